@@ -1,0 +1,1 @@
+"""What every layer shares: blocks of spectra, trees of arrays, estimators and their execution."""

@@ -1,0 +1,186 @@
+"""The unit of work: whole spectra, with their axis and labels."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import numpy.typing as npt
+
+from spectra.core.errors import DataError, UsageError, listing, suggestion
+
+Array = npt.NDArray[Any]
+Selection = Array | slice
+EVERYTHING = slice(None)
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """The second dimension: `energy`, `time`, `channel`, `variable`, or `column` for a bare array."""
+
+    name: str
+    values: Array
+    units: str = ""
+    coords: Mapping[str, Array] = field(default_factory=dict)
+
+    @classmethod
+    def of_variables(cls, names: Sequence[str] | Array, **coords: Array) -> Self:
+        return cls("variable", texts(names), coords=coords)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, selection: Selection) -> Self:
+        coords = {name: values[selection] for name, values in self.coords.items()}
+        return replace(self, values=self.values[selection], coords=coords)
+
+    @property
+    def is_table(self) -> bool:
+        return self.name == "variable"
+
+    @property
+    def is_spectral(self) -> bool:
+        return self.name in ("energy", "time", "channel")
+
+    @property
+    def step(self) -> float:
+        return float(self.values[-1] - self.values[0]) / max(len(self) - 1, 1)
+
+    @property
+    def extent(self) -> str:
+        return f"{self.values[0]:.4g} to {self.values[-1]:.4g} {self.units}".rstrip()
+
+    def same_as(self, other: "Axis") -> bool:
+        return self is other or (self.name == other.name and np.array_equal(self.values, other.values))
+
+    def between(self, low: float | None, high: float | None) -> slice:
+        """The positions from `low` to `high`, both included."""
+        slack = 1e-6 * self.step  # so that rounding in the calibration cannot drop a bound
+        start = 0 if low is None else int(np.searchsorted(self.values, low - slack))
+        stop = len(self) if high is None else int(np.searchsorted(self.values, high + slack))
+        if stop <= start:
+            raise DataError(
+                f"No channel lies between {low} and {high}: the {self.name} axis runs from {self.extent}. "
+                "Give limits in the axis's units."
+            )
+        return slice(start, stop)
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Samples in rows.
+
+    `coords` holds one value for each sample, always including its name under "sample". `cells` holds
+    arrays shaped like `values`: errors, flags, and the gross counts under a corrected spectrum.
+    `reference` marks the rows that models may be fitted on.
+    """
+
+    values: Array
+    axis: Axis
+    coords: Mapping[str, Array]
+    reference: Array
+    cells: Mapping[str, Array] = field(default_factory=dict)
+    units: str = ""
+    technique: str = ""
+
+    @classmethod
+    def of(cls, values: Array, axis: Axis | None = None) -> Self:
+        """A block of unnamed samples, all in the reference."""
+        count, width = values.shape
+        axis = Axis("column", np.arange(width)) if axis is None else axis
+        return cls(values, axis, {"sample": np.arange(count)}, np.ones(count, bool))
+
+    @classmethod
+    def stack(cls, blocks: Sequence["Block"]) -> "Block":
+        first = blocks[0]
+        if len(blocks) == 1:
+            return first
+        return first.having(
+            values=np.concatenate([block.values for block in blocks]),
+            reference=np.concatenate([block.reference for block in blocks]),
+            coords={name: np.concatenate([block.coords[name] for block in blocks]) for name in first.coords},
+            cells={name: np.concatenate([block.cells[name] for block in blocks]) for name in first.cells},
+        )
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def names(self) -> Array:
+        return self.coords["sample"]
+
+    def having(self, **changes: Any) -> Self:
+        return replace(self, **changes)
+
+    def with_coords(self, **coords: Array) -> Self:
+        return self.having(coords={**self.coords, **coords})
+
+    def rows(self, selection: Selection) -> Self:
+        return self.having(
+            values=self.values[selection],
+            reference=self.reference[selection],
+            coords={name: values[selection] for name, values in self.coords.items()},
+            cells={name: values[selection] for name, values in self.cells.items()},
+        )
+
+    def columns(self, selection: Selection) -> Self:
+        cells = {name: values[:, selection] for name, values in self.cells.items()}
+        return self.having(values=self.values[:, selection], axis=self.axis[selection], cells=cells)
+
+    def reference_rows(self) -> Self:
+        return self if self.reference.all() else self.rows(self.reference)
+
+    def spread(self, count: int) -> Self:
+        """At most `count` rows, evenly spaced."""
+        return self if len(self) <= count else self.rows(np.linspace(0, len(self) - 1, count).astype(int))
+
+    def alerted(self, messages: Mapping[int, str], *, unfit: bool = False) -> Self:
+        """Add to the `alert` of some rows. An alert fails a sample; `unfit` also bars it from every fit."""
+        alerts = self.coords.get("alert", np.full(len(self), "", object)).copy()
+        reference = self.reference.copy()
+        for row, message in messages.items():
+            alerts[row] = f"{alerts[row]}; {message}" if alerts[row] else message
+            reference[row] &= not unfit
+        return self.with_coords(alert=alerts).having(reference=reference)
+
+    def describe_rows(self, selection: Array) -> str:
+        """Name rows for a message: pixels by their place, others by name."""
+        if "y" in self.coords and "x" in self.coords:
+            places = zip(self.coords["y"][selection], self.coords["x"][selection], strict=True)
+            return listing(f"pixel (y={y}, x={x})" for y, x in places)
+        return listing(f"sample {name}" for name in self.names[selection])
+
+    def require_finite(self) -> None:
+        if not np.isfinite(self.values).all():
+            rows = ~np.isfinite(self.values).all(axis=1)
+            raise DataError(
+                f"Missing or infinite values in {self.describe_rows(rows)}. "
+                "Mend or exclude them, or pass --skip-bad to leave them out."
+            )
+
+
+def texts(values: Any) -> Array:
+    """An array of Python strings, the one form that text takes."""
+    return np.array([str(value) for value in values], object)
+
+
+def as_text(values: Array) -> Array:
+    """A column as the user would type it, with "" where it is empty."""
+    if values.dtype.kind == "f":
+        return texts("" if np.isnan(value) else f"{value:.15g}" for value in values)
+    return values if values.dtype == object else texts(values)
+
+
+def folded(name: object) -> str:
+    """The form in which names are compared: letter case and outer spaces do not count."""
+    return str(name).strip().casefold()
+
+
+def column(coords: Mapping[str, Array], name: str) -> Array:
+    """A per-sample column by name. "sample" gives the names as the files had them, repeats included."""
+    if name == "sample" and "given_name" in coords:
+        return coords["given_name"]
+    for key in (name, *(key for key in coords if folded(key) == folded(name))):
+        if key in coords:
+            return coords[key]
+    raise UsageError(f"There is no column '{name}' in the data or the sample sheet. {suggestion(name, coords)}")

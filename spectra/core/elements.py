@@ -1,0 +1,70 @@
+"""Element symbols and their X-ray lines."""
+
+import sqlite3
+from contextlib import closing
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
+
+SYMBOLS = (  # noqa: SIM905
+    "H He Li Be B C N O F Ne Na Mg Al Si P S Cl Ar K Ca Sc Ti V Cr Mn Fe Co Ni Cu Zn Ga Ge As Se Br Kr Rb Sr Y Zr "
+    "Nb Mo Tc Ru Rh Pd Ag Cd In Sn Sb Te I Xe Cs Ba La Ce Pr Nd Pm Sm Eu Gd Tb Dy Ho Er Tm Yb Lu Hf Ta W Re Os Ir "
+    "Pt Au Hg Tl Pb Bi Po At Rn Fr Ra Ac Th Pa U"
+).split()
+# What EDXRF commonly sees, by the shell whose lines it sees.
+COMMON = {
+    "K": [symbol for symbol in SYMBOLS[10:56] if symbol not in ("Sc", "Kr", "Tc", "Ru", "In", "Te", "Xe", "Cs")],
+    "L": ["Ag", "Sn", "Ba", "Ce", "W", "Pt", "Au", "Hg", "Pb", "Bi", "Th", "U"],
+}
+
+
+class Line(NamedTuple):
+    element: str
+    name: str  # Siegbahn notation, such as "Ka1"
+    level: str  # the ionised level, such as "L3"
+    energy: float  # keV
+    intensity: float  # share of the level's emission
+
+
+@cache
+def lines() -> dict[str, list[Line]]:
+    """xraydb's emission lines by element, from its SQLite file: importing the package takes 0.4 s."""
+    spec = find_spec("xraydb")
+    assert spec and spec.origin
+    address = Path(spec.origin).with_name("xraydb.sqlite").as_uri() + "?mode=ro"
+    query = "SELECT element, siegbahn_symbol, initial_level, emission_energy / 1000, intensity FROM xray_transitions"
+    found: dict[str, list[Line]] = {}
+    with closing(sqlite3.connect(address, uri=True)) as database:
+        for row in database.execute(query):
+            found.setdefault(row[0], []).append(Line(*row))
+    return found
+
+
+def line_energy(element: str, name: str) -> float:
+    return next(line.energy for line in lines()[element] if line.name == name)
+
+
+def name_line(energy: float) -> str:
+    """The likeliest line at `energy` keV, such as "Zr Kα", or "" if none is near."""
+    misfit, name = min((abs(energy - centre) + handicap, name) for centre, name, handicap in _main_lines())
+    name = "Pb Lα/As Kα" if name in ("Pb Lα", "As Kα") else name  # 8 eV apart, and both common
+    return name if misfit < 0.07 + 0.004 * energy else ""
+
+
+@cache
+def _main_lines() -> list[tuple[float, str, float]]:
+    """Energy, name and a handicap in keV, which lets the more usual line win a close call."""
+    usual = {"Ca", "Fe", "K", "Pb", "Rb", "Rh", "Sr", "Zn", "Zr"}
+    series = [
+        ("K", "Ka1", "Kα", 0.02),
+        ("K", "Kb1", "Kβ", 0.05),
+        ("L", "La1", "Lα", 0.05),
+        ("L", "Lb1", "Lβ", 0.06),
+    ]
+    return [
+        (line_energy(element, line), f"{element} {label}", handicap - 0.02 * (element in usual))
+        for shell, line, label, handicap in series
+        for element in COMMON[shell]
+        if line != "Kb1" or SYMBOLS.index(element) >= SYMBOLS.index("K")
+    ]

@@ -1,0 +1,42 @@
+"""Errors meant for the user, and the phrases that their messages share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from itertools import islice
+
+
+class SpectraError(ValueError):
+    """A fault that the user can mend. The message names the cause and the remedy."""
+
+    exit_status = 1
+
+
+class DataError(SpectraError):
+    """The input cannot be read or analysed."""
+
+
+class UsageError(SpectraError):
+    """The command, recipe or arguments are wrong."""
+
+    exit_status = 2
+
+
+def listing(items: Iterable[object], most: int = 6) -> str:
+    """Join a few items, and count the rest."""
+    remaining = iter(items)
+    shown = ", ".join(map(str, islice(remaining, most)))
+    rest = sum(1 for _ in remaining)
+    return f"{shown} and {rest:,} more" if rest else shown
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def suggestion(word: object, choices: Iterable[object]) -> str:
+    """The sentence that follows an unknown name: its likely spelling, or else the choices."""
+    known = {str(choice).casefold(): choice for choice in choices}
+    close = get_close_matches(str(word).casefold(), known, n=1)
+    if close:
+        return f"Did you mean '{known[close[0]]}'?"
+    return f"Choose from: {listing(known.values(), 20)}." if known else "There are none to choose from."

@@ -1,0 +1,80 @@
+"""Column statistics that add up over blocks."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from spectra.core.block import Array, Block
+from spectra.core.blocks import slices
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Statistics of the reference rows. Gaps are left out, so `count` can differ between columns."""
+
+    rows: int
+    count: Array
+    mean: Array
+    squares: Array  # about the mean
+    gross: Array  # the sum before baseline removal
+    rounding: float  # of the data's type
+
+    @classmethod
+    def of(cls, block: Block) -> Self:
+        block = block.reference_rows()
+        values = block.values
+        count = np.full(values.shape[1], len(values))
+        with np.errstate(invalid="ignore"):
+            guess = _column_sums(values[:256]) / max(len(values[:256]), 1)
+            first, second = _shifted_sums(values, guess.astype(values.dtype))
+        guess = guess.astype(values.dtype).astype(float)
+        if not np.isfinite(second).all():
+            if block.axis.is_spectral or np.isinf(values).any():
+                block.require_finite()
+            count = np.count_nonzero(~np.isnan(values), axis=0)
+            guess = np.nansum(values, axis=0, dtype=float) / np.maximum(count, 1)
+            first, second = _shifted_sums(np.where(np.isnan(values), guess, values), guess)
+        offset = first / np.maximum(count, 1)
+        mean = guess + offset
+        gross = _column_sums(block.cells["gross"]) if "gross" in block.cells else mean * count
+        squares = np.maximum(second - first * offset, 0)
+        return cls(len(values), count, mean, squares, gross, float(np.finfo(values.dtype).eps))
+
+    def __add__(self, other: "Moments") -> "Moments":
+        count = self.count + other.count
+        share = other.count / np.maximum(count, 1)
+        gap = other.mean - self.mean
+        squares = self.squares + other.squares + gap**2 * self.count * share
+        mean = self.mean + gap * share
+        return Moments(self.rows + other.rows, count, mean, squares, self.gross + other.gross, self.rounding)
+
+    @property
+    def variance(self) -> Array:
+        return self.squares / np.maximum(self.count - 1, 1)
+
+    @property
+    def constant(self) -> Array:
+        """Columns that vary by no more than rounding."""
+        return np.sqrt(self.variance) <= 4 * self.rounding * np.abs(self.mean)
+
+    @property
+    def has_gaps(self) -> bool:
+        return bool((self.count < self.rows).any())
+
+
+def _column_sums(values: Array) -> Array:
+    total = np.zeros(values.shape[1])
+    for rows in slices(values):
+        total += np.ones(len(values[rows]), values.dtype) @ values[rows]
+    return total
+
+
+def _shifted_sums(values: Array, shift: Array) -> tuple[Array, Array]:
+    """Sums and sums of squares about `shift`: short sums in the data's type, long ones in float64."""
+    first, second = np.zeros((2, values.shape[1]))
+    for rows in slices(values):
+        shifted = values[rows] - shift
+        first += np.ones(len(shifted), shifted.dtype) @ shifted
+        second += np.einsum("ij,ij->j", shifted, shifted)
+    return first, second

@@ -1,0 +1,121 @@
+"""Running one function over many items: on Dask's threads, or on the active cluster."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, reduce
+from operator import add
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+FAN_IN = 4
+
+
+def active_client() -> Any:
+    """The `distributed.Client` in use, or None."""
+    if "distributed" not in sys.modules:
+        return None
+    try:
+        return sys.modules["distributed"].default_client()
+    except ValueError:
+        return None
+
+
+def slots() -> int:
+    """How many tasks run at once."""
+    if client := active_client():
+        return max(1, sum(client.nthreads().values()))
+    if "dask" in sys.modules and (threads := sys.modules["dask"].config.get("num_workers", None)):
+        return int(threads)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def each(function: Callable[[Any], Result], items: Sequence[Any], *, threads: bool = True) -> list[Result]:
+    """`function` of each item, in order. Work that holds Python's lock is faster without `threads`."""
+    if _is_single(items):
+        return [function(items[0])]
+    return compute(defer(function, items), None if threads or active_client() else "synchronous")
+
+
+def total(function: Callable[[Any], Result], items: Sequence[Any]) -> Result:
+    """The sum of `function` over the items, added as a tree so that few results exist at once."""
+    if _is_single(items):
+        return function(items[0])
+    import dask
+
+    terms = defer(function, items)
+    while len(terms) > 1:
+        terms = [dask.delayed(_add_up)(*terms[i : i + FAN_IN]) for i in range(0, len(terms), FAN_IN)]
+    return compute(terms)[0]
+
+
+def defer(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    """A Dask task for each item. Items may be `Delayed` themselves."""
+    import dask
+
+    shared = dask.delayed(_Sealed(function), traverse=False)  # one node, sent to each worker once
+    call = dask.delayed(_call)
+    return [call(shared, item if _is_delayed(item) else _Sealed(item)) for item in items]
+
+
+def pair(item: Any, other: Any) -> Any:
+    """The tuple (item, other) as an item for `each`."""
+    if not _is_delayed(item):
+        return item, other
+    import dask
+
+    return dask.delayed((item, other))
+
+
+def compute(tasks: Sequence[Any], scheduler: str | None = None) -> list[Any]:
+    import dask
+
+    with one_blas_thread():
+        return list(dask.compute(*tasks, optimize_graph=False, traverse=False, scheduler=scheduler))
+
+
+def persist(tasks: Sequence[Any]) -> list[Any]:
+    """Run the tasks, and hold their results where they ran."""
+    import dask
+
+    with one_blas_thread():
+        return list(dask.persist(*tasks, optimize_graph=False, traverse=False))
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Tasks already fill the cores, and small products only lose by threading."""
+    with _thread_pools("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas"):
+        yield
+
+
+@cache
+def _thread_pools(with_scipy: bool) -> Any:
+    """SciPy brings a BLAS of its own, so the search is repeated once it is loaded."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+class _Sealed:
+    """Hides a value from Dask, which would otherwise walk through and rebuild it."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def _call(function: _Sealed, item: Any) -> Any:
+    return function.value(item.value if isinstance(item, _Sealed) else item)
+
+
+def _add_up(*terms: Any) -> Any:
+    return reduce(add, terms)
+
+
+def _is_delayed(item: Any) -> bool:
+    return hasattr(item, "__dask_graph__")
+
+
+def _is_single(items: Sequence[Any]) -> bool:
+    return len(items) == 1 and not _is_delayed(items[0])
