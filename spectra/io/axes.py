@@ -1,0 +1,73 @@
+"""What an axis is, in files that do not have to say."""
+
+import re
+
+import numpy as np
+
+from spectra.core.block import Array, Axis
+from spectra.io.options import Input
+from spectra.io.record import TECHNIQUES, Record, listed_axis
+
+AXIS_TITLE = re.compile(r"\W*(time|zeit|r\.? ?t\b|rt_|ret|min|sec|t\b|energ|e\b|k?ev\b|chan|wave)", re.I)
+# The axis, and how many of the unit make a keV or a minute.
+UNITS = {
+    "kev": ("energy", 1),
+    "ev": ("energy", 1000),
+    "min": ("time", 1),
+    "s": ("time", 60),
+    "ms": ("time", 60_000),
+}
+SPELLINGS = {"minutes": "min", "mins": "min", "sec": "s", "secs": "s", "seconds": "s", "msec": "ms"}
+HIGHEST_KEV = 200
+
+
+def stated_unit(title: str) -> str:
+    found = re.search(r"[(\[]([^)\]]*)[)\]]\s*$", title)
+    return found[1].strip() if found else ""
+
+
+def guess_axis(positions: Array, title: str, values: Array, options: Input, *, otherwise: str) -> Axis:
+    """Go by the recipe's `axis_unit`, then by the title, then by the look of the numbers."""
+    words = [SPELLINGS.get(word, word) for word in re.findall(r"[a-z]+", (options.axis_unit or title).lower())]
+    unit = next((word for word in reversed(words) if word in UNITS), None)
+    if unit:
+        name, per_unit = UNITS[unit]
+    elif any(word.startswith(("chan", "index", "wave", "nm")) for word in words):
+        name, per_unit = "channel", 1
+    elif any(word.startswith("energ") for word in words):
+        name, per_unit = "energy", 1000 if positions[-1] > 2 * HIGHEST_KEV else 1
+    elif any(word.startswith(("time", "zeit", "ret", "rt")) for word in words):
+        name, per_unit = "time", 1
+    elif (positions == np.round(positions)).all() or positions[-1] > HIGHEST_KEV:
+        name, per_unit = "channel", 1
+    elif options.technique:
+        name, per_unit = "energy" if options.technique == "edxrf" else "time", 1
+    else:
+        name, per_unit = "energy" if _is_counts(values) and len(positions) <= 2**14 else otherwise, 1
+    return listed_axis(name, positions if name == "channel" else positions / per_unit)
+
+
+def guess_technique(record: Record) -> str:
+    """Uncalibrated counts are EDXRF, and narrow peaks on an otherwise quiet line are GC."""
+    if record.axis.name != "channel":
+        return TECHNIQUES[record.axis.name]
+    values = record.values[np.arange(min(record.values.shape[0], 8))]
+    if _is_counts(values):
+        return "edxrf"
+    with np.errstate(invalid="ignore"):
+        height = values - np.median(values, axis=1, keepdims=True)
+        tall = np.mean(height > 0.1 * height.max(axis=1, keepdims=True))
+        noise = np.median(np.abs(np.diff(values)))
+    return "gc" if values.shape[1] > 4096 and 0 < tall < 0.1 and height.max() > 100 * noise else ""
+
+
+def _is_counts(values: Array) -> bool:
+    """Whole numbers in an analyser's number of channels, or whose noise is that of counting."""
+    if not (values == np.round(values)).all() or values.min() < 0 or not np.isfinite(values).all():
+        return False
+    if values.shape[1] in (256, 512, 1024, 2048, 4096, 8192, 16384):
+        return True
+    values = values[:8].astype(float)
+    variance = values[:, 2:] + 4 * values[:, 1:-1] + values[:, :-2]  # of a second difference
+    ratios = np.diff(values, 2)[variance > 12] ** 2 / variance[variance > 12]
+    return bool(len(ratios) and 0.2 < np.median(ratios) < 1)  # 0.45 for Poisson counts

@@ -1,0 +1,172 @@
+"""Delimited text and workbooks: one spectrum in columns, many in rows or columns, a peak list, or a table."""
+
+import re
+from io import BytesIO
+
+import numpy as np
+
+from spectra.core.block import Array, Axis, folded, texts
+from spectra.core.errors import DataError
+from spectra.io.axes import AXIS_TITLE, guess_axis, guess_technique, stated_unit
+from spectra.io.cells import is_number
+from spectra.io.columns import element_of
+from spectra.io.grid import Grid
+from spectra.io.options import Input
+from spectra.io.record import Export, Format, NotData, Record, TableError, linear_axis, peak_list
+from spectra.io.table import plain_table, sample_coords
+from spectra.io.text import decode, scan
+
+FEWEST_CHANNELS = 32
+FEWEST_UNTITLED_POINTS = 100  # fewer rows under no axis title are more likely a table
+FIRST_NUMBERS = re.compile(rb"(?:\A|[\r\n]) *[-+.\d][-+.\deE]*(?:(?:, ?|[ \t;]+)[-+.\d][-+.\deE]*)? *[\r\n]")
+OWN_HEADING = ["sample", "axis_unit", "unit", "technique"]  # of the CSV that `spectra convert` writes
+
+
+def read_text(export: Export) -> list[Record]:
+    try:
+        grid = _bare_numbers(export.data) or Grid.of_text(decode(export.data), export.options)
+    except NotData:
+        raise
+    except DataError as error:
+        raise TableError(error) from None
+    return _records(grid, export)
+
+
+def read_workbook(export: Export) -> list[Record]:
+    return _records(Grid.of_workbook(BytesIO(export.data), export.options), export)
+
+
+def _bare_numbers(data: bytes) -> Grid | None:
+    """One or two clean columns, by the compiled scanner: that is how large batches of traces come."""
+    start = FIRST_NUMBERS.search(data, 0, 8192)
+    if not start or len(data) < 2000:
+        return None
+    values, columns, stop = scan(data[start.start() :])
+    if stop >= 0 or not 0 < columns <= 2:
+        return None
+    last_line = (decode(data[: start.start()]).strip("\r\n").splitlines() or [""])[-1]
+    titles = [
+        title.strip(' "#')
+        for title in re.split(r"[,;\t]" if re.search("[,;\t]", last_line) else r" +(?![(\[])", last_line.lstrip("# "))
+    ]
+    return Grid(titles if len(titles) == columns else [""] * columns, list(values.reshape(-1, columns).T))
+
+
+def _records(grid: Grid, export: Export) -> list[Record]:
+    options = export.options
+    if peaks := _peak_lists(grid):
+        return peaks
+    record = None if options.variables else _spectra_in_columns(grid, export) or _spectra_in_rows(grid, export)
+    if record is None:
+        return [_own_table(grid, options) if grid.header[:4] == OWN_HEADING else plain_table(grid, options)]
+    record.technique = record.technique or guess_technique(record)
+    return [record]
+
+
+def _own_table(grid: Grid, options: Input) -> Record:
+    """Its labels stand before the column named "checksum", and its variables after."""
+    labels = [*options.labels, *grid.header[1 : grid.header.index("checksum")]]
+    record = plain_table(grid, options.model_copy(update={"labels": labels}))
+    record.meta = {name: values for name, values in record.meta.items() if name not in OWN_HEADING[1:]}
+    record.converted = True
+    return record
+
+
+def _spectra_in_columns(grid: Grid, export: Export) -> Record | None:
+    title, *names = grid.header
+    if not names:
+        if len(grid) < FEWEST_UNTITLED_POINTS or element_of(title) or not grid.is_numeric(0):
+            return None
+        return Record(grid.numbers(0, strict=True)[None], linear_axis("channel", len(grid)), "")
+    titled = bool(AXIS_TITLE.match(title))
+    if len(grid) < (8 if titled else FEWEST_UNTITLED_POINTS) or not all(map(grid.is_numeric, range(len(grid.header)))):
+        return None
+    positions = grid.numbers(0)
+    steps = np.diff(positions[np.isfinite(positions)]) * np.sign(positions[-1] - positions[0])
+    if np.mean(steps >= 0) < 0.99 or not steps.any() or sum(bool(element_of(name)) for name in names) > len(names) / 2:
+        return None
+    columns = range(1, len(grid.header))
+    several = len(names) > 1
+    if several and not (titled and len(grid) >= FEWEST_UNTITLED_POINTS) and not _is_smooth(grid.matrix(columns)):
+        return None
+    order = slice(None, None, -1 if positions[-1] < positions[0] else 1)
+    values = grid.matrix(columns, strict=True).T[:, order]
+    axis = guess_axis(grid.numbers(0, strict=True)[order], title, values, export.options, otherwise="time")
+    if not several:
+        return Record(values, axis, "", stated_unit(names[0]))
+    meta = {"sample": texts(name or place for place, name in enumerate(names, 1))}
+    return Record(np.ascontiguousarray(values), axis, "", meta=meta)
+
+
+def _is_smooth(columns: Array) -> bool:
+    """Neighbouring points of a spectrum are alike, and neighbouring rows of a table are not."""
+    columns = np.nan_to_num(columns)
+    return bool(np.median(np.diff(columns, axis=0).var(axis=0) - 0.5 * columns.var(axis=0)) < 0)
+
+
+def _spectra_in_rows(grid: Grid, export: Export) -> Record | None:
+    own = grid.header[:4] == OWN_HEADING
+    channels, positions, title = _channel_columns(grid, 2 if own else FEWEST_CHANNELS)
+    if not channels or (own and grid.text(3)[0] == "table"):
+        return None
+    values = grid.matrix(channels, strict=True)
+    meta = sample_coords(grid, sorted(set(range(len(grid.header))) - set(channels)))
+    title, units, technique = (meta.pop(name)[0] for name in OWN_HEADING[1:]) if own else (title, "", "")
+    if positions is None:
+        axis: Axis = linear_axis("channel", len(channels))
+    else:
+        order = np.argsort(positions, kind="stable")
+        values = values[:, order]
+        axis = guess_axis(positions[order], title, values, export.options, otherwise="energy")
+    return Record(values, axis, technique, units, meta=meta, converted=own)
+
+
+def _channel_columns(grid: Grid, fewest: int) -> tuple[list[int], Array | None, str]:
+    """The columns headed by a position (6.40, "6.40 keV") or a running name (V1, V2), their positions and unit."""
+    if not any(grid.header):
+        channels = [column for column in range(len(grid.header)) if grid.is_numeric(column)]
+        return channels if len(channels) >= fewest else [], None, ""
+    series: dict[tuple[str, str], dict[int, float]] = {}
+    for column, name in enumerate(grid.header):
+        parts = re.fullmatch(r"([^\d+-]*?)([-+]?\d[\d.,]*(?:e[-+]?\d+)?)(\D*)", name, re.I)
+        if parts and is_number(parts[2]):
+            series.setdefault((parts[1], parts[3]), {})[column] = float(parts[2].replace(",", "."))
+    (prefix, suffix), found = max(series.items(), key=lambda item: len(item[1]), default=(("", ""), {}))
+    if len(found) < fewest or re.match(r"peak|comp|area", prefix, re.I):
+        return [], None, ""
+    positions = np.array(list(found.values()))
+    counted = prefix and (np.diff(positions) == 1).all()
+    return list(found), None if counted else positions, f"{prefix} {suffix}"
+
+
+def _peak_lists(grid: Grid) -> list[Record]:
+    """Columns of retention time and area, for one run, or for several named in a further column."""
+
+    def find(pattern: str) -> int | None:
+        return next((i for i, name in enumerate(grid.header) if re.fullmatch(pattern, folded(name))), None)
+
+    time = find(r"(rt|r\.? ?t(ime|\.)?|ret\w*[ ._]*time|time)[ _]*([(\[]?(min|s|sec)[)\]]?)?")
+    area = find(r"(peak[ _])?area( *[(\[][^%]*[)\]])?")
+    if time is None or area is None or not (grid.is_numeric(time) and grid.is_numeric(area)):
+        return []
+    minutes = grid.numbers(time) / (60 if stated_unit(grid.header[time]) in ("s", "sec") else 1)
+    areas, units = grid.numbers(area), stated_unit(grid.header[area])
+    compound, run = (
+        find(r"(compound|component|peak)?[ _]?name|compound|component"),
+        find(r"sample( name| id)?|run|file"),
+    )
+    names = texts([""] * len(grid)) if compound is None else grid.text(compound)
+    if run is None:
+        return [peak_list(minutes, areas, list(names), units)]
+    runs: dict[str, list[int]] = {}
+    for row, name in enumerate(grid.text(run)):
+        runs.setdefault(name, []).append(row)
+    return [peak_list(minutes[rows], areas[rows], list(names[rows]), units, sample=name) for name, rows in runs.items()]
+
+
+def _is_text(head: bytes) -> bool:
+    return not re.search(rb"[\0-\x08\x0e-\x19]", head) and not re.match(rb"\s*(<[?!a-z]|%pdf|[{]\\rtf)", head)
+
+
+WORKBOOK = Format("Workbook", lambda head: False, read_workbook)  # a zip or OLE container, known by its members
+FORMAT = Format("Delimited text", _is_text, read_text)

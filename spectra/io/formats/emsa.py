@@ -1,0 +1,59 @@
+"""EMSA/MAS spectra (.msa, .emsa, .txt)."""
+
+import re
+from math import isfinite
+
+import numpy as np
+
+from spectra.core.errors import DataError
+from spectra.io.record import Export, Format, Record, listed_axis, require_count, spectrum
+from spectra.io.text import Header, numbers, split_at, timestamp
+
+FIELD = re.compile(rb"(?<!#)#([A-Za-z]+)[^:\r\n]*:([^\r\n]*)")  # a unit may be glued to the key
+
+
+def read(export: Export) -> list[Record]:
+    head, rest = split_at(rb"#SPECTRUM", export.data, "#SPECTRUM line")
+    header = Header.of(FIELD.findall(head))
+    body, ended, _ = rest.partition(b"#")
+    declared = header.number(b"npoints")
+    if not ended and not body.endswith((b"\n", b"\r")) and not isfinite(declared):
+        raise DataError("it stops in the middle of a line, so it is cut short")
+    columns = 2 if header.raw(b"datatype").upper() == b"XY" else 1
+    values = numbers(body, "," if _has_decimal_commas(header, body, declared * columns) else ".")
+    require_count(len(values) // columns, declared)
+    units = header.raw(b"xunits").lower()
+    per_kev = {b"ev": 1000, b"kev": 1, b"": 1}.get(units, np.nan)  # other units, such as channels, calibrate nothing
+    record = spectrum(
+        values[columns - 1 :: columns],
+        header.number(b"offset") / per_kev,
+        header.number(b"xperchan") / per_kev,
+        live_time=header.number(b"livetime"),
+        real_time=header.number(b"realtime"),
+        voltage=header.number(b"beamkv"),
+        current=header.number(b"probecur") / 1000,
+        sample_name=header.text(b"title"),
+        date=timestamp(f"{header.text(b'date')} {header.text(b'time')}", day_first=False),
+    )
+    if columns == 2 and isfinite(per_kev):
+        _prefer_listed_energies(record, values[::2] / per_kev)
+    return [record]
+
+
+def _has_decimal_commas(header: Header, body: bytes, expected: float) -> bool:
+    if b"." in body or b"," not in body:
+        return False
+    return len(numbers(body)) != expected if isfinite(expected) else b"," in header.raw(b"xperchan")
+
+
+def _prefer_listed_energies(record: Record, energies: np.ndarray) -> None:
+    """The header's calibration has more digits, so it stands unless it is absent or the column contradicts it."""
+    axis = record.axis
+    if len(energies) != len(axis):
+        raise DataError("an energy lacks its count, so it is cut short")
+    if axis.name != "energy" or np.abs(energies - axis.values).max() > axis.step:
+        record.axis = listed_axis("energy", energies)
+        record.meta |= {"gain": record.axis.step, "offset": energies[0]}
+
+
+FORMAT = Format("EMSA", lambda head: b"#format" in head and b"emsa" in head, read, (".msa", ".emsa"))

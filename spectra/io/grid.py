@@ -1,0 +1,257 @@
+"""Delimited text or a worksheet, as titled columns: whatever its separator, decimal mark or title lines."""
+
+import csv
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from io import StringIO
+from itertools import islice
+from typing import Any, BinaryIO, Self
+
+import numpy as np
+
+from spectra.core.block import Array, as_text, folded, texts
+from spectra.core.errors import DataError
+from spectra.io.cells import MISSING, Cells, find_decimal_mark, is_number, parse_cells
+from spectra.io.columns import BOOKKEEPING, naming_rank, unit_named
+from spectra.io.options import Input
+from spectra.io.record import NotData
+
+HEAD_LINES = 120
+SEPARATOR_HINT = re.compile(r'\A\s*"?sep ?=[^\r\n]*', re.I)
+EXPORT_SHEET = "spectra summary"  # the first sheet of our own workbooks
+
+
+@dataclass
+class Grid:
+    """A column is an array of numbers where every cell is a plain one, and otherwise the text as typed."""
+
+    header: list[str]
+    columns: list[Array]
+    mark: str = "."
+    _parsed: dict[int, Cells] = field(default_factory=dict)
+
+    @classmethod
+    def of_text(cls, text: str, options: Input, *, as_typed: bool = False) -> Self:
+        import pandas as pd
+
+        text = SEPARATOR_HINT.sub("", text).replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+        lines = list(islice(StringIO(text), HEAD_LINES))
+        separator = _separator(lines)
+        head = _split(lines, separator)
+        header, first = _header(head)
+        mark = options.decimal or ("." if as_typed else _decimal_mark(head[first:], text, separator))
+        _require_whole_last_line(text, separator, head[first:])
+        width = max(len(header), *map(len, head[first:]))
+        header += [""] * (width - len(header))
+        labels = set(map(folded, options.labels))
+        typed = [
+            column
+            for column, name in enumerate(header)
+            if as_typed or folded(name) in labels or _stays_text(name, column, head[first:])
+        ]
+        try:
+            frame = pd.read_csv(
+                StringIO(text[sum(map(len, lines[:first])) :]),
+                sep=r"\s+" if separator == " " else separator,
+                header=None,
+                names=range(width),
+                index_col=False,
+                dtype=dict.fromkeys(typed, object),
+                decimal="." if mark == separator else mark,
+                keep_default_na=False,
+                na_values=[""],
+                skipinitialspace=True,
+                float_precision="round_trip" if re.search(r"\d{15}", "".join(lines[first : first + 3])) else None,
+                low_memory=False,
+            )
+        except pd.errors.ParserError as error:
+            cause = re.sub(
+                r"line (\d+)",
+                lambda line: f"line {int(line[1]) + first}",
+                str(error).rpartition("error: ")[2],
+            )
+            raise DataError(f"its rows do not line up ({cause.strip()}). Look for a stray separator or quote") from None
+        columns = [_column(frame[column], mark, mark == separator) for column in range(width)]
+        return cls(header, columns, mark)._without_blanks()
+
+    @classmethod
+    def of_rows(cls, rows: Iterable[Sequence[Any]], options: Input, *, as_typed: bool = False) -> Self:
+        text = StringIO()
+        csv.writer(text, delimiter="\t").writerows([_spelt(cell) for cell in row] for row in rows)
+        return cls.of_text(text.getvalue(), options, as_typed=as_typed)
+
+    @classmethod
+    def of_workbook(cls, file: BinaryIO, options: Input, *, as_typed: bool = False) -> Self:
+        """The fullest worksheet, since the others tend to hold notes."""
+        from python_calamine import CalamineError, CalamineWorkbook
+
+        try:
+            book = CalamineWorkbook.from_filelike(file)
+            if book.sheet_names[0] == EXPORT_SHEET:
+                raise NotData("it is a workbook of results")
+            sheet = max(map(book.get_sheet_by_name, book.sheet_names), key=lambda sheet: sheet.height * sheet.width)
+            return cls.of_rows(sheet.to_python(), options, as_typed=as_typed)
+        except CalamineError as error:
+            raise NotData(f"it is no readable workbook ({error})") from None
+
+    def __len__(self) -> int:
+        return len(self.columns[0])
+
+    def rows(self, keep: Array) -> "Grid":
+        return self if keep.all() else Grid(self.header, [column[keep] for column in self.columns], self.mark)
+
+    def text(self, column: int) -> Array:
+        return as_text(self.columns[column])
+
+    def cells(self, column: int) -> Cells:
+        values = self.columns[column]
+        if values.dtype != object:
+            return Cells(values, *np.zeros((2, len(values)), bool))
+        if column not in self._parsed:
+            self._parsed[column] = parse_cells(values, self.mark)
+        return self._parsed[column]
+
+    def is_numeric(self, column: int) -> bool:
+        """Whether numbers outnumber other text, and are not codes such as 007."""
+        if self.columns[column].dtype != object:
+            return True
+        cells = self.cells(column)
+        coded = any(re.fullmatch(r"0\d+", cell) for cell in self.columns[column])
+        return not coded and np.count_nonzero(~np.isnan(cells.values)) > np.count_nonzero(cells.stray)
+
+    def numbers(self, column: int, *, strict: bool = False) -> Array:
+        cells = self.cells(column)
+        if strict and cells.stray.any():
+            row = int(np.argmax(cells.stray))
+            raise DataError(
+                f"'{self.columns[column][row]}' in column '{self.header[column] or column + 1}', data row {row + 1}, "
+                "is not a number. Correct it, or clear the cell"
+            )
+        return cells.values
+
+    def matrix(self, columns: Iterable[int], *, strict: bool = False) -> Array:
+        return np.array([self.numbers(column, strict=strict) for column in columns]).T
+
+    def _without_blanks(self) -> Self:
+        """Drop empty columns that have no title, empty rows, and repeats of the header."""
+        filled = [values != "" if values.dtype == object else ~np.isnan(values) for values in self.columns]
+        kept = [column for column, name in enumerate(self.header) if name or filled[column].any()]
+        rows = np.any(filled, axis=0)
+        if all(self.columns[column].dtype == object for column in kept):
+            rows &= ~np.all([self.columns[column] == self.header[column] for column in kept], axis=0)
+        if not rows.any():
+            raise NotData("it holds no rows of data")
+        columns = [self.columns[column] if rows.all() else self.columns[column][rows] for column in kept]
+        return type(self)([self.header[column] for column in kept], columns, self.mark)
+
+
+def split_rows(text: str) -> list[list[str]]:
+    """The rows that are not empty, as trimmed cells."""
+    lines = SEPARATOR_HINT.sub("", text).splitlines()
+    return [row for row in _split(lines, _separator(lines[:HEAD_LINES])) if any(row)]
+
+
+def _split(lines: Sequence[str], separator: str) -> list[list[str]]:
+    """One row for each line, so that an open quote cannot swallow the rest."""
+    lines = [" ".join(line.split()) for line in lines] if separator == " " else lines
+    rows = (next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines)
+    return [[cell.strip() for cell in row] for row in rows]
+
+
+def _separator(lines: Sequence[str]) -> str:
+    body = [re.sub(r'"[^"]*"', "0", line[:2000]).strip(" \r\n") for line in lines if line.strip()][-20:]
+    if not body:
+        raise NotData("it is empty")
+    if sum(bool(re.fullmatch(r"[-+\d.eE]+(,\d+)?( +[-+\d.eE]+(,\d+)?)+", line)) for line in body) > len(body) / 2:
+        return " "
+    return next((mark for mark in "\t;|, " if sum(mark in line for line in body) >= max(len(body) / 2, 1)), ",")
+
+
+def _header(rows: list[list[str]]) -> tuple[list[str], int]:
+    """The column titles (blank if there are none), and the line on which the data start."""
+    filled = [sum(map(bool, row)) for row in rows]
+    numeric = [count > 0 and all(map(is_number, filter(None, row))) for row, count in zip(rows, filled, strict=True)]
+    lines = [line for line, count in enumerate(filled) if count]
+    if not lines:
+        raise NotData("it is empty")
+    usual = np.median([filled[line] for line in lines[-20:]])
+    if usual <= 3 and np.mean([numeric[line] for line in lines[-20:]]) > 0.7:
+        # Lines of "key, value" may precede a spectrum, so take the last line before the numbers.
+        first = next(line for line in lines if numeric[line] and filled[line] >= usual)
+        above = [line for line in lines if line < first]
+        return rows[above[-1]] if above and len(rows[above[-1]]) >= usual else [], first
+    comment = [bool(row) and row[0].startswith("# ") for row in rows]
+    wide = [line for line in lines if filled[line] >= max(0.6 * usual, min(usual, 2)) and not comment[line]]
+    if not wide:
+        raise NotData("it holds no table")
+    top, *below = (line for line in lines if line >= wide[0])
+    if not _is_header(rows[top], [rows[line] for line in below]):
+        return [], top
+    if not below:
+        raise NotData("it holds no rows of data")
+    units = [unit_named(cell) for cell in rows[below[0]]]
+    if (
+        any(units)
+        and not any(map(is_number, rows[below[0]]))
+        and sum(map(bool, units)) >= filled[below[0]] / 2
+        and below[1:]
+    ):
+        titled = zip(rows[top], [*units, *[""] * len(rows[top])], strict=False)
+        return [f"{title} ({unit})" if unit else title for title, unit in titled], below[1]
+    return rows[top], below[0]
+
+
+def _is_header(row: list[str], below: list[list[str]]) -> bool:
+    positions = [
+        float(cell.replace(",", ".")) for cell in row if re.fullmatch(r"[-+]?\d+([.,]\d*)?(e[-+]?\d+)?", cell, re.I)
+    ]
+    steps = np.diff(positions[len(positions) // 8 :])
+    if not positions or naming_rank(row[0]) is not None or (len(steps) > 8 and abs(np.sign(steps).mean()) == 1):
+        return True
+    return any(
+        cell.lower() not in MISSING and not is_number(cell) and not cell.startswith("<") and is_number(under)
+        for other in below[:1]
+        for cell, under in zip(row, other, strict=False)
+    )
+
+
+def _decimal_mark(rows: list[list[str]], text: str, separator: str) -> str:
+    """Judged by the first rows and, since those may hold whole numbers only, by cells with a comma further on."""
+    pattern = r'(?<=")[-\d.]+,[\d.,]+(?=")' if separator == "," else r"(?<![\w.,])[-\d.]+,[\d.,]+(?![\w.,])"
+    has_commas = ('"' if separator == "," else ",") in text
+    later = [found[0] for found in islice(re.finditer(pattern, text), 2000)] if has_commas else []
+    if not later:
+        return "."
+    return find_decimal_mark([*later, *islice((cell for row in rows for cell in row), 20_000)], separator)
+
+
+def _require_whole_last_line(text: str, separator: str, rows: list[list[str]]) -> None:
+    if not text.endswith("\n"):
+        [last] = _split([text[text.rfind("\n") + 1 :]], separator)
+        others = [len(row) for row in rows[:-1] if row]
+        if others and len(last) < min(others) and any(map(is_number, last)):
+            raise DataError("its last line is shorter than the others, so it is cut short")
+
+
+def _stays_text(name: str, column: int, rows: list[list[str]]) -> bool:
+    """Names and labels that a CSV parser would turn into numbers or booleans."""
+    if naming_rank(name) is not None or (name and BOOKKEEPING.fullmatch(folded(name))):
+        return True
+    return any(re.fullmatch(r"0\d+|true|false", row[column], re.I) for row in rows[:8] if column < len(row))
+
+
+def _column(series: Any, mark: str, quoted_marks: bool) -> Array:
+    values = series.to_numpy()
+    if values.dtype.kind in "iu" or (values.dtype.kind == "f" and not (quoted_marks and mark == ",")):
+        return values
+    return texts("" if cell != cell else str(cell).strip() for cell in values)
+
+
+def _spelt(cell: Any) -> str:
+    """A worksheet's cell as it would be typed."""
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return " ".join(str(cell).split())

@@ -1,0 +1,193 @@
+"""Names and per-sample coordinates, from the sources and from a sample sheet."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spectra.core.block import Array, as_text, column, folded, texts
+from spectra.core.errors import DataError, counted, listing
+from spectra.io.columns import naming_rank
+from spectra.io.grid import Grid
+from spectra.io.options import Choice, Input
+from spectra.io.packing import SIGNATURES, SUFFIXES, unpack
+from spectra.io.signals import Pick
+from spectra.io.table import coordinate, unique_names
+from spectra.io.text import decode
+
+RESERVED = (
+    "sample",
+    "file",
+    "checksum",
+    "energy",
+    "time",
+    "channel",
+    "variable",
+    "component",
+    "error",
+    "gross",
+)
+
+
+def source_coords(picks: Sequence[Pick]) -> dict[str, Array]:
+    sizes = [record.values.shape[0] for _, record in picks]
+    places = [source.path.rpartition(os.sep) for source, _ in picks]
+    folders = {folder for folder, _, _ in places}
+    root = (
+        len(os.path.commonpath([folder + os.sep for folder in folders]).rstrip(os.sep)) + 1
+        if _one_drive(folders)
+        else 0
+    )
+    files = [source.path[root:].replace(os.sep, "/") for source, _ in picks]
+    keys = dict.fromkeys(key for _, record in picks for key in record.meta)
+    coords = {key: _joined([record.meta.get(key) for _, record in picks], sizes) for key in keys if key != "sample"}
+    if all(record.converted for _, record in picks):
+        names = _joined([record.meta["sample"] for _, record in picks], sizes)
+        return coords | {"sample": names if len(picks) == 1 else unique_names(as_text(names))}
+    coords = {f"{key}_" if key in RESERVED or key == "folder" else key: values for key, values in coords.items()}
+    folder_names = {folder: os.path.basename(folder) for folder in folders}
+    given = _given_names(picks, [name for _, _, name in places], sizes)
+    names = _unique(given, files, sizes)
+    return (
+        {"sample": names}
+        | ({"given_name": given} if names is not given else {})
+        | {
+            "file": _joined(files, sizes),
+            "folder": _joined([folder_names[folder] for folder, _, _ in places], sizes),
+        }
+        | coords
+        | {"checksum": _joined([source.checksum for source, _ in picks], sizes)}
+    )
+
+
+def _one_drive(folders: set[str]) -> bool:
+    return len({os.path.splitdrive(folder)[0] for folder in folders}) == 1
+
+
+def _joined(entries: list[Any], sizes: list[int]) -> Array:
+    """One array from a value or an array for each record. Text outranks numbers, and None is unknown."""
+    kinds = {entry.dtype.kind if isinstance(entry, np.ndarray) else type(entry) for entry in entries}
+    is_text = bool(kinds & {str, "O"})
+    if not any(isinstance(kind, str) for kind in kinds):
+        values = texts("" if e is None else e for e in entries) if is_text else np.array(entries, float)
+        return np.broadcast_to(values, sizes[0]) if len(sizes) == 1 else np.repeat(values, sizes)
+    parts = [
+        np.broadcast_to(np.nan if e is None else np.asarray(e), size) for e, size in zip(entries, sizes, strict=True)
+    ]
+    return np.concatenate([as_text(part) for part in parts] if is_text else parts)
+
+
+def _stem(name: str) -> str:
+    name = name.rpartition(".")[0] if name.lower().endswith(SUFFIXES) else name
+    return name.rpartition(".")[0] or name
+
+
+def _given_names(picks: Sequence[Pick], files: list[str], sizes: list[int]) -> Array:
+    """The names in the files, or else the stem; unnamed rows are numbered, in text files from 1."""
+    names: list[Any] = []
+    for (_, record), file, size in zip(picks, files, sizes, strict=True):
+        own = record.meta.get("sample")
+        first = int(isinstance(record.values, np.ndarray))
+        if isinstance(own, np.ndarray):
+            names += [name or f"row {row}" for row, name in enumerate(own, 1)]
+        elif own or size == 1:
+            names.append(own or _stem(file))
+        elif len(picks) == 1:
+            return texts(range(1, size + 1)) if first else np.arange(size)
+        else:
+            stem = _stem(file)
+            names += [f"{stem}:{row}" for row in range(first, first + size)]
+    return np.array(names, object)
+
+
+def _unique(given: Array, files: list[str], sizes: list[int]) -> Array:
+    """Tell repeated names apart by their folders, and then by a number."""
+    if given.dtype != object or len(set(given)) == len(given):
+        return given
+    folders = np.repeat(texts(file.rpartition("/")[0] for file in files), sizes)
+    homes = Counter(name for name, _ in set(zip(given, folders, strict=True)))
+    return unique_names(
+        [f"{home}/{name}" if homes[name] > 1 and home else name for name, home in zip(given, folders, strict=True)]
+    )
+
+
+def read_sheet(path: str, options: Input) -> Grid:
+    try:
+        data = Path(path).read_bytes()
+        data = unpack(data) if data.startswith(SIGNATURES) else data
+        if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            return Grid.of_workbook(BytesIO(data), options, as_typed=True)
+        return Grid.of_text(decode(data), options, as_typed=True)
+    except OSError as error:
+        raise DataError(
+            f"{path}: the sample sheet cannot be read ({error.strerror or error}). Check the path."
+        ) from None
+    except DataError as error:
+        raise DataError(f"{path}: the sample sheet cannot be read: {error}.") from None
+
+
+def join_sheet(coords: Mapping[str, Array], sheet: Grid, path: str) -> tuple[dict[str, Array], Array, Array]:
+    """Add the sheet's columns. Also return each sample's row in it (or -1), and the sheet's names."""
+    aliases = [
+        texts(map(folded, coords[key])) for key in ("sample", "given_name", "file", "sample_name") if key in coords
+    ]
+    aliases.append(texts(folded(file).rpartition("/")[2] for file in coords["file"]))
+    known = {name for names in aliases for name in names} - {""}
+
+    def fit(place: int) -> tuple[int, bool]:
+        return len(known.intersection(map(folded, sheet.text(place)))), naming_rank(sheet.header[place]) is not None
+
+    key = max(range(len(sheet.header)), key=fit)
+    if not fit(key)[0]:
+        raise DataError(
+            f"{path}: no column holds the samples' names, such as {listing(coords['sample'], 3)}. Add a column of them."
+        )
+    cells = list(zip(*map(sheet.text, range(len(sheet.header))), strict=True))
+    rows: dict[str, int] = {}
+    for row, name in enumerate(map(folded, sheet.text(key))):
+        if name in known and cells[rows.setdefault(name, row)] != cells[row]:
+            raise DataError(f"{path}: '{sheet.text(key)[row]}' has two rows that differ. Keep one of them.")
+    matches = np.array(
+        [next((rows[name] for name in names if name in rows), -1) for names in zip(*aliases, strict=True)]
+    )
+    joined = dict(coords)
+    for place, title in enumerate(unique_names(sheet.header)):
+        if title and (place != key or folded(title) not in RESERVED):
+            values = coordinate(sheet, place)
+            if (matches < 0).any():
+                values = np.append(values, "" if values.dtype == object else np.nan)
+            joined[f"{title}_" if title in RESERVED else title] = values[matches]
+    return joined, matches, sheet.text(key)
+
+
+def sheet_notes(unlisted: Sequence[object], unused: Sequence[object]) -> list[str]:
+    return [
+        f"{counted(len(names), what)} {fault}: {listing(names, 12)}."
+        for names, what, fault in [
+            (unlisted, "sample", "not in the sample sheet"),
+            (unused, "sheet row", "without a sample"),
+        ]
+        if names
+    ]
+
+
+def select(coords: Mapping[str, Array], choice: Choice) -> Array:
+    """The samples that match any of some names or globs, or all of some column values."""
+    if isinstance(choice, dict):
+        return np.all([_matching(column(coords, name), wanted) for name, wanted in choice.items()], axis=0)
+    return np.any([_matching(coords[key], choice) for key in ("sample", "given_name", "file") if key in coords], axis=0)
+
+
+def _matching(values: Array, wanted: str | list[str]) -> Array:
+    patterns = [folded(pattern) for pattern in ([wanted] if isinstance(wanted, str) else wanted)]
+    exact, globs = set(patterns), [pattern for pattern in patterns if set(pattern) & set("*?[")]
+    cells = as_text(values)
+    hits = {
+        cell: folded(cell) in exact or any(fnmatchcase(folded(cell), glob) for glob in globs) for cell in set(cells)
+    }
+    return np.array([hits[cell] for cell in cells], bool)

@@ -1,0 +1,253 @@
+"""From paths to one labelled data set."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from spectra.core.block import Array, Axis, Block, as_text, column, folded, texts
+from spectra.core.errors import DataError, UsageError, counted, listing, suggestion
+from spectra.core.labelled import to_data_array, to_lazy_block, working_type
+from spectra.core.memory import Budget
+from spectra.io import labelling, merging, signals
+from spectra.io.columns import variable_key
+from spectra.io.dataset import Dataset, Layer
+from spectra.io.options import Input
+from spectra.io.record import Record, linear_axis, listed_axis
+from spectra.io.regrid import common_axis
+from spectra.io.stored_array import StoredArray
+from spectra.io.survey import TECHNIQUE_NAMES, Survey, mixture, require_one_technique, survey
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+PER_SIGNAL = ("live_time", "real_time", "voltage", "current", "gain", "offset", "file", "checksum")
+
+
+def read(paths: Paths, signal: Any = None, *, skip_bad: bool = False, **options: Any) -> "xr.DataArray":
+    """Read files, folders or globs into a DataArray of (sample, energy | time | channel | variable).
+
+    Values are as recorded, and Dask-backed when they are many. `options` are those of a recipe's
+    `input` section, such as `samples`, `variables` or `exclude`.
+    """
+    options = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in options.items()}
+    budget = Budget()
+    dataset = open_dataset(Input(paths=as_strings(paths), signal=signal, **options), skip_bad, budget)
+    blocks = dataset.blocks(budget)
+    block = blocks.gather() if isinstance(blocks.parts[0], Block) else to_lazy_block(blocks, dataset.labels.coords)
+    skipped = [f"{name}: {reason}" for name, reason in dataset.skipped.items()]
+    attrs = {
+        "signal": ", ".join(dataset.signals),
+        "notes": "\n".join(dataset.notes),
+        "skipped": "\n".join(skipped),
+    }
+    return to_data_array(block, **attrs)
+
+
+def as_strings(paths: Paths) -> list[str]:
+    return [os.fspath(path) for path in ([paths] if isinstance(paths, (str, os.PathLike)) else paths)]
+
+
+def open_dataset(options: Input, skip_bad: bool, budget: Budget, model: Axis | None = None) -> Dataset:
+    """With a `model`'s axis, the samples are put on that instead of one of their own."""
+    found = survey(as_strings(options.paths), options, skip_bad, budget)
+    require_one_technique(found.sources)
+    wanted: Sequence[str | None] = options.signals or [None]
+    targets: Sequence[Axis | None] = split_signals(model) if model is not None else [None] * len(wanted)
+    parts = [_one_signal(found, options, name, target) for name, target in zip(wanted, targets, strict=True)]
+    if options.samples:
+        parts = _with_sheet(parts, options, found.notes)
+    dataset = parts[0] if len(parts) == 1 else _paired(parts, options.pair or "sample", found.notes)
+    formats = list(dict.fromkeys(source.format for source in found.sources))
+    dataset = replace(
+        dataset,
+        formats=formats,
+        paths=[source.path for source in found.sources],
+        notes=found.notes,
+        skipped=found.skipped,
+    )
+    dataset = _selected(dataset, options)
+    return _without_gaps(dataset, budget) if skip_bad else dataset
+
+
+def split_signals(axis: Axis) -> list[Axis]:
+    if "signal" not in axis.coords:
+        return [axis]
+    return [axis[axis.coords["signal"] == name] for name in dict.fromkeys(axis.coords["signal"])]
+
+
+def _one_signal(found: Survey, options: Input, wanted: str | None, target: Axis | None) -> Dataset:
+    picks, name = signals.choose(found, wanted)
+    for _, record in picks:
+        _apply_overrides(record, options)
+    technique = next((record.technique for _, record in picks if record.technique), "")
+    if target is not None:
+        _require_fit(picks, target)
+    if technique == "peaks":
+        picks, axis = merging.match_peaks(picks, target)
+    elif technique == "table":
+        picks, axis = merging.align_tables(picks, found.notes, target)
+        _require_variables(axis, options, picks)
+    elif target is not None:
+        axis = target
+    else:
+        picks, axis = common_axis(picks, found)
+    records = np.array([record for _, record in picks], object)
+    found.notes += [
+        note for note in dict.fromkeys(n for record in records for n in record.notes) if note not in found.notes
+    ]
+    sizes = np.array([record.values.shape[0] for record in records])
+    rows = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    coords = labelling.source_coords(picks)
+    labels = Block(np.empty((len(rows), 0)), axis, coords, np.ones(len(rows), bool), {}, _units(picks), technique)
+    for record in records:
+        record.meta = {}  # now in the labels, and not to be sent to every worker
+    resampled = not all(own.same_as(axis) for own in {id(r.axis): r.axis for r in records}.values())
+    dtype = np.result_type(*{record.values.dtype for record in records}).newbyteorder("=")
+    if dtype.kind in "iu" and resampled:
+        dtype = working_type(dtype, len(rows) * len(axis))
+    elif dtype.kind in "iu" and not isinstance(records[0].values, StoredArray):
+        dtype = np.dtype(np.int64)
+    return Dataset([Layer(np.repeat(records, sizes), rows, axis)], labels, dtype, signals=[name] if name else [])
+
+
+def _apply_overrides(record: Record, options: Input) -> None:
+    if options.calibration and record.axis.name == "channel":
+        gain, offset = options.calibration["gain"], options.calibration.get("offset", 0.0)
+        channels = record.axis.values
+        if channels[0] == 0 and channels[-1] == len(channels) - 1:
+            record.axis = linear_axis("energy", len(channels), offset, gain)
+        else:
+            record.axis = listed_axis("energy", offset + gain * channels)
+        record.technique = "edxrf"
+    if record.axis.name == "channel" and options.technique:
+        record.technique = options.technique
+    record.units = record.units or options.unit or ""
+
+
+def unit_key(unit: str) -> str:
+    """Equal for spellings of one unit, such as uV and µVolts."""
+    return folded(unit).replace("μ", "u").replace("olts", "").replace(" ", "")
+
+
+def _units(picks: list[signals.Pick]) -> str:
+    stated = {record.units for _, record in picks} - {""}
+    if len(set(map(unit_key, stated))) > 1:
+        raise DataError(mixture([s for s, _ in picks], [f"values in {r.units or 'no stated unit'}" for _, r in picks]))
+    return min(stated, default="")
+
+
+def _require_fit(picks: list[signals.Pick], target: Axis) -> None:
+    """Refuse what a saved model cannot judge. `target.coords["used"]` marks the channels that it looks at."""
+    kind = "peak" if "retention_time" in target.coords else target.name
+    used = target[target.coords["used"]] if "used" in target.coords else target
+    for source, record in picks:
+        axis = record.axis
+        if axis.name != kind and not (kind == "peak" and axis.is_table):
+            raise DataError(
+                f"{source.path}: it holds {TECHNIQUE_NAMES[record.technique]} on an axis of {axis.name}, "
+                f"but the model was fitted on an axis of {kind}. Give data of the model's kind."
+            )
+        if axis.is_spectral:
+            slack = 0 if kind == "channel" else 0.005 * np.ptp(used.values) + used.step
+            other_channels = kind == "channel" and len(axis) != len(target)
+            if axis.values[0] > used.values[0] + slack or axis.values[-1] < used.values[-1] - slack or other_channels:
+                raise DataError(
+                    f"{source.path}: its {kind} axis runs from {axis.extent}, which does not cover the model's "
+                    f"{(target if other_channels else used).extent}. Measure it as the model's samples were, or refit on a crop."
+                )
+
+
+def _require_variables(axis: Axis, options: Input, picks: list[signals.Pick]) -> None:
+    present = {variable_key(name) for name in axis.values} | set(map(variable_key, options.labels))
+    for name in options.variables or []:
+        if variable_key(name) not in present and not (set(name) & set("*?") and len(axis)):
+            source, record = picks[0]
+            raise UsageError(f"{source.path}: it has no variable '{name}'. {suggestion(name, record.meta)}")
+
+
+def _with_sheet(parts: list[Dataset], options: Input, notes: list[str]) -> list[Dataset]:
+    assert options.samples
+    sheet = labelling.read_sheet(options.samples, options)
+    joined, unlisted, used = [], [], set()
+    for part in parts:
+        coords, matches, names = labelling.join_sheet(part.labels.coords, sheet, options.samples)
+        joined.append(replace(part, labels=part.labels.having(coords=coords)))
+        unlisted += list(part.labels.names[matches < 0])
+        used |= set(names[matches[matches >= 0]])
+    notes += labelling.sheet_notes(list(dict.fromkeys(unlisted)), [name for name in names if name and name not in used])
+    return joined
+
+
+def _paired(parts: list[Dataset], key: str, notes: list[str]) -> Dataset:
+    """Several signals of each sample, side by side."""
+    names = [part.signals[0] if part.signals else "" for part in parts]
+    if len(set(names)) < len(names) or not all(
+        part.labels.axis.name == parts[0].labels.axis.name != "variable" for part in parts
+    ):
+        raise UsageError("A list for input.signal must name different beams or detectors of spectra or traces.")
+    places = []
+    for name, part in zip(names, parts, strict=True):
+        keys = as_text(part.labels.names if key == "sample" else column(part.labels.coords, key))
+        places.append({value: row for row, value in enumerate(keys) if value})
+        if len(places[-1]) < np.count_nonzero(keys):
+            raise DataError(f"Two spectra of the signal '{name}' have the same {key}, so they cannot be paired.")
+    common = [value for value in places[0] if all(value in others for others in places)]
+    if not common:
+        raise DataError(
+            f"No sample has all the signals {listing(names)}. Name a sheet column that pairs them in input.pair."
+        )
+    if lonely := sorted({value for own in places for value in own} - set(common)):
+        notes.append(f"Left out {counted(len(lonely), 'sample')} without every signal: {listing(lonely, 12)}.")
+    parts = [part.subset(np.array([own[value] for value in common])) for part, own in zip(parts, places, strict=True)]
+    coords = {name: values for name, values in parts[0].labels.coords.items() if name != "given_name"}
+    for name, part in zip(names, parts, strict=True):
+        coords |= {f"{key} [{name}]": part.labels.coords[key] for key in PER_SIGNAL if key in part.labels.coords}
+    axes = [part.labels.axis for part in parts]
+    signal = np.repeat(texts(names), [len(axis) for axis in axes])
+    axis = replace(axes[0], values=np.concatenate([axis.values for axis in axes]), coords={"signal": signal})
+    labels = parts[0].labels.having(axis=axis, coords=coords | {"sample": texts(common)})
+    return Dataset(
+        [part.layers[0] for part in parts],
+        labels,
+        np.result_type(*(part.dtype for part in parts)),
+        signals=names,
+    )
+
+
+def _selected(dataset: Dataset, options: Input) -> Dataset:
+    coords = dict(dataset.labels.coords)
+    keep = np.ones(len(dataset), bool)
+    if options.mask and "valid" in coords:
+        keep = coords.pop("valid")
+        dataset.notes.append(f"The mask leaves out {counted(np.count_nonzero(~keep), 'spectrum', 'spectra')}.")
+    if options.exclude:
+        excluded = labelling.select(coords, options.exclude)
+        names = listing(dataset.labels.names[excluded]) or "input.exclude matches none"
+        dataset.notes.append(f"Excluded {counted(np.count_nonzero(excluded), 'sample')}: {names}.")
+        keep = keep & ~excluded
+    reference = labelling.select(coords, options.reference) if options.reference else dataset.labels.reference
+    if not (keep & reference).any():
+        raise UsageError(
+            "input.reference matches no sample." if keep.any() else "input.exclude or input.mask leaves no sample."
+        )
+    dataset = replace(dataset, labels=dataset.labels.having(coords=coords, reference=reference))
+    return dataset if keep.all() else dataset.subset(keep)
+
+
+def _without_gaps(dataset: Dataset, budget: Budget) -> Dataset:
+    if dataset.dtype.kind != "f" or not dataset.labels.axis.is_spectral:
+        return dataset
+    finite = np.concatenate(dataset.blocks(budget).map(_finite_rows))
+    if not finite.any():
+        raise DataError("Every spectrum holds missing or infinite values. Export them again.")
+    for row in np.flatnonzero(~finite):
+        dataset.skipped[dataset.labels.describe_rows(np.array([row]))] = "it holds missing or infinite values"
+    return dataset.subset(finite)
+
+
+def _finite_rows(block: Block) -> Array:
+    return np.isfinite(block.values).all(axis=1)

@@ -1,0 +1,73 @@
+"""One axis for spectra whose own axes differ. Counts are conserved for EDXRF, and areas for GC."""
+
+import numpy as np
+
+from spectra.core.block import Array, Axis
+from spectra.core.errors import DataError
+from spectra.core.grid import edges, rebin
+from spectra.io.record import linear_axis
+from spectra.io.signals import Pick
+from spectra.io.survey import Survey, mixture
+
+DRIFT = 0.02  # ranges that differ by less are one range, seen through slightly different gains
+SHORT = 0.9
+
+
+def common_axis(picks: list[Pick], found: Survey) -> tuple[list[Pick], Axis]:
+    axes = list({id(record.axis): record.axis for _, record in picks}.values())
+    if all(axis.same_as(axes[0]) for axis in axes):
+        return picks, axes[0]
+    kinds = [_kind(record.axis) for _, record in picks]
+    if len(set(kinds)) > 1:
+        remedy = " Or give input.calibration for the uncalibrated ones." * any(axis.name == "channel" for axis in axes)
+        picks = _without_strays(picks, [kind != max(set(kinds), key=kinds.count) for kind in kinds], found, remedy)
+        return common_axis(picks, found)
+    first, last, steps = np.array([(r.axis.values[0], r.axis.values[-1], r.axis.step) for _, r in picks]).T
+    span = np.median(last - first)
+    short = np.minimum(last, np.median(last)) - np.maximum(first, np.median(first)) < SHORT * span
+    if 0 < short.mean() < 0.34 and len(picks) > 2:
+        return common_axis(_without_strays(picks, list(short), found, ""), found)
+    if last.min() - first.max() < 0.25 * span:
+        raise DataError(mixture([source for source, _ in picks], [record.axis.extent for _, record in picks]))
+    name = axes[0].name
+    model = np.argmax(steps) if name == "energy" else np.argsort(steps, kind="stable")[len(steps) // 2]
+    start, step = first[model], steps[model]
+    if name == "energy" and max(np.ptp(first), np.ptp(last)) < DRIFT * span:
+        low, high = round((first.min() - start) / step), round((last.max() - start) / step)
+    else:
+        low, high = np.ceil((first.max() - start) / step - 0.5), np.floor((last.min() - start) / step + 0.5)
+    axis = linear_axis(name, int(high - low) + 1, start + low * step, step)
+    kept = "counts" if name == "energy" else "areas"
+    found.notes.append(f"The files' axes differ, so they were resampled to one grid of {axis.extent}, keeping {kept}.")
+    return picks, axis
+
+
+def regrid(values: Array, own: Axis, target: Axis) -> Array:
+    old, new = edges(own.values), edges(target.values)
+    if own.name == "energy":
+        for end in (0, -1):  # a sliver beyond the grid joins the end channel
+            new[end] = old[end] if abs(old[end] - new[end]) < target.step else new[end]
+        return np.array([rebin(row, old, new) for row in values])
+    old[0], old[-1] = min(old[0], new[0]), max(old[-1], new[-1])  # a trace holds its level beyond its ends
+    return np.array([rebin(row * np.diff(old), old, new) for row in values]) / np.diff(new)
+
+
+def _kind(axis: Axis) -> str:
+    return f"{len(axis):,} uncalibrated channels" if axis.name == "channel" else f"an axis of {axis.name}"
+
+
+def _without_strays(picks: list[Pick], stray: list[bool], found: Survey, remedy: str) -> list[Pick]:
+    """A few files unlike the rest are bad files. Many are a second kind of data."""
+    usual = next(record.axis for (_, record), odd in zip(picks, stray, strict=True) if not odd)
+    if np.mean(stray) > 0.34 or (usual.name == "channel" and len({_kind(r.axis) for _, r in picks}) > 2):
+        raise DataError(mixture([source for source, _ in picks], [_kind(record.axis) for _, record in picks]) + remedy)
+    bad = []
+    for (source, record), odd in zip(picks, stray, strict=True):
+        if odd:
+            source.problem = DataError(
+                f"its {record.axis.name} axis runs from {record.axis.extent}, but the {usual.name} axis of the others "
+                f"from {usual.extent}. Move it aside, or pass --skip-bad.{remedy}"
+            )
+            bad.append(source)
+    found.reject(bad)
+    return [(source, record) for source, record in picks if not source.problem]

@@ -1,0 +1,225 @@
+"""Reading one source: unpack it, find its format by content, and turn any failure into a named problem."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from hashlib import sha256
+from io import BytesIO
+from pathlib import Path
+from zipfile import ZipFile
+
+import numpy as np
+
+from spectra.core.block import Array
+from spectra.core.errors import DataError, SpectraError, UsageError
+from spectra.io import packing
+from spectra.io.finding import is_agilent_run
+from spectra.io.formats import FORMATS, agilent, agilent_reports, arrays, delimited, shimadzu
+from spectra.io.options import Input
+from spectra.io.record import Export, Format, NotData, Record, TableError
+from spectra.io.text import decode
+
+FIRST_READ = 2**16
+HEAD = 4096
+WHOLE_CHECKSUM_BYTES = 2**26
+EXPORT_SUFFIXES = tuple(suffix for known in FORMATS for suffix in known.suffixes)
+UTF16 = re.compile(rb"\xff\xfe|\xfe\xff|(?:[\t-~]\0){6}|(?:\0[\t-~]){6}")
+REPORT_CSV = re.compile(r"report\d\d\.csv", re.I)
+RUN_TRACES = r".*\.(ch|ms)"
+RUN_REPORTS = [r"result\.xml", r"report(?!00)\d\d\.csv", r"report\.txt", r"results\.csv"]  # best first
+CONVERTED_FORMAT = "Output of spectra convert"
+REMEDY = "Export it again, or pass --skip-bad to go on without it."
+
+
+@dataclass(slots=True)
+class Source:
+    path: str
+    format: str = ""
+    records: list[Record] = field(default_factory=list)
+    checksum: str = ""
+    opening: bytes = b""  # tells a damaged export from a note with the same suffix
+    problem: SpectraError | None = None
+
+    @property
+    def complaint(self) -> str:
+        cause = str(self.problem).rstrip(".")
+        return f"{self.path}: {cause}." if ". " in cause else f"{self.path}: {cause}. {REMEDY}"
+
+
+def read_source(path: str, options: Input, *, with_reports: bool = False) -> Source:
+    source = Source(path)
+    try:
+        if is_agilent_run(path) and os.path.isdir(path):
+            _read_run(source, options, with_reports or any("peak" in name.lower() for name in options.signals))
+        else:
+            _read_file(source, options)
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}.") from None
+    except DataError as error:
+        source.problem = error
+    except OSError as error:
+        source.problem = DataError(f"it cannot be read ({error.strerror or error})")
+    except Exception as error:  # parsers fail on damaged bytes in more ways than can be listed
+        source.problem = DataError(
+            f"it is cut short or damaged, for its layout is not that of {source.format or 'an export'}"
+        )
+        source.problem.__cause__ = error
+    if source.problem:
+        source.records = []
+        if (
+            isinstance(source.problem, (NotData, TableError))
+            and not source.format.startswith("HDF5")
+            and _is_export(path)
+        ):
+            source.problem = DataError(f"it is not in the format that its name promises ({source.problem})")
+    return source
+
+
+def read_batch(paths: Sequence[str], options: Input, hold: bool) -> list[Source]:
+    """Without `hold`, values are dropped, to be read again when they are needed."""
+    sources = [read_source(path, options) for path in paths]
+    previous = None
+    for source in sources:
+        for index, record in enumerate(source.records):
+            if record.technique in ("table", "peaks"):
+                continue
+            if previous is not None and record.axis.same_as(previous) and not record.axis.coords:
+                record.axis = previous
+            previous = record.axis
+            if not hold and isinstance(record.values, np.ndarray):
+                record.values = Reread(source.path, options, index, record.values.shape, record.values.dtype)
+    return sources
+
+
+@dataclass(frozen=True, slots=True)
+class Reread:
+    """Stands for the values of a file that was read once for its header."""
+
+    path: str
+    options: Input
+    index: int
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+    def __getitem__(self, rows: Array) -> Array:
+        records = read_source(self.path, self.options).records
+        if len(records) <= self.index or records[self.index].values.shape != self.shape:
+            raise DataError(f"{self.path}: it changed or vanished during the run. Run again once it is complete.")
+        return records[self.index].values[rows]
+
+
+def _is_export(path: str) -> bool:
+    return path.lower().endswith(EXPORT_SUFFIXES)
+
+
+def _read_run(source: Source, options: Input, with_reports: bool) -> None:
+    files = sorted(Path(source.path).iterdir())
+
+    def matching(pattern: str) -> list[Path]:
+        return [file for file in files if re.fullmatch(pattern, file.name, re.I) and not file.name.startswith(".")]
+
+    wanted = sorted(matching(RUN_TRACES), key=lambda file: file.suffix.lower())
+    if with_reports or not wanted:
+        wanted += next(filter(None, map(matching, RUN_REPORTS)), [])
+    if not wanted:
+        raise DataError("it holds no .ch file, data.ms or peak report")
+    members = [read_source(str(file), options) for file in wanted]
+    for member in members:
+        if member.problem:
+            raise DataError(f"{Path(member.path).name}: {member.problem}")
+        source.records += member.records
+    source.format = "Agilent .D"
+    source.checksum = _checksum("".join(member.checksum for member in members).encode())
+
+
+def _read_file(source: Source, options: Input) -> None:
+    path = source.path
+    try:
+        with open(path, "rb", buffering=0) as file:
+            data = file.read(FIRST_READ)
+            source.opening = data[:12]
+            known = _detect(data, path)
+            if known is None and not _is_wrapped(data):
+                raise NotData("it is in no format that spectra reads" if data else "it is empty")
+            if len(data) == FIRST_READ and not (known and known.lazy):
+                packing.require_small_file(os.fstat(file.fileno()).st_size)
+                file.seek(0)
+                data = file.read()
+    except (IsADirectoryError, PermissionError):
+        if not os.path.isdir(path):
+            raise
+        data, known = b"", arrays.ZARR
+    source.checksum = _fingerprint(path) if known and known.lazy else _checksum(data)
+    if known is None:
+        data, known = _unwrap(data, path)
+    source.format = known.name
+    source.records = known.read(Export(data.removeprefix(b"\xef\xbb\xbf"), path, options))
+    if not source.records:
+        raise DataError("it holds no signal")
+    if source.records[0].converted:
+        source.format = CONVERTED_FORMAT
+    if source.records[0].technique == "table" and _is_export(path) and not known.lazy:
+        raise NotData("it holds a table")
+
+
+def _is_wrapped(data: bytes) -> bool:
+    return data.startswith((*packing.SIGNATURES, b"PK\x03\x04")) or bool(UTF16.match(data))
+
+
+def _detect(data: bytes, path: str) -> Format | None:
+    head = data[:HEAD].removeprefix(b"\xef\xbb\xbf").lower()
+    if not head or _is_wrapped(data):
+        return None
+    if head.startswith(b"\xd0\xcf\x11\xe0"):
+        return {".gcd": shimadzu.GCD, ".xls": delimited.WORKBOOK}.get(path[-4:].lower())
+    for known in FORMATS:
+        if known.matches(head):
+            if known is delimited.FORMAT and REPORT_CSV.fullmatch(os.path.basename(path)):
+                return agilent_reports.REPORT_CSV
+            return known
+    return None
+
+
+def _unwrap(data: bytes, path: str) -> tuple[bytes, Format]:
+    if data.startswith(packing.SIGNATURES):
+        data = packing.unpack(data)
+    if data.startswith(b"PK"):
+        with ZipFile(BytesIO(data)) as archive:
+            packing.require_small_archive(archive)
+            names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
+            if any(name.lower() == "injection.acmd" for name in names):
+                return data, agilent.OPENLAB
+            if any(name.startswith("xl/") for name in names) or path.lower().endswith(".ods"):
+                return data, delimited.WORKBOOK
+            if len(names) != 1:
+                raise NotData("it is an archive of several files. Unpack it first")
+            data = archive.read(names[0])
+    if UTF16.match(data):
+        data = decode(data).encode() or b"\n"
+    known = _detect(data, path)
+    if known is None or known.lazy:
+        raise NotData("it holds no format that spectra reads, or one that must be unpacked first")
+    return data, known
+
+
+def _checksum(data: bytes) -> str:
+    return "sha256:" + sha256(data).hexdigest()
+
+
+def _fingerprint(path: str) -> str:
+    """A checksum; of a large file only 64 spread pieces, since reading it twice would double the cost of a run."""
+    if os.path.isdir(path):
+        files = sorted(file for file in Path(path).rglob("*") if file.is_file())
+        listing = "".join(f"{file.relative_to(path).as_posix()} {file.stat().st_size}\n" for file in files)
+        pieces = [_fingerprint(str(file)) for file in files[:: max(len(files) // 8, 1)]]
+        return "sampled-" + _checksum("".join([listing, *pieces]).encode())
+    size = os.path.getsize(path)
+    with open(path, "rb") as file:
+        if size <= WHOLE_CHECKSUM_BYTES:
+            return _checksum(file.read())
+        digest = sha256(str(size).encode())
+        for start in np.linspace(0, size - FIRST_READ, 64).astype(int):
+            file.seek(start)
+            digest.update(file.read(FIRST_READ))
+    return "sampled-sha256:" + digest.hexdigest()

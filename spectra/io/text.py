@@ -1,0 +1,143 @@
+"""The parts that text formats are made of: free text, header fields, dates and runs of numbers."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
+from functools import cache, lru_cache
+from math import nan
+from string import ascii_letters, digits
+from typing import Any, Self
+
+import numpy as np
+
+from spectra.core.block import Array
+from spectra.core.errors import DataError
+
+# What instrument PCs and spreadsheets write. Rarer code pages would only win by chance on short text.
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp1251", "gb18030", "cp932"]
+PUNCTUATION = bytes(set(range(256)) - set((ascii_letters + digits).encode()))
+CLOCK = re.compile(r"[T\s,]*\b(\d{1,2}):(\d\d)(?::(\d\d))?(?:\.\d+)?\s*([ap]m)?\s*(?:Z|[+-]\d\d:?\d\d)?", re.I)
+
+
+def decode(data: bytes) -> str:
+    if data.isascii() and b"\0" not in data:
+        return data.decode()
+    from charset_normalizer import from_bytes
+
+    text = from_bytes(data, cp_isolation=ENCODINGS, threshold=1.0).best()
+    if text is None:
+        raise DataError("its text is in an unknown encoding. Save it as UTF-8")
+    return str(text).lstrip("\ufeff")
+
+
+class Header(dict[bytes, bytes]):
+    """Fields by key, in which case, spaces and punctuation do not count. The first of a repeated key wins."""
+
+    @classmethod
+    def of(cls, pairs: Iterable[tuple[bytes, bytes]]) -> Self:
+        return cls(reversed([(key.translate(None, PUNCTUATION).lower(), value) for key, value in pairs]))
+
+    @classmethod
+    def parse(cls, text: bytes, separator: bytes) -> Self:
+        return cls.of(line.partition(separator)[::2] for line in text.splitlines())
+
+    def raw(self, *keys: bytes) -> bytes:
+        for key in keys:
+            if value := self.get(key, b"").strip(b' \t",;'):
+                return value
+        return b""
+
+    def text(self, *keys: bytes) -> str:
+        return decode(self.raw(*keys))
+
+    def number(self, *keys: bytes) -> float:
+        """The leading number of the field, or NaN where the field is absent or empty."""
+        value = self.raw(*keys)
+        try:
+            return number(value.split()[0]) if value else nan
+        except ValueError:
+            raise DataError(f"its field {keys[0].decode()} is '{decode(value[:30])}', not a number") from None
+
+
+def number(text: bytes) -> float:
+    """A header's number, whose comma is the decimal mark unless a point follows."""
+    return float(text.replace(b",", b"" if b"." in text else b"."))
+
+
+def timestamp(text: str, day_first: bool | None = None) -> str:
+    """ISO 8601 local time. A date that cannot be told from its day-month twin stays as written."""
+    clock = CLOCK.search(text.replace("T", " T ", 1) if text[10:11] == "T" else text)
+    day = _date(f"{clock.string[: clock.start()]} {clock.string[clock.end() :]}" if clock else text, day_first)
+    if not day or not clock:
+        return day or text.strip()
+    hour, minute, second, half = clock.groups()
+    hours = int(hour) % 12 + 12 * (half.lower() == "pm") if half else int(hour)
+    return f"{day}T{hours:02d}:{minute}:{second or '00'}"
+
+
+@lru_cache(4096)
+def _date(text: str, day_first: bool | None) -> str:
+    if not text.strip():
+        return ""
+    from dateutil.parser import parse
+
+    if re.match(r"\s*\d{4}", text):
+        day_first = False
+    elif re.match(r"\s*\d+\.\d+\.|.*[A-Za-z]{3}", text):
+        day_first = True
+    with suppress(ValueError, OverflowError):
+        orders = (False, True) if day_first is None else (day_first,)
+        readings = {parse(text, dayfirst=order, default=datetime(1, 1, 1), ignoretz=True).date() for order in orders}
+        if len(readings) == 1 and (day := readings.pop()).year > 1:
+            return day.isoformat()
+    return ""
+
+
+@cache
+def _scanner() -> Any:
+    from spectra.io.scanner import scan  # numba is slow to import, and tables do not need it
+
+    return scan
+
+
+def scan(body: bytes, mark: str = ".", grouping: str = "") -> tuple[Array, int, int]:
+    """The numbers in `body`, the number on each line (0 if lines differ), and where other text begins (or -1)."""
+    values, whole, columns, stop = _scanner()(np.frombuffer(body, np.uint8), ord(mark), ord(grouping or "\0"))
+    return values.astype(np.int32) if whole else values.copy(), columns, stop
+
+
+def numbers(body: bytes, mark: str = ".", grouping: str = "") -> Array:
+    """All the numbers in `body`, as integers if they are whole."""
+    return _checked(body, mark, grouping)[0]
+
+
+def number_rows(body: bytes, mark: str = ".", grouping: str = "") -> Array:
+    """A row for each line of `body`."""
+    values, columns = _checked(body, mark, grouping)
+    if not columns:
+        raise DataError("its data lines differ in length, so it is cut short or damaged")
+    return values.reshape(-1, columns)
+
+
+def decimal_mark(body: bytes) -> str:
+    """The mark in a body whose columns are not separated by commas."""
+    return "," if re.search(rb"\d,\d", body) and b"." not in body else "."
+
+
+def _checked(body: bytes, mark: str, grouping: str) -> tuple[Array, int]:
+    values, columns, stop = scan(body, mark, grouping)
+    if stop >= 0:
+        word = body[stop : stop + 20].split()[0].decode("ascii", "replace")
+        raise DataError(f"{word!r} stands among its numbers, after value {len(values):,}")
+    if not len(values):
+        raise DataError("it holds no data, so it is cut short")
+    return values, columns
+
+
+def split_at(pattern: bytes, data: bytes, what: str) -> tuple[bytes, bytes]:
+    """What comes before and after the line that holds `pattern`."""
+    found = re.search(pattern + rb"[^\r\n]*", data, re.I)
+    if not found:
+        raise DataError(f"it has no {what}, so it is cut short or damaged")
+    return data[: found.start()], data[found.end() :]
