@@ -1,0 +1,73 @@
+"""Cutting the axis."""
+
+import numpy as np
+
+from spectra.core.block import Block
+from spectra.core.errors import UsageError
+from spectra.core.group import Group
+from spectra.preprocessing.stage import Stage
+
+ZERO_PEAK_KEV = 0.6
+ZERO_PEAK_SHARE = 0.035  # of the channels, where there is no calibration
+SOLVENT_SHARE = 0.25  # of the run, within which a solvent front lies
+SOLVENT_HEIGHT = 10  # times the tallest later peak
+
+
+class Crop(Stage):
+    """Keep `low` to `high`, in axis units.
+
+    With neither, cut what is not the sample's: the zero peak and empty top channels of an EDXRF
+    spectrum, or the solvent front of a GC trace.
+    """
+
+    key, needs = "crop", "spectra"
+    low: float | None = None
+    high: float | None = None
+
+    def check(self) -> None:
+        if self.low is not None and self.high is not None and self.low >= self.high:
+            raise UsageError(f"low ({self.low:g}) must be less than high ({self.high:g}).")
+
+    def learn(self, block: Block) -> Group:
+        axis, note = block.axis, ""
+        kept = axis.between(self.low, self.high)
+        if self.low is None and self.high is None:
+            if block.technique == "edxrf":
+                kept = _fluorescence(block)
+            elif block.technique == "gc" and (start := _solvent_end(block)):
+                kept = slice(start, len(axis))
+                note = f"Cut the solvent front, before {axis.values[start]:.4g} {axis.units}".rstrip() + "."
+        low, high = axis.values[kept][[0, -1]].tolist()
+        return Group(low=low, high=high, note=note)
+
+    def apply(self, block: Block) -> Block:
+        return block.columns(block.axis.between(self.low_, self.high_))
+
+
+def _fluorescence(block: Block) -> slice:
+    axis = block.axis
+    start = axis.between(ZERO_PEAK_KEV, None).start if axis.name == "energy" else round(ZERO_PEAK_SHARE * len(axis))
+    counted = np.flatnonzero((block.values > 0).mean(axis=0) > 0.5)
+    # The last channels collect overflows, and are not covered by every file when gains differ.
+    stop = min(len(axis) - len(axis) // 100, counted[-1] + len(axis) // 20 if len(counted) else len(axis))
+    return slice(start, stop) if stop - start > len(axis) // 20 else slice(start, len(axis))
+
+
+def _solvent_end(block: Block) -> int:
+    from spectra.preprocessing.integration import Trace
+    from spectra.preprocessing.widths import peak_width
+
+    envelope = block.values.max(axis=0)  # covers the front's drift from run to run
+    peaks = Trace(envelope, block.axis, peak_width(block)).peaks
+    early = peaks.apex < SOLVENT_SHARE * len(envelope)
+    spans = zip(peaks.start.astype(int), peaks.end.astype(int), strict=True)
+    heights = np.array([np.ptp(envelope[start : end + 1]) for start, end in spans])  # unsmoothed: the front is narrow
+    later = heights[~early] if (~early).any() else np.sort(heights)[:-1]
+    if not len(later):
+        return 0
+    front = np.flatnonzero(early & (heights > SOLVENT_HEIGHT * later.max()))
+    if len(front):
+        return int(peaks.end[front[-1]])
+    # A run that starts within the front has no apex there.
+    within = envelope[0] - np.median(envelope) > SOLVENT_HEIGHT * later.max()
+    return int(np.argmax(envelope - np.median(envelope) < later.max())) if within else 0
