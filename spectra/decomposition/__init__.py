@@ -1,0 +1,1 @@
+"""Principal components: the solvers, the model, and the limits that judge samples."""

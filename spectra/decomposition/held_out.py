@@ -1,0 +1,76 @@
+"""What a model does with samples that it has not seen: their T², their Q, and how well it predicts their cells."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from spectra.core.block import Array, Block
+from spectra.decomposition.exact import project_with_gaps
+from spectra.decomposition.pca import leading
+from spectra.preprocessing.stage import Stage
+from spectra.validation import Fold, cross_validate, folds, in_row_order
+
+MOST_LEAVE_ONE_OUT_OBJECTS = 60
+FOLDS = 10
+ENOUGH_ROWS = 400  # held out from a subsample, beyond which more folds add little
+CHARGE = 0.25
+TOLERANCE = 1e-2
+
+
+class HeldOut(NamedTuple):
+    """Each array has a column for every count of components, from 1."""
+
+    rows: Array
+    t2: Array
+    q: Array
+    press: Array
+
+    @property
+    def rank(self) -> int:
+        """The count that predicts cells best, after a charge for each component that matters only with few samples."""
+        charges = (1 + CHARGE / len(self.rows)) ** np.arange(self.press.shape[1])
+        return int(np.argmin(self.errors.mean(axis=0) * charges)) + 1
+
+    @property
+    def errors(self) -> Array:
+        """Samples far outside are scaled down, so that one cannot decide alone."""
+        least = self.press.min(axis=1, keepdims=True)
+        return self.press / np.maximum(least / (5 * np.median(least) + 1e-300), 1)
+
+
+def hold_out(block: Block, stages: Sequence[Stage], objects: Array, most: int, *, partly: bool) -> HeldOut | None:
+    """Up to `most` components, or None if there are too few objects to hold any out."""
+    count = len(np.unique(objects))
+    if count < 4:
+        return None
+    held = folds(objects, "loo" if count <= MOST_LEAVE_ONE_OUT_OBJECTS and block.values.size < 4e6 else FOLDS)
+    if partly:
+        held = held[: int(np.searchsorted(np.cumsum(list(map(len, held))), ENOUGH_ROWS)) + 1]
+    most = min(most, len(block) - max(map(len, held)) - 1, len(block.axis))
+    if most < 1:
+        return None
+    results = cross_validate(partial(_judge, most), block, stages, held)
+    return HeldOut(np.sort(np.concatenate(held)), *(in_row_order(part, held) for part in zip(*results, strict=True)))
+
+
+def _judge(most: int, fold: Fold) -> tuple[Array, Array, Array]:
+    train = fold.train.values
+    gaps = np.isnan(train.sum())
+    mean = np.nansum(train, axis=0) / np.maximum((~np.isnan(train)).sum(axis=0), 1) if gaps else train.mean(axis=0)
+    squares, loadings, _, _ = leading(train - mean, most, 1e-5 if gaps else TOLERANCE)
+    variances = np.where(squares > 1e-20 * squares[0], squares, np.inf)[:most] / (len(train) - 1)
+    rest = fold.test.values - mean
+    observed = ~np.isnan(rest)
+    scores = np.nan_to_num(project_with_gaps(rest, loadings)[0]) if gaps or not observed.all() else rest @ loadings.T
+    rest, leverage = np.nan_to_num(rest), np.zeros(train.shape[1])
+    q, press = np.empty((2, len(rest), most))
+    for component, loading in enumerate(loadings):
+        rest -= np.outer(scores[:, component], loading) * observed
+        leverage += loading**2
+        errors = rest * rest
+        q[:, component] = errors.sum(axis=1)
+        # A cell predicted from the others in its row misses by its residual over (1 - leverage).
+        press[:, component] = errors @ np.maximum(1 - leverage, 1e-6) ** -2.0
+    return np.cumsum(scores**2 / variances, axis=1), q, press
