@@ -1,0 +1,15 @@
+"""Analyses: each takes the preprocessed samples, and gives one group of results."""
+
+from spectra.core.estimator import Registry
+
+ANALYSES = Registry(
+    __name__,
+    "analysis",
+    classify="classify.Classify",
+    regress="regress.Regress",
+    factor="factor.Factor",
+    cluster="cluster.Cluster",
+    mds="mds.MDS",
+    correspondence="correspondence.Correspondence",
+    consistency="consistency.Consistency",
+)

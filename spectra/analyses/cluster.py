@@ -1,0 +1,227 @@
+"""Hierarchical and k-means clustering."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
+
+from spectra.analyses.analysis import Analysis, Study, classes_of, pack, require_at_most, unpack
+from spectra.analyses.class_models import class_means
+from spectra.analyses.distances import Metric, distances, in_space
+from spectra.analyses.gaps import Filler
+from spectra.core.block import Array
+from spectra.core.errors import DataError, UsageError, counted, listing
+from spectra.core.group import Group
+
+MOST_HIERARCHICAL = 20_000
+MOST_CLUSTERS_TRIED = 10
+SILHOUETTE_ROWS = 2000
+START_ROWS = 5000  # k-means tries its many starts on these, and then refines the best on all
+FIRST_STEP_CENTRES = 200
+
+
+class Cluster(Analysis):
+    """Without `clusters`, the count with the best mean silhouette is kept. `p` is Minkowski's exponent.
+
+    `two_step` joins the centres of a fine k-means by Ward's criterion. `compare` names a column of known
+    labels for a cross-table. Samples outside the reference go to the nearest centre.
+    """
+
+    key, target = "cluster", "compare"
+    method: Literal["ward", "average", "complete", "centroid", "single", "kmeans", "two_step"] = "ward"
+    clusters: int | None = Field(None, ge=1)
+    metric: Metric = "euclidean"
+    p: float = Field(2.0, ge=1)
+    starts: int = Field(100, ge=1, le=10_000)
+    compare: str | None = None
+
+    def check(self) -> None:
+        if self.metric != "euclidean" and self.method not in ("average", "complete", "single"):
+            raise UsageError(
+                f"{self.method} is built on Euclidean means, so it cannot use {self.metric}. Use average or complete."
+            )
+
+    def analyse(self, study: Study) -> Group:
+        study = in_space(study, self.space)
+        reference, rows = study.variables.reference_rows(), study.variables.reference
+        if len(reference) < max(self.clusters or 0, 3):
+            raise DataError(f"cluster: {len(reference)} samples are too few for {self.clusters or 2} clusters.")
+        filler = Filler.fit(reference)
+        x = filler.fill(reference.values)
+        result = Group(method=self.method, space="PCA scores" if study.is_on_scores else "variables")
+        cut = self._kmeans(x) if self.method == "kmeans" else self._tree(x, result)
+        probe = np.sort(np.random.default_rng(0).permutation(len(x))[:SILHOUETTE_ROWS])
+        between = squareform(distances(x[probe], self.metric, self.p))
+        count = self.clusters
+        if count is None:
+            tried = range(2, min(MOST_CLUSTERS_TRIED, len(x) - 1) + 1)
+            widths = [_silhouette(between, cut(k, probe)) for k in tried]
+            count = tried[int(np.argmax(widths))]
+            result.add("tried", "tried", tried).add("silhouette_by_count", "tried", widths)
+        _, first, codes = np.unique(cut(count, None), return_index=True, return_inverse=True)
+        codes = np.argsort(np.argsort(first))[codes]  # numbered in order of first appearance
+        sizes, centres = class_means(x, codes, len(first))
+        squares = ((x - centres[codes]) ** 2).sum(axis=1)
+        low, high = np.quantile(np.sqrt(squares), [0.25, 0.75])
+        model = Group(far=high + 3 * (high - low), on_scores=study.is_on_scores).add(
+            "centres", "centre column", centres
+        )
+        model.children["filler"] = pack(filler)
+        result.update(_assign(model, study, ~rows))
+        result["label"][rows], result["distance"][rows] = codes + 1, np.sqrt(squares)
+        result.add("far", "sample", result["distance"] > model.attrs["far"])
+        result.add_numbering("cluster", len(sizes)).add("size", "cluster", sizes)
+        result.add_all("", within_ss=squares.sum(), silhouette=_silhouette(between, codes[probe]))
+        table = study.table.rows(rows)
+        profile = class_means(Filler.fit(table).fill(table.values), codes, len(sizes))[1]
+        result.add_axis(study.table.axis).add("profile", f"cluster {study.table.axis.name}", profile)
+        chosen = "" if self.clusters else ", the count with the best silhouette"
+        notes = [
+            f"{self.method} finds {counted(len(sizes), 'cluster')}{chosen}: sizes {listing(sizes, 12)}; mean silhouette {result['silhouette']:.2f}."
+        ]
+        notes += self._add_cross_table(result, study) + _far_in_words(result)
+        result.attrs |= {"clusters": len(sizes), "note": "\n".join(notes)}
+        result.children["model"] = model
+        return result
+
+    def extend(self, study: Study) -> Group:
+        model = self.state.children["model"]
+        study = study.on_scores() if model.attrs["on_scores"] and not study.is_on_scores else study
+        result = _assign(model, study, np.ones(len(study.variables), bool))
+        result.add("far", "sample", result["distance"] > model.attrs["far"])
+        placed = (f"{name} in {label}" for name, label in zip(result["sample"], result["label"], strict=True))
+        result.attrs["note"] = "\n".join([f"Nearest cluster: {listing(placed, 15)}.", *_far_in_words(result)])
+        return result
+
+    def predict(self, X: Any) -> Array:
+        return self._new(X)["label"]
+
+    def fit_predict(self, X: Any, y: Any = None) -> Array:
+        return self.fit(X).labels_
+
+    @property
+    def labels_(self) -> Array:
+        return self.state["label"]
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"space": self.space}
+
+    def _kmeans(self, x: Array) -> Callable[[int, Array | None], Array]:
+        """A function from a count to the labels of some rows, or of all."""
+
+        def cut(count: int, rows: Array | None) -> Array:
+            return _kmeans(x, count, self.starts) if rows is None else _kmeans(x[rows], count, min(self.starts, 20))
+
+        return cut
+
+    def _tree(self, x: Array, result: Group) -> Callable[[int, Array | None], Array]:
+        leaves = np.arange(len(x))
+        if self.method == "two_step":
+            leaves = np.unique(
+                _kmeans(x, min(FIRST_STEP_CENTRES, max(len(x) // 3, self.clusters or 3)), 1, refine=False),
+                return_inverse=True,
+            )[1]
+            sizes = np.bincount(leaves)
+            merges = _weighted_ward(np.array([np.bincount(leaves, column) for column in x.T]).T / sizes[:, None], sizes)
+        else:
+            require_at_most(len(x), MOST_HIERARCHICAL, f"{self.method} linkage", "Use method: two_step or kmeans.")
+            merges = hierarchy.linkage(distances(x, self.metric, self.p), self.method)
+        result.add("height", "merge", merges[:, 2]).add("linkage", "merge field", merges)
+
+        def cut(count: int, rows: Array | None) -> Array:
+            return _undo_merges(merges, count)[leaves if rows is None else leaves[rows]]
+
+        return cut
+
+    def _add_cross_table(self, result: Group, study: Study) -> list[str]:
+        if not self.compare:
+            return []
+        classes, codes = classes_of(study.column(self.compare))
+        known = (codes >= 0) & (result["label"] > 0)
+        table = np.zeros((len(result["cluster"]), len(classes)), int)
+        np.add.at(table, (result["label"][known] - 1, codes[known]), 1)
+        both, rows, columns, total = (
+            (counts * (counts - 1) / 2).sum() for counts in (table, table.sum(1), table.sum(0), table.sum())
+        )
+        chance = rows * columns / max(total, 1)
+        index = (both - chance) / (((rows + columns) / 2 - chance) or 1)
+        result.add("class", "class", classes).add("cross_table", "cluster class", table).add("adjusted_rand", "", index)
+        return [f"Against {self.compare}, the adjusted Rand index is {index:.2f}."]
+
+
+def _kmeans(x: Array, count: int, starts: int, *, refine: bool = True) -> Array:
+    from sklearn.cluster import KMeans
+
+    rows = (
+        x
+        if len(x) <= START_ROWS
+        else x[
+            np.random.default_rng(0).choice(
+                len(x), START_ROWS if refine else min(len(x), 4 * START_ROWS), replace=False
+            )
+        ]
+    )
+    model = KMeans(
+        min(count, len(np.unique(rows, axis=0))),
+        n_init=starts if rows is x else min(starts, 10),
+        random_state=0,
+    ).fit(rows)
+    if rows is x:
+        return model.labels_
+    return (
+        KMeans(model.n_clusters, init=model.cluster_centers_, n_init=1).fit(x).labels_ if refine else model.predict(x)
+    )
+
+
+def _weighted_ward(centres: Array, sizes: Array) -> Array:
+    """Ward's linkage for points that each stand for many, which SciPy's does not take."""
+    centres, sizes = centres.copy(), sizes.astype(float)
+    names, leaves, merges = list(range(len(sizes))), np.ones(len(sizes)), []
+    for step in range(len(sizes) - 1):
+        cost = (
+            2 * np.outer(sizes, sizes) / np.add.outer(sizes, sizes) * squareform(distances(centres, "sqeuclidean", 2))
+        )
+        np.fill_diagonal(cost, np.inf)
+        i, j = sorted(divmod(int(cost.argmin()), len(cost)))
+        merges.append([names[i], names[j], np.sqrt(cost[i, j]), leaves[i] + leaves[j]])
+        centres[i] = (sizes[i] * centres[i] + sizes[j] * centres[j]) / (sizes[i] + sizes[j])
+        sizes[i], leaves[i], names[i] = sizes[i] + sizes[j], leaves[i] + leaves[j], len(names) + 2 * step
+        centres, sizes, leaves = (np.delete(values, j, axis=0) for values in (centres, sizes, leaves))
+        del names[j]
+    return np.array(merges).reshape(-1, 4)
+
+
+def _undo_merges(merges: Array, count: int) -> Array:
+    """Labels with the last merges undone. Cutting by height would fail where centroid heights decrease."""
+    by_order = merges.copy()
+    by_order[:, 2] = np.arange(len(merges))
+    return hierarchy.fcluster(by_order, len(merges) - count + 0.5, "distance") if len(merges) else np.zeros(1, int)
+
+
+def _silhouette(between: Array, labels: Array) -> float:
+    members = labels[:, None] == np.unique(labels)
+    sizes, sums = members.sum(axis=0), between @ members
+    if len(sizes) < 2:
+        return 0.0
+    own_size = members @ sizes
+    inside = sums[members] / np.maximum(own_size - 1, 1)
+    outside = np.where(members, np.inf, sums / sizes).min(axis=1)
+    return float(np.mean((own_size > 1) * (outside - inside) / np.maximum(np.maximum(inside, outside), 1e-300)))
+
+
+def _assign(model: Group, study: Study, rows: Array) -> Group:
+    """The nearest centre for `rows`. A sample with nothing measured gets the label 0."""
+    values = study.variables.values
+    rows = rows & ~np.isnan(values).all(axis=1)
+    x, centres = unpack(Filler, model.children["filler"]).fill(values[rows]), model["centres"]
+    nearest = ((centres**2).sum(axis=1) - 2 * x @ centres.T).argmin(axis=1)
+    label, distance = np.zeros(len(values), int), np.full(len(values), np.nan)
+    label[rows], distance[rows] = nearest + 1, np.linalg.norm(x - centres[nearest], axis=1)
+    return Group().add("sample", "sample", study.variables.names).add_all("sample", label=label, distance=distance)
+
+
+def _far_in_words(result: Group) -> list[str]:
+    return [f"Far from every centre: {listing(result['sample'][result['far']], 12)}."] if result["far"].any() else []

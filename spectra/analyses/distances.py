@@ -1,0 +1,35 @@
+"""Distances between samples, for clusters and maps."""
+
+from typing import Literal
+
+import numpy as np
+from scipy.spatial.distance import pdist
+
+from spectra.analyses.analysis import Study
+from spectra.core.block import Array
+from spectra.core.errors import DataError
+
+Metric = Literal["euclidean", "minkowski", "manhattan", "cosine"]
+MOST_SPECTRAL_CELLS = 2_000_000
+
+
+def in_space(study: Study, space: str | None) -> Study:
+    """The variables, unless scores are asked for, or the spectra are many."""
+    many = study.variables.axis.is_spectral and study.variables.values.size > MOST_SPECTRAL_CELLS
+    return study.on_scores() if space == "scores" or (space is None and many and study.scores is not None) else study
+
+
+def distances(x: Array, metric: str, p: float) -> Array:
+    """Between all pairs of rows, in SciPy's condensed form."""
+    if metric == "chi_square":
+        if x.min() < 0 or not x.sum(axis=1).all():
+            raise DataError("The chi-square distance needs values that are not negative, and no empty row.")
+        mass = x.sum(axis=0) / x.sum()
+        return pdist(x[:, mass > 0] / x.sum(axis=1, keepdims=True) / np.sqrt(mass[mass > 0]))
+    if metric == "cosine" and not x.any(axis=1).all():
+        raise DataError("A sample is zero in every variable, so it has no cosine distance. Exclude it.")
+    return (
+        pdist(x, "minkowski", p=p)
+        if metric == "minkowski"
+        else pdist(x, {"manhattan": "cityblock"}.get(metric, metric))
+    )

@@ -1,0 +1,150 @@
+"""Multidimensional scaling: a map whose distances follow the samples' dissimilarities."""
+
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field, PositiveInt
+from scipy import linalg, optimize
+from scipy.spatial.distance import pdist, squareform
+
+from spectra.analyses.analysis import Analysis, Study, positive_largest, require_at_most
+from spectra.analyses.distances import Metric, distances, in_space
+from spectra.analyses.gaps import Filler
+from spectra.core.block import Array, Block, as_text, folded
+from spectra.core.errors import DataError, UsageError
+from spectra.core.group import Group
+
+MOST_SAMPLES = {"classical": 5000, "nonmetric": 2000}
+MOST_SHEPARD_PAIRS = 5000
+FEW = 60  # samples, up to which local minima are common and further starts are cheap
+STRESS_WORDS = [(0.05, "excellent"), (0.1, "good"), (0.2, "fair"), (np.inf, "poor")]
+
+
+class MDS(Analysis):
+    """`metric: precomputed` reads the table itself as distances, and `similarity` as similarities.
+
+    By default a symmetric table with the same names on its rows and columns is read so, and anything else
+    gets Euclidean distances. `stress` is Kruskal's stress-1, with ties free to break.
+    """
+
+    key = "mds"
+    method: Literal["classical", "nonmetric"] = "classical"
+    metric: Metric | Literal["chi_square", "precomputed", "similarity"] | None = None
+    dimensions: PositiveInt = 2
+    p: float = Field(2.0, ge=1)
+
+    def analyse(self, study: Study) -> Group:
+        require_at_most(
+            len(study.table),
+            MOST_SAMPLES[self.method],
+            f"{self.method} MDS",
+            "The PCA's scores are a map that scales.",
+        )
+        metric = self.metric or _kind_of_square(study.table) or "euclidean"
+        block = (
+            study.table
+            if metric in ("chi_square", "precomputed", "similarity")
+            else in_space(study, self.space).variables
+        )
+        usable = ~np.isnan(block.values).all(axis=1)
+        if metric in ("precomputed", "similarity"):
+            given = _given_distances(block, metric)
+        else:
+            given = distances(Filler.fit(block.rows(usable)).fill(block.values[usable]), metric, self.p)
+        if self.dimensions >= usable.sum() or not given.any():
+            raise UsageError(f"mds: {self.dimensions} dimensions need more than {usable.sum()} samples that differ.")
+        eigenvalues, points = _classical(given, self.dimensions)
+        if self.method == "nonmetric":
+            points = _nonmetric(given, points)
+        points *= positive_largest(points)
+        mapped = pdist(points)
+        fitted = _monotone_fit(given, mapped)
+        stress = np.sqrt(((mapped - fitted) ** 2).sum() / (mapped**2).sum())
+        coordinates = np.full((len(usable), self.dimensions), np.nan)
+        coordinates[usable] = points
+        shown = np.argsort(given)[:: len(given) // MOST_SHEPARD_PAIRS + 1]
+        quality = next(word for level, word in STRESS_WORDS if stress < level)
+        result = Group(
+            metric=metric,
+            note=f"The {self.method} map in {self.dimensions} dimensions has a stress of {stress:.3f}, which is {quality}.",
+        )
+        result.add("sample", "sample", block.names).add_numbering("dimension", self.dimensions).add(
+            "stress", "", stress
+        )
+        result.add("coordinates", "sample dimension", coordinates).add("eigenvalues", "dimension", eigenvalues)
+        return result.add_all("pair", dissimilarity=given[shown], map_distance=mapped[shown], disparity=fitted[shown])
+
+    def fit_transform(self, X: Any, y: Any = None) -> Array:
+        return self.fit(X).coordinates_
+
+
+def _ordered_square(table: Block) -> Array | None:
+    """The table with its columns in the order of its rows, if they name the same things."""
+    if table.values.shape[0] != table.values.shape[1]:
+        return None
+    places = {folded(name): place for place, name in enumerate(table.axis.values)}
+    names = list(map(folded, as_text(table.names)))
+    return table.values[:, [places[name] for name in names]] if set(names) == set(places) else None
+
+
+def _kind_of_square(table: Block) -> str | None:
+    square = _ordered_square(table)
+    if square is None or not np.allclose(square, np.where(np.isnan(square.T), square, square.T), equal_nan=True):
+        return None
+    return "similarity" if np.nan_to_num(np.diag(square)).any() else "precomputed"
+
+
+def _given_distances(table: Block, metric: str) -> Array:
+    square = _ordered_square(table)
+    square = table.values if square is None else square
+    if square.shape[0] != square.shape[1]:
+        raise DataError(f"mds: a table of distances must be square, not {square.shape[0]} by {square.shape[1]}.")
+    square = np.where(np.isnan(square), square.T, square)
+    if metric == "similarity":
+        square = np.sqrt(np.maximum(np.add.outer(np.diag(square), np.diag(square)) - 2 * square, 0))
+    given = squareform(square, checks=False)
+    if not (given >= 0).all() or not np.allclose(given, squareform(square.T, checks=False)):
+        raise DataError("mds: the table of distances must be symmetric, whole and not negative. Check its cells.")
+    return given
+
+
+def _classical(given: Array, dimensions: int) -> tuple[Array, Array]:
+    inner = squareform(-(given**2) / 2)
+    inner -= inner.mean(axis=0)
+    inner -= inner.mean(axis=1, keepdims=True)
+    values, vectors = linalg.eigh(inner, subset_by_index=[len(inner) - dimensions, len(inner) - 1])
+    return values[::-1], vectors[:, ::-1] * np.sqrt(np.maximum(values[::-1], 0))
+
+
+def _monotone_fit(given: Array, mapped: Array, order: Array | None = None) -> Array:
+    order = np.lexsort((mapped, given)) if order is None else order
+    fitted = np.empty_like(mapped)
+    fitted[order] = optimize.isotonic_regression(mapped[order]).x
+    return fitted
+
+
+def _nonmetric(given: Array, start: Array) -> Array:
+    """Minimise stress-1 directly by L-BFGS. scikit-learn's SMACOF holds ties together, and so stops higher."""
+    order = np.argsort(given) if len(np.unique(given)) == len(given) else None
+
+    def squared_stress(flat: Array) -> tuple[float, Array]:
+        points = flat.reshape(start.shape)
+        mapped = pdist(points)
+        misses = mapped - _monotone_fit(given, mapped, order)
+        size = mapped @ mapped
+        value = misses @ misses / size
+        pull = squareform(2 * (misses / np.maximum(mapped, 1e-12) - value) / size)
+        return value, (pull.sum(axis=1)[:, None] * points - pull @ points).ravel()
+
+    rng = np.random.default_rng(0)
+    starts = [
+        start / start.std() + rng.normal(0, spread, start.shape) for spread in [1e-6, *[0.7] * 7 * (len(start) <= FEW)]
+    ]
+    options = {"gtol": 1e-9, "ftol": 1e-9, "maxiter": 300}
+    fits = [
+        optimize.minimize(squared_stress, one.ravel(), jac=True, method="L-BFGS-B", options=options) for one in starts
+    ]
+    points = min(fits, key=lambda fit: fit.fun).x.reshape(start.shape)
+    points -= points.mean(axis=0)
+    points = points @ np.linalg.svd(points, full_matrices=False)[2].T
+    return points * np.linalg.norm(given) / np.linalg.norm(pdist(points))
