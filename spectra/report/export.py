@@ -1,0 +1,79 @@
+"""The result tables as a workbook or as CSV files."""
+
+import csv
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spectra.core.block import as_text, texts
+from spectra.core.errors import UsageError
+from spectra.io.finding import EXPORT_MARK
+from spectra.io.grid import EXPORT_SHEET
+from spectra.io.store import replacing, require_writable
+from spectra.io.writing import inert, spelt
+from spectra.report.summary import summary_text
+from spectra.report.tables import Table, all_tables, as_group
+
+MOST_SHEET_ROWS, MOST_SHEET_COLUMNS = 1_048_575, 16_384
+
+
+def export(results: Any, path: str | os.PathLike[str], *, force: bool = False) -> Path:
+    """Write a workbook if `path` ends in .xlsx, and otherwise a folder of CSV files."""
+    tree, path = as_group(results), Path(path)
+    tables, summary = all_tables(tree), f"{summary_text(tree)}\n\n{tree.attrs['recipe']}"
+    if path.suffix.lower() == ".xlsx":
+        _write_workbook(path, {EXPORT_SHEET: {"summary": texts(summary.splitlines())}, **tables}, force)
+    elif path.is_file() or path.suffix.lower() in (".csv", ".xls", ".h5"):
+        raise UsageError(f"{path}: name an .xlsx file, or a folder for the CSV files.")
+    else:
+        files = {path / f"{name.replace(' ', '_')}.csv": table for name, table in tables.items()}
+        for file in files:
+            require_writable(file, force)
+        with replacing(path / EXPORT_MARK, force) as temporary:
+            temporary.write_text(
+                summary + "\nFiles:\n" + "\n".join(file.name for file in files) + "\n", encoding="utf-8"
+            )
+        for file, table in files.items():
+            with (
+                replacing(file, force) as temporary,
+                temporary.open("w", encoding="utf-8-sig", newline="") as stream,
+            ):
+                writer = csv.writer(stream)
+                writer.writerow(map(inert, table))
+                writer.writerows(zip(*map(spelt, table.values()), strict=True))
+    return path
+
+
+def _write_workbook(path: Path, tables: dict[str, Table], force: bool) -> None:
+    from xlsxwriter import Workbook
+
+    if any(
+        len(table) > MOST_SHEET_COLUMNS or len(next(iter(table.values()))) > MOST_SHEET_ROWS
+        for table in tables.values()
+    ):
+        raise UsageError(
+            f"A worksheet holds {MOST_SHEET_ROWS:,} rows, which is too few. Name a folder, to get CSV files."
+        )
+    with (
+        replacing(path, force) as temporary,
+        temporary.open("wb") as file,
+        Workbook(file, {"constant_memory": True}) as book,
+    ):
+        bold = book.add_format({"bold": True})
+        for place, (name, table) in enumerate(tables.items()):
+            title = re.sub(r"[^\w -]", "", name)
+            sheet = book.add_worksheet(title if len(title) <= 31 else f"{title[:27]} {place}")
+            sheet.freeze_panes(1, 1)
+            sheet.set_column(0, len(table) - 1, 15)
+            for column, heading in enumerate(table):
+                sheet.write_string(0, column, heading, bold)
+            columns = [values.tolist() if values.dtype.kind in "fiu" else as_text(values) for values in table.values()]
+            for row, cells in enumerate(zip(*columns, strict=True), 1):
+                for column, cell in enumerate(cells):
+                    if isinstance(cell, str):
+                        sheet.write_string(row, column, cell)  # never a formula or a link
+                    elif np.isfinite(cell):
+                        sheet.write_number(row, column, cell)

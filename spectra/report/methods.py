@@ -1,0 +1,123 @@
+"""A methods paragraph, with every setting, version and source."""
+
+from typing import Any
+
+import yaml
+
+from spectra.core.errors import counted
+from spectra.core.group import Group
+
+SOURCES = {
+    "Ryan 1988": "Ryan, C. G. et al. (1988). Nucl. Instrum. Methods Phys. Res. B 34, 396.",
+    "Eilers 2005": "Eilers, P. H. C. and Boelens, H. F. M. (2005). Baseline correction with asymmetric least squares smoothing. Leiden University Medical Centre report.",
+    "Baek 2015": "Baek, S.-J. et al. (2015). Analyst 140, 250.",
+    "Zhang 2010": "Zhang, Z.-M. et al. (2010). Analyst 135, 1138.",
+    "Savitzky 1964": "Savitzky, A. and Golay, M. J. E. (1964). Anal. Chem. 36, 1627.",
+    "Elam 2002": "Elam, W. T. et al. (2002). Radiat. Phys. Chem. 63, 121.",
+    "Keenan 2004": "Keenan, M. R. and Kotula, P. G. (2004). Surf. Interface Anal. 36, 203.",
+    "Dieterle 2006": "Dieterle, F. et al. (2006). Anal. Chem. 78, 4281.",
+    "Aitchison 1986": "Aitchison, J. (1986). The Statistical Analysis of Compositional Data. Chapman and Hall.",
+    "Musco 2015": "Musco, C. and Musco, C. (2015). Adv. Neural Inf. Process. Syst. 28, 1396.",
+    "Wold 1987": "Wold, S., Esbensen, K. and Geladi, P. (1987). Chemom. Intell. Lab. Syst. 2, 37.",
+    "Hubert 2005": "Hubert, M., Rousseeuw, P. J. and Vanden Branden, K. (2005). Technometrics 47, 64.",
+    "Box 1954": "Box, G. E. P. (1954). Ann. Math. Stat. 25, 290.",
+    "Jackson 1979": "Jackson, J. E. and Mudholkar, G. S. (1979). Technometrics 21, 341.",
+    "Fisher 1936": "Fisher, R. A. (1936). Ann. Eugen. 7, 179.",
+    "Dayal 1997": "Dayal, B. S. and MacGregor, J. F. (1997). J. Chemom. 11, 73.",
+    "Pomerantsev 2014": "Pomerantsev, A. L. and Rodionova, O. Y. (2014). J. Chemom. 28, 429.",
+    "Kaiser 1958": "Kaiser, H. F. (1958). Psychometrika 23, 187.",
+    "Ward 1963": "Ward, J. H. (1963). J. Am. Stat. Assoc. 58, 236.",
+    "Kruskal 1964": "Kruskal, J. B. (1964). Psychometrika 29, 1.",
+    "Greenacre 1984": "Greenacre, M. J. (1984). Theory and Applications of Correspondence Analysis. Academic Press.",
+}
+PHRASES = {
+    "crop": "cropping",
+    "drift": "correction of gain and offset drift",
+    "snip": "SNIP baseline removal",
+    "asls": "asymmetric least squares baseline removal",
+    "arpls": "arPLS baseline removal",
+    "airpls": "airPLS baseline removal",
+    "savgol": "Savitzky-Golay filtering",
+    "bin": "channel binning",
+    "normalize": "normalisation",
+    "transform": "transformation",
+    "scale": "centring and scaling",
+    "lines": "linear least-squares fitting of element lines",
+    "calibrate": "linear calibration against standards",
+    "align": "retention-time alignment by peak matching",
+    "peaks": "peak integration above local baselines",
+    "classify": "classification",
+    "regress": "regression",
+    "factor": "factor analysis",
+    "cluster": "cluster analysis",
+    "mds": "multidimensional scaling",
+    "correspondence": "correspondence analysis",
+    "consistency": "control charts and Hotelling's two-sample test",
+}
+# By a step's name, or by its method or rotation.
+CITED_FOR = {
+    "snip": "Ryan 1988", "asls": "Eilers 2005", "arpls": "Baek 2015", "airpls": "Zhang 2010", "savgol": "Savitzky 1964",
+    "lines": "Elam 2002", "poisson": "Keenan 2004", "pqn": "Dieterle 2006", "clr": "Aitchison 1986", "lda": "Fisher 1936",
+    "pls": "Dayal 1997", "plsda": "Dayal 1997", "simca": "Pomerantsev 2014", "varimax": "Kaiser 1958", "ward": "Ward 1963",
+    "mds": "Kruskal 1964", "correspondence": "Greenacre 1984",
+}  # fmt: skip
+SOLVERS = {
+    "exact": "an exact decomposition (Wold 1987)",
+    "randomized": "randomized block Krylov iteration (Musco 2015)",
+    "NIPALS": "NIPALS over the observed cells (Wold 1987)",
+}
+LIMITS = {
+    "held-out samples": "scaled χ² distributions (Box 1954) matched to held-out samples",
+    "textbook formulas": "the F distribution and the residual eigenvalues (Jackson 1979)",
+}
+
+
+def methods(results: Group) -> tuple[str, list[str]]:
+    """The paragraph, and the sources that it cites."""
+    recipe = yaml.safe_load(results.attrs["recipe"])
+    versions = {
+        key.removesuffix("_version"): value
+        for key, value in results.attrs.items()
+        if key.endswith("_version") and key != "format_version"
+    }
+    libraries = ", ".join(f"{name} {number}" for name, number in versions.items() if name != "spectra")
+    count = counted(len(results.children["samples"]["sample"]), "sample")
+    sentences = [
+        f"Data of {count} ({results.attrs['formats']}) were analysed with spectra {versions['spectra']} ({libraries})."
+    ]
+    if recipe["preprocess"]:
+        sentences.append(f"Preprocessing was, in order: {'; '.join(map(_step, recipe['preprocess']))}.")
+    if pca := results.children.get("pca"):
+        robust = ", after outliers were set aside (Hubert 2005)" if recipe["pca"]["robust"] else ""
+        sentences += [
+            f"Principal components of {counted(pca.attrs['samples'], 'mean-centred sample')} were found by {SOLVERS[pca.attrs['solver']]}{robust}, "
+            f"and {len(pca['component'])} were kept ({pca.attrs['rule']}).",
+            f"Limits on Hotelling's T² and the Q residual for new samples came from {LIMITS[pca.attrs['limits']]}.",
+        ]
+    if recipe["analyses"]:
+        sentences.append(f"Further analyses were: {'; '.join(map(_step, recipe['analyses']))}.")
+    if any(key in ("classify", "regress") for step in recipe["analyses"] for key in step):
+        refitted = results.attrs.get("analysed") != "scores"
+        sentences.append(
+            "Scaling and any PCA were refitted within each validation fold."
+            if refitted
+            else "These used the scores of the one PCA of all samples."
+        )
+    paragraph = " ".join(sentences)
+    return paragraph, sorted(source for key, source in SOURCES.items() if key in paragraph)
+
+
+def _step(step: dict[str, dict[str, Any]]) -> str:
+    [(key, params)] = step.items()
+    settings = [f"{name} {_spelt(value)}" for name, value in params.items() if value not in ({}, [])]
+    cited = [CITED_FOR[word] for word in (key, params.get("method"), params.get("rotation")) if word in CITED_FOR]
+    details = "; ".join(filter(None, [", ".join(settings), *cited]))
+    return f"{PHRASES.get(key, key)} ({details})" if details else PHRASES.get(key, key)
+
+
+def _spelt(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name} {_spelt(item)}" for name, item in value.items())
+    if isinstance(value, list):
+        return " ".join(map(_spelt, value))
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
