@@ -1,0 +1,43 @@
+"""`spectra info`: what a file, folder or result holds."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from spectra.core.errors import counted, listing
+from spectra.core.memory import Budget
+from spectra.io.options import Input
+from spectra.io.record import Record
+from spectra.io.signals import signal_names
+from spectra.io.store import is_results, read_results
+from spectra.io.survey import survey
+from spectra.report.summary import summary_text
+
+
+def describe(paths: Sequence[str], options: Input) -> str:
+    if len(paths) == 1 and is_results(paths[0]):
+        results = read_results(paths[0])
+        return f"{paths[0]}: results of `spectra {results.attrs['kind']}`, with the groups {listing(results.children, 30)}.\n{summary_text(results)}"
+    found = survey(paths, options, True, Budget(), with_reports=True)
+    formats = Counter(source.format for source in found.sources)
+    lines = [f"{counted(count, 'file')} of {name}" for name, count in formats.items()]
+    for position, name in enumerate(signal_names(found.sources)):
+        kinds: dict[str, list[Record]] = {}
+        for record in (record for source in found.sources for record in source.records if record.signal == name):
+            kinds.setdefault(record.axis.name, []).append(record)
+        lines += [f"Signal {position}{f' ({name})' if name else ''}: {_about(records)}" for records in kinds.values()]
+    lines += found.notes + list(
+        dict.fromkeys(note for source in found.sources for record in source.records for note in record.notes)
+    )
+    return "\n".join(lines + [f"Cannot be read: {path}: {reason}." for path, reason in found.skipped.items()])
+
+
+def _about(records: list[Record]) -> str:
+    first, axis = records[0], records[0].axis
+    samples = counted(sum(record.values.shape[0] for record in records), "sample")
+    if first.technique == "peaks":
+        return f"{samples}, with up to {counted(max(len(record.axis) for record in records), 'peak')}"
+    labels = f"\n  Labels: {listing(keys, 20)}" if (keys := [key for key in first.meta if key != "sample"]) else ""
+    if axis.is_table:
+        return f"{samples} x {counted(len(axis), 'variable')}: {listing(axis.values, 60)}{labels}"
+    alike = "" if all(record.axis.same_as(axis) for record in records) else " in the first; the axes differ"
+    return f"{samples} x {len(axis):,} points, {axis.name} {axis.extent}{alike}{f', in {first.units}' * bool(first.units)}{labels}"
