@@ -1,0 +1,23 @@
+# Simulated beer: a flavour map of four brands. Rotated factors separate the esters from the alcohols.
+input:
+  paths: [../data/beer/brands.csv.xz]
+  samples: ../data/beer/brands-samples.csv
+preprocess:
+  - align: {}
+  - peaks:
+      compounds:
+        acetaldehyde: 1.35
+        dimethyl sulphide: 1.72
+        ethyl acetate: 2.85
+        n-propanol: 3.40
+        isobutanol: 4.05
+        isoamyl acetate: 4.70
+        n-butanol: 5.25
+        amyl alcohols: 6.10
+        ethyl hexanoate: 6.75
+        ethyl octanoate: 7.50
+  - normalize: {method: variable, name: n-butanol}
+  - scale: {method: auto}
+analyses:
+  - factor: {factors: 2}
+  - consistency: {group: brand}
