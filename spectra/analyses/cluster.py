@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 from scipy.cluster import hierarchy
-from scipy.spatial.distance import squareform
+from scipy.spatial.distance import cdist, squareform
 
 from spectra.analyses.analysis import Analysis, Study, classes_of, pack, require_at_most, unpack
 from spectra.analyses.class_models import class_means
@@ -20,6 +20,7 @@ MOST_HIERARCHICAL = 20_000
 MOST_CLUSTERS_TRIED = 10
 SILHOUETTE_ROWS = 2000
 START_ROWS = 5000  # k-means tries its many starts on these, and then refines the best on all
+MOST_MOVES = 20
 FIRST_STEP_CENTRES = 200
 
 
@@ -170,10 +171,26 @@ def _kmeans(x: Array, count: int, starts: int, *, refine: bool = True) -> Array:
         random_state=0,
     ).fit(rows)
     if rows is x:
-        return model.labels_
+        return _polished(x, model.labels_) if refine else model.labels_
     return (
         KMeans(model.n_clusters, init=model.cluster_centers_, n_init=1).fit(x).labels_ if refine else model.predict(x)
     )
+
+
+def _polished(x: Array, labels: Array) -> Array:
+    """Hartigan's moves: Lloyd's iteration stops where moving a single sample can still lower the sum of squares."""
+    rows = np.arange(len(x))
+    for _ in range(MOST_MOVES):
+        sizes, centres = class_means(x, labels, labels.max() + 1)
+        squares = cdist(x, centres, "sqeuclidean")
+        leaving = squares[rows, labels] * sizes[labels] / np.maximum(sizes[labels] - 1, 1)
+        gains = leaving[:, None] - squares * sizes / (sizes + 1)
+        gains[rows, labels] = 0
+        row, cluster = np.unravel_index(gains.argmax(), gains.shape)
+        if gains[row, cluster] <= 1e-9 * leaving[row]:
+            break
+        labels[row] = cluster
+    return labels
 
 
 def _weighted_ward(centres: Array, sizes: Array) -> Array:

@@ -9,6 +9,7 @@ from scipy import special
 
 from spectra.analyses.analysis import Analysis, Study, classes_of
 from spectra.analyses.class_models import class_means
+from spectra.analyses.gaps import Filler
 from spectra.core.block import Array, as_text, folded, texts
 from spectra.core.blocks import Blocks
 from spectra.core.errors import DataError, UsageError, counted, listing, suggestion
@@ -68,7 +69,7 @@ class Consistency(Analysis):
             names, codes = classes_of(study.column(self.group))
             codes[np.isnan(study.scores.values[:, 0])] = -1
             standard = self._standard(names, codes)
-            notes += _add_groups(result, study.scores.values.astype(float), names, codes, standard)
+            notes += _add_groups(result, study, names, codes, standard)
             members = study.prepared.reference & (codes == standard)
             if self.standard and members.sum() < FEWEST_FOR_STANDARD:
                 notes.append(
@@ -149,30 +150,41 @@ def _contradicts(cell: str, day_first: bool) -> bool:
     return bool(parts and int(parts[2 if day_first else 1]) > 12)
 
 
-def _add_groups(result: Group, scores: Array, names: Array, codes: Array, standard: int) -> list[str]:
-    scores, codes = scores[codes >= 0], codes[codes >= 0]
+def _every_direction(study: Study) -> Array:
+    """All the principal components of a table, since a shift in one variable alone need not lie in those kept."""
+    assert study.scores is not None
+    if not study.variables.axis.is_table:
+        return study.scores.values.astype(float)
+    x = Filler.fit(study.variables.reference_rows()).fill(study.variables.values)
+    left, singular, _ = np.linalg.svd(x - x.mean(axis=0), full_matrices=False)
+    return (left * singular)[:, singular > 1e-8 * singular[0]]
+
+
+def _compare(one: Array, other: Array) -> tuple[float, float]:
+    """The Mahalanobis distance between two groups and Hotelling's p, on as many columns as their sizes bear."""
+    freedom = len(one) + len(other) - 2
+    k = min(one.shape[1], freedom // 2)
+    if k < 1 or not len(one):
+        return np.nan, np.nan
+    one, other = one[:, :k], other[:, :k]
+    gap, within = one.mean(axis=0) - other.mean(axis=0), np.vstack([one - one.mean(axis=0), other - other.mean(axis=0)])
+    squared = gap @ np.linalg.pinv(within.T @ within / freedom) @ gap
+    t2 = squared * len(one) * len(other) / (freedom + 2)
+    return np.sqrt(squared), special.fdtrc(k, freedom - k + 1, t2 * (freedom - k + 1) / (k * freedom))
+
+
+def _add_groups(result: Group, study: Study, names: Array, codes: Array, standard: int) -> list[str]:
+    assert study.scores is not None
+    scores, directions, codes = study.scores.values[codes >= 0], _every_direction(study)[codes >= 0], codes[codes >= 0]
     sizes, centres = class_means(scores, codes, len(names))
-    within = scores - centres[codes]
-    scatters = np.array([within[codes == code].T @ within[codes == code] for code in range(len(names))])
-    distance, chance = np.zeros(len(names)), np.ones(len(names))
-    ellipses = np.full((len(names), 3), np.nan)
+    distance, chance, ellipses = np.zeros(len(names)), np.ones(len(names)), np.full((len(names), 3), np.nan)
     for code, size in enumerate(sizes):
-        freedom = size + sizes[standard] - 2
-        k = min(scores.shape[1], freedom - 1)
-        if code != standard:  # Hotelling's two-sample test
-            distance[code] = chance[code] = np.nan
-            if k >= 1 and size:
-                gap = (centres[code] - centres[standard])[:k]
-                squared = gap @ np.linalg.pinv((scatters[code] + scatters[standard])[:k, :k] / freedom) @ gap
-                t2 = squared * size * sizes[standard] / (size + sizes[standard])
-                distance[code], chance[code] = (
-                    np.sqrt(squared),
-                    special.fdtrc(k, freedom - k + 1, t2 * (freedom - k + 1) / (k * freedom)),
-                )
+        if code != standard:
+            distance[code], chance[code] = _compare(directions[codes == code], directions[codes == standard])
         if size > 2 and scores.shape[1] > 1:
             ellipses[code] = limits.ellipse(scores[codes == code, :2])[2:]
     result.add("group", "group", names).add_numbering("score", scores.shape[1]).add("centre", "group score", centres)
-    spread = np.sqrt(np.trace(scatters, axis1=1, axis2=2) / np.maximum(sizes - 1, 1))
+    spread = np.sqrt(np.bincount(codes, ((scores - centres[codes]) ** 2).sum(axis=1), len(names)) / np.maximum(sizes - 1, 1))
     result.add_all("group", size=sizes, spread=spread, distance=distance, p_value=chance)
     result.add("ellipse_part", "ellipse_part", ["major", "minor", "degrees"]).add(
         "ellipse", "group ellipse_part", ellipses

@@ -52,6 +52,7 @@ class Correspondence(Analysis):
 
     def analyse(self, study: Study) -> Group:
         counts, rows, columns = self._counts(study)
+        questions = int(counts.sum(axis=1).max()) if self.method == "multiple" else 1
         empty = [*rows[~counts.any(axis=1)], *columns[~counts.any(axis=0)]]
         rows, columns, counts = (
             rows[counts.any(axis=1)],
@@ -64,7 +65,7 @@ class Correspondence(Analysis):
         row_mass, column_mass = shares.sum(axis=1), shares.sum(axis=0)
         expected = np.outer(row_mass, column_mass)
         left, singular, right = np.linalg.svd((shares - expected) / np.sqrt(expected), full_matrices=False)
-        inertia = singular[: max(np.count_nonzero(singular > 1e-8), 1)] ** 2
+        inertia = singular[: max(min(len(rows) - 1, len(columns) - questions), 1)] ** 2
         kept, total = min(self.dimensions, len(inertia)), inertia.sum() or 1
         signs = positive_largest(right[:kept].T / np.sqrt(column_mass)[:, None])
         result = Group(method=self.method).add_numbering("axis", len(inertia)).add_numbering("dimension", kept)

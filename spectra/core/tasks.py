@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, reduce
 from operator import add
@@ -35,7 +36,7 @@ def each(function: Callable[[Any], Result], items: Sequence[Any], *, threads: bo
     """`function` of each item, in order. Work that holds Python's lock is faster without `threads`."""
     if _is_single(items):
         return [function(items[0])]
-    return compute(defer(function, items), None if threads or active_client() else "synchronous")
+    return compute(defer(function, items), threads=threads)
 
 
 def total(function: Callable[[Any], Result], items: Sequence[Any]) -> Result:
@@ -68,19 +69,27 @@ def pair(item: Any, other: Any) -> Any:
     return dask.delayed((item, other))
 
 
-def compute(tasks: Sequence[Any], scheduler: str | None = None) -> list[Any]:
+def compute(tasks: Sequence[Any], *, threads: bool = True) -> list[Any]:
     import dask
 
-    with one_blas_thread():
-        return list(dask.compute(*tasks, optimize_graph=False, traverse=False, scheduler=scheduler))
+    with _scheduling(threads) as options:
+        return list(dask.compute(*tasks, **options))
 
 
 def persist(tasks: Sequence[Any]) -> list[Any]:
     """Run the tasks, and hold their results where they ran."""
     import dask
 
-    with one_blas_thread():
-        return list(dask.persist(*tasks, optimize_graph=False, traverse=False))
+    with _scheduling(True) as options:
+        return list(dask.persist(*tasks, **options))
+
+
+@contextmanager
+def _scheduling(threads: bool) -> Iterator[dict[str, Any]]:
+    """The pool is ours, so that after a failure no task is still writing while scratch is cleared."""
+    with one_blas_thread(), ThreadPoolExecutor(slots()) as pool:
+        scheduler = active_client() or (pool if threads else "synchronous")
+        yield {"scheduler": scheduler, "optimize_graph": False, "traverse": False}
 
 
 @contextmanager

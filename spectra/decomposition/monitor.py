@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 
 from spectra.core.block import Array, Axis, Block, texts
 from spectra.core.blocks import Blocks
-from spectra.core.elements import name_line
+from spectra.decomposition.causes import best_corrections, fault_directions, largest_shares
 from spectra.core.group import Group
 from spectra.core.labelled import to_blocks
 from spectra.decomposition.pca import PCA
@@ -19,7 +20,6 @@ STATUSES = texts(["ok", "warning", "fail"])
 MOST_EXPLAINED = 200
 MOST_EXPLAINED_CELLS = 4_000_000
 NEGLIGIBLE_OPTIMISM = 0.05  # the share of a subsample's optimism that is left in a model of all the rows
-CAUSES = 3
 MOST_CORRELATED = 500
 
 
@@ -47,7 +47,7 @@ class Monitor:
         scores = training.kept.then(partial(self.pca.diagnosed, scale=training.scale)).gather()
         self._set_limits(training, scores)
         if self.pca.state.axis.is_table and len(self.pca.state.axis) <= MOST_CORRELATED:
-            _add_correlations(self.pca.state, training.prepared.gather().reference_rows())
+            self._describe_table(training.prepared.gather().reference_rows())
         scaled = training.kept.then(training.scale.apply) if training.scale else training.kept
         return self._result(scores, scaled), scores
 
@@ -72,6 +72,12 @@ class Monitor:
         """`stages` give the parameters, and `saved` what they learned."""
         restored = [stage.unfitted().restore(saved.children[f"stage_{place}"]) for place, stage in enumerate(stages)]
         return cls(restored, PCA().restore(saved.children["pca"]))
+
+    def _describe_table(self, table: Block) -> None:
+        state = self.pca.state
+        if table.axis.same_as(state.axis):
+            state.add("other_variable", "other_variable", table.axis.values)
+            state.add_all("variable other_variable", **_correlations(table.values), fault_direction=fault_directions(table, self.stages))
 
     def _set_limits(self, training: Training, scores: Block) -> None:
         from spectra.decomposition import limits  # a saved model needs no SciPy
@@ -160,12 +166,13 @@ class Monitor:
         by_q = (ratios["q"][worst, 0] > np.minimum(ratios["t2"][worst, 0], 1)) & (
             ratios["q"][worst, 0] > ratios["t2"][worst, 0] / 3
         )
-        shares = np.where(by_q[:, None], residuals**2, of_t2)
-        signs = np.where(by_q[:, None], residuals, values - state["mean"])
-        causes = [
-            _causes(*row, state.axis) if excess[sample, 0] > 1 else ""
-            for sample, *row in zip(worst, shares, signs, strict=True)
-        ]
+        flagged = np.count_nonzero(excess[worst, 0] > 1)
+        if "fault_direction" in state:
+            causes = best_corrections(values[:flagged], self.pca)
+        else:
+            pairs = zip(np.where(by_q[:, None], residuals**2, of_t2), np.where(by_q[:, None], residuals, values - state["mean"]), strict=True)
+            causes = [largest_shares(*pair, state.axis) for pair in islice(pairs, flagged)]
+        causes += [""] * (len(worst) - flagged)
         result.add("worst", "worst", scores.names[worst]).add_all("worst", worst_row=worst, cause=texts(causes))
         result.add("cause_of", "worst", np.where(by_q, "Q", "T²"))
         return result.add_all(
@@ -176,47 +183,13 @@ class Monitor:
         )
 
 
-def position_name(axis: Axis, place: int) -> str:
-    """A variable's name, or a channel's place and the line there."""
-    value = axis.values[place]
-    if axis.is_table:
-        return str(axis.coords["line"][place] if "line" in axis.coords and "signal" not in axis.coords else value)
-    signal = f" [{axis.coords['signal'][place]}]" if "signal" in axis.coords else ""
-    if axis.name == "energy":
-        line = name_line(value)
-        return (f"{line} ({value:.2f} keV)" if line else f"{value:.2f} keV") + signal
-    return (f"{value:.2f} min" if axis.name == "time" else f"{axis.name} {value:g}") + signal
-
-
-def strongest(shares: Array, axis: Axis, count: int) -> list[int]:
-    """The places of the largest shares, down to a sixth of the first. In a spectrum, each peak counts once."""
-    reach = max(len(axis) // 150, 2) if axis.is_spectral else 0
-    if reach:
-        shares = np.convolve(shares, np.hanning(reach | 1)[1:-1] if reach > 4 else np.ones(1), "same")
-    shares, places = np.array(shares, float), []
-    floor = max(shares.max() / 6, 0)
-    while len(places) < count and shares.max() > floor:
-        places.append(int(shares.argmax()))
-        shares[max(places[-1] - reach, 0) : places[-1] + reach + 1] = -np.inf
-    return places
-
-
-def _causes(shares: Array, signs: Array, axis: Axis) -> str:
-    places = strongest(shares, axis, CAUSES)
-    return ", ".join(f"{position_name(axis, place)} {'high' if signs[place] > 0 else 'low'}" for place in places)
-
-
-def _add_correlations(state: Group, table: Block) -> None:
+def _correlations(table: Array) -> dict[str, Array]:
     """Of the table before it is transformed or scaled, each pair over the rows that have both."""
-    if not table.axis.same_as(state.axis):
-        return
-    observed = (~np.isnan(table.values)).astype(float)
-    values = np.nan_to_num(table.values - np.nanmean(table.values, axis=0))
+    observed = (~np.isnan(table)).astype(float)
+    values = np.nan_to_num(table - np.nanmean(table, axis=0))
     with np.errstate(invalid="ignore", divide="ignore"):
         pairs = observed.T @ observed
         sums = values.T @ observed
         covariance = (values.T @ values - sums * sums.T / pairs) / (pairs - 1)
         variances = ((values**2).T @ observed - sums**2 / pairs) / (pairs - 1)
-        correlation = covariance / np.sqrt(variances * variances.T)
-    state.add("other_variable", "other_variable", table.axis.values)
-    state.add_all("variable other_variable", covariance=covariance, correlation=correlation)
+        return {"covariance": covariance, "correlation": covariance / np.sqrt(variances * variances.T)}

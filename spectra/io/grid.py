@@ -62,7 +62,7 @@ class Grid:
                 keep_default_na=False,
                 na_values=[""],
                 skipinitialspace=True,
-                float_precision="round_trip" if re.search(r"\d{15}", "".join(lines[first : first + 3])) else None,
+                
                 low_memory=False,
             )
         except pd.errors.ParserError as error:

@@ -1,6 +1,7 @@
 """Names and per-sample coordinates, from the sources and from a sample sheet."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
@@ -180,7 +181,10 @@ def select(coords: Mapping[str, Array], choice: Choice) -> Array:
     """The samples that match any of some names or globs, or all of some column values."""
     if isinstance(choice, dict):
         return np.all([_matching(column(coords, name), wanted) for name, wanted in choice.items()], axis=0)
-    return np.any([_matching(coords[key], choice) for key in ("sample", "given_name", "file") if key in coords], axis=0)
+    patterns = [choice] if isinstance(choice, str) else choice
+    paths = [pattern for pattern in patterns if re.search(r"/|\.[A-Za-z]", pattern)]
+    tried = {"sample": patterns, "given_name": patterns, "file": paths}
+    return np.any([_matching(coords[key], wanted) for key, wanted in tried.items() if key in coords], axis=0)
 
 
 def _matching(values: Array, wanted: str | list[str]) -> Array:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
@@ -24,7 +25,7 @@ FIRST_READ = 2**16
 HEAD = 4096
 WHOLE_CHECKSUM_BYTES = 2**26
 EXPORT_SUFFIXES = tuple(suffix for known in FORMATS for suffix in known.suffixes)
-UTF16 = re.compile(rb"\xff\xfe|\xfe\xff|(?:[\t-~]\0){6}|(?:\0[\t-~]){6}")
+UTF16 = (BOM_UTF16_LE, BOM_UTF16_BE)
 REPORT_CSV = re.compile(r"report\d\d\.csv", re.I)
 RUN_TRACES = r".*\.(ch|ms)"
 RUN_REPORTS = [r"result\.xml", r"report(?!00)\d\d\.csv", r"report\.txt", r"results\.csv"]  # best first
@@ -164,7 +165,7 @@ def _read_file(source: Source, options: Input) -> None:
 
 
 def _is_wrapped(data: bytes) -> bool:
-    return data.startswith((*packing.SIGNATURES, b"PK\x03\x04")) or bool(UTF16.match(data))
+    return data.startswith((*packing.SIGNATURES, b"PK\x03\x04", *UTF16))
 
 
 def _detect(data: bytes, path: str) -> Format | None:
@@ -195,7 +196,7 @@ def _unwrap(data: bytes, path: str) -> tuple[bytes, Format]:
             if len(names) != 1:
                 raise NotData("it is an archive of several files. Unpack it first")
             data = archive.read(names[0])
-    if UTF16.match(data):
+    if data.startswith(UTF16):
         data = decode(data).encode() or b"\n"
     known = _detect(data, path)
     if known is None or known.lazy:

@@ -122,7 +122,7 @@ def read_group(source: Any, leave: Collection[str] = ()) -> Group:
 def is_results(path: str) -> bool:
     import h5py
 
-    with suppress(OSError), h5py.File(path, "r", locking=False) as file:
+    with suppress(OSError), h5py.File(path, "r") as file:
         return "recipe" in file.attrs and "samples" in file
     return False
 
@@ -131,7 +131,7 @@ def read_results(path: str | os.PathLike[str], leave: Collection[str] = ()) -> G
     import h5py
 
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        with h5py.File(path, "r") as file:
             if "recipe" not in file.attrs:
                 raise DataError(f"{path}: it is not a results file. Give the file that `spectra run` wrote.")
             if file.attrs["format_version"] > FORMAT_VERSION:

@@ -27,7 +27,7 @@ def open_root(path: str) -> Iterator[Any]:
     else:
         import h5py
 
-        with h5py.File(path, "r", locking=False) as file:
+        with h5py.File(path, "r") as file:
             yield file
 
 

@@ -14,18 +14,18 @@ import numpy as np
 from spectra.core.block import Array
 from spectra.core.errors import DataError
 
-# What instrument PCs and spreadsheets write. Rarer code pages would only win by chance on short text.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp1251", "gb18030", "cp932"]
+# Lab files are mostly ASCII, and offering more code pages lets them win by chance: "µV" reads as Chinese.
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 PUNCTUATION = bytes(set(range(256)) - set((ascii_letters + digits).encode()))
 CLOCK = re.compile(r"[T\s,]*\b(\d{1,2}):(\d\d)(?::(\d\d))?(?:\.\d+)?\s*([ap]m)?\s*(?:Z|[+-]\d\d:?\d\d)?", re.I)
 
 
 def decode(data: bytes) -> str:
-    if data.isascii() and b"\0" not in data:
+    if data.isascii():  # the call below takes longer than reading a whole spectrum
         return data.decode()
     from charset_normalizer import from_bytes
 
-    text = from_bytes(data, cp_isolation=ENCODINGS, threshold=1.0).best()
+    text = from_bytes(data, cp_isolation=ENCODINGS, threshold=100).best()
     if text is None:
         raise DataError("its text is in an unknown encoding. Save it as UTF-8")
     return str(text).lstrip("\ufeff")

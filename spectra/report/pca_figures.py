@@ -8,7 +8,7 @@ from spectra.analyses.consistency import sortable
 from spectra.core.block import Array, as_text, column, folded
 from spectra.core.errors import DataError, UsageError
 from spectra.core.group import Group
-from spectra.decomposition.monitor import position_name, strongest
+from spectra.decomposition.causes import position_name, strongest
 from spectra.report.drawing import (
     COLOURS,
     FAIL,

@@ -57,7 +57,7 @@ function draw() {
     const [shape, colour] = style(cells[row]), found = sought && name.includes(sought);
     const look = { class: found ? "point found" : "point", style: `fill:${colour}`, opacity: sought && !found ? 0.2 : 0.9 };
     const point = add(plot, "text", { x: x(xs[row]), y: y(ys[row]), ...look }, shape);
-    point.onpointerover = () => describe(row);
+    point.onpointermove = point.onclick = () => describe(row);
   });
   const match = names.includes(sought) ? names.indexOf(sought) : names.findIndex((name) => name.includes(sought));
   if (sought && match >= 0) describe(match);

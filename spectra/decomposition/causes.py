@@ -1,0 +1,88 @@
+"""Naming what makes a sample unusual."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from spectra.core.block import Array, Axis, Block
+from spectra.core.blocks import through
+from spectra.core.elements import name_line
+from spectra.decomposition.pca import PCA
+from spectra.preprocessing.stage import Stage
+
+CAUSES = 3
+
+
+def position_name(axis: Axis, place: int) -> str:
+    """A variable's name, or a channel's place and the line there."""
+    value = axis.values[place]
+    if axis.is_table:
+        return str(axis.coords["line"][place] if "line" in axis.coords and "signal" not in axis.coords else value)
+    signal = f" [{axis.coords['signal'][place]}]" if "signal" in axis.coords else ""
+    if axis.name == "energy":
+        line = name_line(value)
+        return (f"{line} ({value:.2f} keV)" if line else f"{value:.2f} keV") + signal
+    return (f"{value:.2f} min" if axis.name == "time" else f"{axis.name} {value:g}") + signal
+
+
+def strongest(shares: Array, axis: Axis, count: int) -> list[int]:
+    """The places of the largest shares, down to a sixth of the first. In a spectrum, each peak counts once."""
+    reach = max(len(axis) // 150, 2) if axis.is_spectral else 0
+    if reach:
+        shares = np.convolve(shares, np.hanning(reach | 1)[1:-1] if reach > 4 else np.ones(1), "same")
+    shares, places = np.array(shares, float), []
+    floor = max(shares.max() / 6, 0)
+    while len(places) < count and shares.max() > floor:
+        places.append(int(shares.argmax()))
+        shares[max(places[-1] - reach, 0) : places[-1] + reach + 1] = -np.inf
+    return places
+
+
+def largest_shares(shares: Array, signs: Array, axis: Axis) -> str:
+    """The causes in a spectrum: its largest contributions."""
+    return _in_words([(place, signs[place]) for place in strongest(shares, axis, CAUSES)], axis)
+
+
+def fault_directions(table: Block, stages: Sequence[Stage]) -> Array:
+    """How a typical row moves, after the stages, when one variable rises. If rows have a fixed sum, the others fall."""
+    typical, totals = np.nanmedian(table.values, axis=0), table.values.sum(axis=1)
+    rows = np.vstack([typical, typical + np.diag(1e-3 * np.nanstd(table.values, axis=0))])
+    totals = totals[np.isfinite(totals)]
+    if len(totals) and np.ptp(totals) < 1e-6 * np.abs(totals).max():
+        rows *= typical.sum() / rows.sum(axis=1, keepdims=True)
+    moved = through([stage.apply for stage in stages], table.rows(np.zeros(len(rows), int)).having(values=rows, cells={}))
+    return np.nan_to_num(moved.values[1:] - moved.values[0])
+
+
+def best_corrections(values: Array, pca: PCA) -> list[str]:
+    """The causes in a table: the variables whose correction brings each row furthest back (Alcala and Qin, 2009).
+
+    Plain contributions smear a fault over the variables that correlate with it, and can rank an innocent one first.
+    """
+    loadings, axis = pca.components_, pca.state.axis
+    within = np.sqrt(pca.t2(np.eye(len(loadings))) / pca.t2_limit_new_[0])[:, None] * loadings
+    metric = np.vstack([within, (np.eye(len(axis)) - loadings.T @ loadings) / np.sqrt(pca.q_limit_new_[0])])
+    directions, causes = pca.fault_direction_ @ metric.T, []
+    for row in values - pca.mean_:
+        gaps = np.isnan(row)
+        # A gap may hold anything, so whatever it could explain is set aside.
+        target, options = np.nan_to_num(row) @ metric.T, directions * ~gaps[:, None]
+        settled = metric.T[gaps]
+        sizes = (options**2).sum(axis=1)
+        found: list[tuple[int, float]] = []
+        while len(found) < CAUSES:
+            basis = np.linalg.qr(settled.T)[0]
+            rest, free = target - basis @ (basis.T @ target), options - options @ basis @ basis.T
+            pull, size = free @ rest, (free**2).sum(axis=1)
+            gains = pull**2 / np.where(size > 1e-12 * sizes, size, np.inf)
+            place = int(gains.argmax())
+            if not gains[place] or (found and (rest @ rest < 1.5 or gains[place] < 0.3 * rest @ rest)):
+                break
+            found.append((place, pull[place]))
+            settled = np.vstack([settled, options[place]])
+        causes.append(_in_words(found, axis))
+    return causes
+
+
+def _in_words(found: Sequence[tuple[int, float]], axis: Axis) -> str:
+    return ", ".join(f"{position_name(axis, place)} {'high' if sign > 0 else 'low'}" for place, sign in found)

@@ -1,0 +1,124 @@
+import numpy as np
+import pytest
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+
+import spectra
+from tests import simulated
+from tests.conftest import ROOT
+
+METHODS = ["lda", "plsda", "simca", "mahalanobis"]
+
+
+def classify(path, label="group", preprocess=None, input=None, **params):
+    recipe = {"input": input, "preprocess": preprocess, "analyses": [{"classify": {"label": label, **params}}]}
+    return spectra.run(recipe, path)["classify"]
+
+
+def three_classes(members=15, seed=0):
+    codes = np.repeat(range(3), members)
+    return 6 * np.eye(3, 5)[codes] + np.random.default_rng(seed).normal(size=(len(codes), 5)), np.array(["a", "b", "c"], object)[codes]
+
+
+@pytest.mark.parametrize("case", ["lda_wine", "lda_glass"])
+@pytest.mark.parametrize("priors", ["proportional", "equal"])
+def test_lda_matches_r(answer, case, priors):
+    path, _, values = answer(case)
+    result, expected = classify(path, priors=priors, cv="loo"), values[f"{priors}_priors"]
+    np.testing.assert_allclose(result.probability, expected["loo_posterior"], atol=1e-6)
+    np.testing.assert_array_equal(result.confusion, expected["loo_confusion"])
+    assert result.accuracy == pytest.approx(expected["loo_accuracy"])
+
+
+def test_plsda_matches_r(answer):
+    path, _, values = answer("plsda_wine")
+    result = classify(path, input={"reference": values["train_samples"]}, method="plsda", components=2, cv="loo")
+    np.testing.assert_allclose(result.response.sel(sample=values["test_samples"]), values["pls2"]["test_y_predicted"], atol=1e-6)
+    np.testing.assert_array_equal(result.confusion, values["pls2"]["training_loo_confusion"])
+
+
+def test_simca_matches_r(answer):
+    path, _, values = answer("simca_wine")
+    result = classify(path, input={"reference": values["train_samples"]}, method="simca", components=2)
+    expected = [values["ddmoments"][name]["test_accepted"] for name in values["classes"]]
+    np.testing.assert_array_equal(result.membership.sel(sample=values["test_samples"]).T >= 0.05, expected)
+
+
+@pytest.mark.parametrize("case", ["membership_pottery", "membership_wine"])
+@pytest.mark.parametrize(("form", "stages"), [("raw", []), ("log10", ["transform", "scale"])])
+def test_membership_matches_r(answer, case, form, stages):
+    path, _, values = answer(case)
+    result = classify(path, preprocess=stages, input={"reference": ["P*", "W*"]}, method="mahalanobis")
+    np.testing.assert_allclose(100 * result.membership, values[form]["probability_percent"], rtol=1e-6)
+    assert list(result.best_class.values) == values[form]["best_group"]
+
+
+@pytest.mark.parametrize(
+    ("path", "label", "right", "assigned"),
+    [
+        ("study-reference-soils", "folder", 35, 32),
+        ("study-obsidian-peru/KRA21_sources.csv", "Group", 286, 280),
+        ("study-celadon", "Part", 88, 80),
+    ],
+)
+def test_real_studies(shared, path, label, right, assigned):
+    result = classify(shared / "real/xrf" / path, label, cv="loo")
+    assert np.trace(result.confusion) >= right
+    assert (result.predicted != "unassigned").sum() >= assigned
+
+
+def test_a_soil_left_out_of_training_is_unassigned(shared):
+    folder = shared / "real/xrf/study-reference-soils"
+    soils, strangers = [path.name for path in folder.iterdir()], 0
+    for soil in soils:
+        result = classify(folder, "folder", input={"reference": {"folder": [name for name in soils if name != soil]}})
+        strangers += (result.predicted[result.label == soil] == "unassigned").sum()
+    assert strangers >= 34
+
+
+def test_rock_standards_fit_no_obsidian_source(shared, tmp_path):
+    folder = shared / "real/xrf/study-obsidian-peru"
+    spectra.run({"analyses": [{"classify": {"label": "Group"}}]}, folder / "KRA21_sources.csv", output=tmp_path / "m.h5", report=False)
+    results = spectra.apply(tmp_path / "m.h5", folder / "study_samples.csv")
+    assert set(results["classify/predicted"].sel(sample=["RGM-Solid1", "RGM-Solid2"]).values) == {"unassigned"}
+    assert results["table/values"].sel(variable="Fe")[0] == pytest.approx(13093)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_can_answer_none_of_these(method):
+    recipe = {"input": {"samples": ROOT / "data/obsidian.csv"}, "analyses": [{"classify": {"label": "source", "method": method}}]}
+    result = spectra.run(recipe, ROOT / "data/obsidian")["classify"]
+    assert list(result.predicted.values[:6]) == ["Coast", "Lake", "Ridge", "Lake", "unassigned", "unassigned"]
+    assert set(result.nearest_class.sel(sample="A1").values) == {"Coast"}
+    assert (result.predicted[6:] != "unassigned").sum() >= 33
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_real_labels_and_gaps(tmp_path, method):
+    x, labels = three_classes()
+    labels[[0, 1, 2, 20, 21]] = ["A ", "", " a", "tiny", "alone"]
+    labels[22], x[[1, 5], 4], x[:, 3] = "tiny", np.nan, 1
+    result = classify(simulated.write_table(tmp_path / "t.csv", x, group=labels), method=method)
+    assert list(result["class"].values) == ["a", "alone", "b", "c", "tiny"]
+    assert result.best_class[1] == "a"
+    assert "pooled one: alone, tiny" in result.note
+
+
+def test_random_labels_on_replicates_score_at_chance(tmp_path):
+    rng = np.random.default_rng(0)
+    objects = np.repeat(range(30), 4)
+    x = rng.normal(size=(30, 60))[objects] + rng.normal(0, 0.05, (120, 60))
+    path = simulated.write_table(tmp_path / "t.csv", x, group=rng.permutation(np.arange(30) % 2)[objects], sherd=objects)
+    result = classify(path, input={"replicates": "sherd"}, permutations=19)
+    assert result.accuracy < 0.7
+    assert result.permutation_p > 0.05
+    assert result.object_verdict.size == 30
+    assert classify(path, input={"labels": ["sherd"]}).accuracy > 0.9  # what leaking replicates would claim
+
+
+def test_python_class_in_scikit_learn():
+    x, labels = three_classes()
+    assert cross_val_score(make_pipeline(spectra.Scale(), spectra.Classify(cv=3)), x, labels).mean() == 1
+    model = spectra.Classify(permutations=19).fit(x, labels)
+    assert list(model.predict([[6, 0, 0, 0, 0], [9, 9, 9, 9, 9]])) == ["a", "unassigned"]
+    assert model.permutation_p_ == 0.05

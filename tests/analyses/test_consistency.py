@@ -1,0 +1,50 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import spectra
+from spectra.analyses.consistency import sortable
+from tests import simulated
+
+
+def test_a_shifted_plant_differs_from_the_standard(tmp_path):
+    x, plants = simulated.low_rank(8, 2, 0)(90), np.repeat(["A", "B", "C"], 30)
+    x[plants == "C", 5] += 12
+    path = simulated.write_table(tmp_path / "t.csv", x, plant=plants)
+    result = spectra.run({"analyses": [{"consistency": {"group": "plant", "standard": "a"}}]}, path)["consistency"]
+    assert result.p_value[1] > 0.05 > 1e-6 > result.p_value[2]
+    assert (result.status[plants == "C"] == "fail").all()
+    assert (result.status[plants == "B"] == "fail").sum() <= 2
+
+
+def test_dates_are_ordered_or_refused():
+    def order(*dates):
+        return np.argsort(sortable(np.array(dates, object), "date")).tolist()
+
+    assert order("13/01/2024", "02/01/2024", "01/02/2024") == [1, 0, 2]
+    assert order("1.2.2024", "2024-01-15", "3 Jan 2024") == [2, 1, 0]
+    with pytest.raises(spectra.DataError, match="day or month first"):
+        order("02/01/2024", "01/02/2024")
+
+
+def test_history_extends_the_charts(tmp_path):
+    draw = simulated.low_rank(6, 2, 0)
+    recipe = {"analyses": [{"consistency": {}}]}
+    spectra.run(recipe, simulated.write_table(tmp_path / "good.csv", draw(30)), output=tmp_path / "m.h5", report=False)
+    spectra.apply(tmp_path / "m.h5", simulated.write_table(tmp_path / "1.csv", draw(3)), output=tmp_path / "1.h5", report=False)
+    today = spectra.apply(tmp_path / "m.h5", simulated.write_table(tmp_path / "2.csv", draw(2)), history=tmp_path / "1.h5")
+    assert list(today["history/origin"].values) == ["model"] * 30 + ["earlier"] * 3 + ["new"] * 2
+
+
+@pytest.mark.parametrize("compound", ["area_CH4", "area_C2H6", "area_C3H8", "area_i-C4H10", "area_n-C4H10"])
+def test_natural_gas_names_the_raised_compound(shared, tmp_path, compound):
+    table = pd.read_csv(shared / "real/gc/study-natural-gas-qc/plot_fid.csv.gz").query("sample == 'KGM-11D-4'")
+    table[:-200].to_csv(tmp_path / "earlier.csv", index=False)
+    later = table[-200:].dropna()[:1]
+    later.assign(**{compound: 1.05 * later[compound]}).to_csv(tmp_path / "later.csv", index=False)
+    recipe = {"input": {"variables": ["area_*"]}, "preprocess": ["normalize", "scale"], "analyses": [{"consistency": {"order": "date"}}]}
+    model = spectra.run(recipe, tmp_path / "earlier.csv", output=tmp_path / "m.h5", report=False)
+    assert (model["consistency/status"] == "ok").mean() > 0.85
+    result = spectra.apply(tmp_path / "m.h5", tmp_path / "later.csv")["consistency"]
+    assert result.status.item() == "fail"
+    assert result.cause.item().startswith(f"{compound} high")

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+
+import spectra
+from data.simulate import bell
+from spectra.core.block import Block
+from spectra.decomposition import limits
+from spectra.validation import cross_validate, folds, objects_of
+from tests import simulated
+from tests.simulated import labelled, low_rank
+
+
+def false_alarms(rows, width, count, sets):
+    rates = []
+    for seed in range(sets):
+        draw = low_rank(width, 3, seed)
+        new = spectra.Monitor([], spectra.PCA(count)).fit(draw(rows)).judge(draw(300))
+        rates.append([(new.t2 > new.t2_limit[0]).mean(), (new.q > new.q_limit[0]).mean()])
+    return np.mean(rates, axis=0)
+
+
+@pytest.mark.parametrize("count", [3, 6])
+@pytest.mark.parametrize(("rows", "width", "sets"), [(20, 10, 50), (40, 2048, 50), (5000, 50, 50), (6000, 1024, 4)])
+def test_limits_hold_for_new_samples(rows, width, sets, count):
+    np.testing.assert_allclose(false_alarms(rows, width, count, sets), 0.055, atol=0.025)
+
+
+def test_textbook_t2_limits():
+    assert limits.t2_training(20, 3)[0] == pytest.approx(6.82, abs=0.005)
+    assert limits.t2_new(20, 3)[0] == pytest.approx(11.25, abs=0.005)
+
+
+@pytest.mark.parametrize("kind", ["held_out", "textbook"])
+def test_q_limit_after_a_truncated_solver(kind):
+    monitor = spectra.Monitor([], spectra.PCA(3, solver="randomized", limits=kind)).fit(low_rank(53, 3, 0)(5000))
+    assert monitor.result_.q_limit_new[0] == pytest.approx(67.5, abs=1)
+
+
+def test_a_foreign_peak_is_flagged_and_named():
+    monitor = spectra.Monitor([spectra.Scale(method="poisson")]).fit(labelled(simulated.counts(60)))
+    new = simulated.counts(5, seed=1) * 1.0
+    new[3] += 2500 * bell(simulated.ENERGY, 8.04, 0.07)
+    judged = monitor.judge(labelled(new))
+    assert (judged.worst[0], judged.status[3]) == ("s003", "fail")
+    assert judged.cause[0].item().startswith("Cu Kα")
+    np.testing.assert_allclose(judged.q_contribution.sum("energy"), judged.q[judged.worst_row])
+    np.testing.assert_allclose(judged.t2_contribution.sum("energy"), judged.t2[judged.worst_row])
+
+
+def test_a_gross_outlier_in_training_does_not_blind_the_limits():
+    draw = low_rank(200, 3, 0)
+    clean = draw(50)
+    spoilt = np.vstack([clean, draw(1) + 3 * np.random.default_rng(1).normal(size=200)])
+    before, after = (spectra.Monitor([], spectra.PCA(3)).fit(x).result_.q_limit_new[0] for x in (clean, spoilt))
+    assert after < 1.1 * before
+
+
+def test_robust_pca_finds_the_octane_outliers(answer):
+    path, _, values = answer("robust_pca_octane")
+    results = spectra.run({"pca": {"robust": True}}, path)
+    assert list(results["pca/sample"][results["pca/status"] == "fail"].values) == values["known_outliers"]
+
+
+def test_a_held_out_row_does_not_move_its_fold():
+    x = low_rank(8, 2, 0)(20)
+    spoilt = x * np.where(np.arange(20) == 4, 1000, 1)[:, None]
+    trains = [cross_validate(lambda fold: fold.train.values, Block.of(data), [spectra.Scale()], [np.array([4])])[0] for data in (x, spoilt)]
+    np.testing.assert_array_equal(*trains)
+
+
+def test_replicates_share_a_fold():
+    keys = np.array(["a", "b", "A ", "", "c", "b", "", "d"], object)
+    held_out = [set(rows) for rows in folds(objects_of(keys, 8), 3)]
+    assert sorted(row for rows in held_out for row in rows) == list(range(8))
+    assert all(any(pair <= rows for rows in held_out) for pair in ({0, 2}, {1, 5}))

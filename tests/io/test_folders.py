@@ -1,0 +1,101 @@
+import numpy as np
+import pytest
+
+import spectra
+from spectra.core.memory import Budget
+from spectra.io.options import Input
+from spectra.io.reading import open_dataset
+from tests.io import writers
+from tests.io.writers import COUNTS, RAW
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for number, name in enumerate(["x/a.txt", "x/b.txt", "y/a.txt", "y/ç d.txt"]):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(writers.amptek(COUNTS + number))
+    return tmp_path
+
+
+def test_names_and_order(folder):
+    data = spectra.read(folder)
+    assert list(data.sample.values) == ["x/a", "b", "y/a", "ç d"]
+    assert list(data.folder.values) == ["x", "x", "y", "y"]
+    np.testing.assert_array_equal(data[:, 0], COUNTS[0] + np.arange(4))
+
+
+def test_what_lies_beside_the_exports_is_passed_over(folder):
+    others = {"notes.txt": b"Measured on Tuesday.\nTube warm.\n", "p.jpg": b"\xff\xd8\xff\xe0\0\x10JFIF", "~$s.xlsx": b"x", "sheet.csv": b"name,mass\nb,1.5\n"}
+    for name, content in others.items():
+        (folder / name).write_bytes(content)
+    spectra.run({}, folder, output=folder / "results.h5", report=False)
+    data = spectra.read(folder)
+    assert len(data) == 4
+    assert "Passed over 5 files" in data.notes
+
+
+@pytest.mark.parametrize("content", [b"", b"<<PMCA", bytes(300), writers.amptek()[:500]])
+def test_a_damaged_export_is_never_passed_over(folder, content):
+    (folder / "z.txt").write_bytes(content)
+    with pytest.raises(spectra.DataError, match=r"z\.txt"):
+        spectra.read(folder)
+    assert "z.txt" in spectra.read(folder, skip_bad=True).skipped
+
+
+def test_mixed_techniques_are_described(folder):
+    (folder / "run.ch").write_bytes(writers.ch())
+    with pytest.raises(spectra.DataError, match=r"(?s)GC traces: 1 file.*EDXRF spectra: 4 files"):
+        spectra.read(folder)
+
+
+def test_differing_gains_share_a_grid_and_keep_their_counts(tmp_path):
+    for name, gain in [("a", 0.04), ("b", 0.0403), ("c", 0.0398)]:
+        (tmp_path / f"{name}.mca").write_bytes(writers.amptek(gain=gain))
+    data = spectra.read(tmp_path)
+    np.testing.assert_allclose(data.sum("energy"), COUNTS.sum())
+    peak = data.sel(energy=slice(3.3, 4.5)) - 30
+    np.testing.assert_allclose((peak * peak.energy).sum("energy") / peak.sum("energy"), writers.OFFSET + 100 * np.array([0.04, 0.0403, 0.0398]), atol=0.012)
+
+
+def test_one_short_run_does_not_cut_the_others(tmp_path):
+    for name, points in [("a", 300), ("b", 300), ("c", 300), ("d", 200)]:
+        (tmp_path / f"{name}.ch").write_bytes(writers.ch(raw=RAW[:points]))
+    with pytest.raises(spectra.DataError, match=r"d\.ch"):
+        spectra.read(tmp_path)
+    assert spectra.read(tmp_path, skip_bad=True).shape == (3, 300)
+
+
+def test_beams_are_matched_by_their_settings(tmp_path):
+    (tmp_path / "a.pdz").write_bytes(writers.pdz25([(15, COUNTS), (40, 2 * COUNTS)]))
+    (tmp_path / "b.pdz").write_bytes(writers.pdz25([(40, 2 * COUNTS), (15, COUNTS)]))
+    with pytest.raises(spectra.UsageError, match=r"0: 15 kV\n  1: 40 kV"):
+        spectra.read(tmp_path)
+    for signal in (1, "40 kV", "40kv"):
+        np.testing.assert_array_equal(spectra.read(tmp_path, signal), [2 * COUNTS] * 2)
+
+
+def test_an_agilent_folder_is_one_sample_and_joins_on_the_vendors_name(tmp_path):
+    run = tmp_path / "runs" / "001F0101.D"
+    run.mkdir(parents=True)
+    (run / "FID1A.ch").write_bytes(writers.ch(raw=np.arange(300) % 7))
+    (run / "fid2b.CH").write_bytes(writers.ch())
+    (tmp_path / "sheet.csv").write_text("Probe;brand\nmüller 7 ;lager\nother;bock\n", encoding="cp1252")
+    data = spectra.read(tmp_path / "runs", samples=tmp_path / "sheet.csv")
+    assert (data.sample.item(), data.brand.item(), data.signal) == ("001F0101", "lager", "FID2B")
+    assert "1 sheet row without a sample: other" in data.notes
+
+
+def test_exclude_and_reference(folder):
+    assert list(spectra.read(folder, exclude=["*/a"]).sample.values) == ["b", "ç d"]
+    assert list(spectra.read(folder, exclude={"folder": "Y"}).sample.values) == ["x/a", "b"]
+    with pytest.raises(spectra.UsageError, match="matches no sample"):
+        spectra.read(folder, reference={"folder": "z"})
+
+
+def test_files_that_do_not_fit_in_memory_are_read_again(tmp_path, monkeypatch):
+    for number in range(70):
+        (tmp_path / f"{number:02d}.mca").write_bytes(writers.amptek(COUNTS + number))
+    monkeypatch.setattr(Budget, "holds", lambda *_: False)
+    dataset = open_dataset(Input(paths=str(tmp_path)), False, Budget())
+    assert not isinstance(dataset.layers[0].records[0].values, np.ndarray)
+    np.testing.assert_array_equal(dataset.rows().values, COUNTS + np.arange(70)[:, None])

@@ -1,0 +1,167 @@
+import gzip
+from contextlib import suppress
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import spectra
+from spectra.io import packing
+from spectra.io.text import numbers, timestamp
+from tests.io import writers
+from tests.io.writers import COUNTS, EVERY, GAIN, LIVE, MINUTES, OFFSET, RAW, SPECTRA, TABLES, TRACES
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(name, data, **options):
+        (tmp_path / name).write_bytes(data)
+        return spectra.read(tmp_path / name, **options)
+
+    return read
+
+
+@pytest.mark.parametrize("name", SPECTRA)
+def test_spectrum_round_trip(read, name):
+    data = read(name, SPECTRA[name]())
+    np.testing.assert_array_equal(data, [COUNTS])
+    offset = 0 if name in ("24.pdz", "s1pxrf.csv") else OFFSET
+    np.testing.assert_allclose(data.energy, offset + GAIN * np.arange(256), atol=1e-9)
+    assert data.energy.units == "keV"
+    assert name == "energy.csv" or data.live_time.item() == LIVE
+
+
+@pytest.mark.parametrize("name", TRACES)
+def test_trace_round_trip(read, name):
+    writer, factor = TRACES[name]
+    data = read(name, writer())
+    np.testing.assert_array_equal(data, [RAW * factor])
+    np.testing.assert_allclose(data.time, MINUTES, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "variables", "values"),
+    [
+        ("Report.TXT", ["ethanol", "4.06 min"], [[45713.7, 955.59546]]),
+        ("table.csv", ["Fe", "Rb"], [[1.5, 0], [2.5, 12], [np.nan, 14]]),
+        ("Results.csv", ["Fe", "Cu"], [[1.5, np.nan], [np.nan, 0]]),
+        ("panalytical.txt", ["Fe"], [[1.5], [2.5]]),
+        ("itrax.txt", ["Fe", "Ca", "K"], [[5, 6, 1]]),
+        ("lists.txt", ["1.50 min", "2.50 min"], [[10, 20], [12, 0]]),
+    ],
+)
+def test_table_round_trip(read, name, variables, values):
+    data = read(name, TABLES[name]())
+    assert list(data["variable"].values) == variables
+    np.testing.assert_array_equal(data, values)
+
+
+@pytest.mark.parametrize("name", EVERY)
+@given(data=st.data())
+def test_damage_gives_our_error_or_a_valid_read(read, name, data):
+    damaged = bytearray(EVERY[name]())
+    places = st.integers(0, len(damaged) - 1) | st.integers(0, min(len(damaged), 320) - 1)
+    for place, byte in data.draw(st.lists(st.tuples(places, st.integers(0, 255)), max_size=4)):
+        damaged[place] = byte
+    with suppress(spectra.SpectraError):
+        result = read(name, bytes(damaged[: data.draw(places | st.none())]))
+        assert result.ndim == 2
+
+
+@pytest.mark.parametrize("name", sorted({*SPECTRA, *TRACES} - {"energy.csv", "time.csv", "CHROMTAB.CSV"}))
+@pytest.mark.parametrize("lost", [0, 200, 1.0])
+def test_cut_short_is_an_error_that_names_the_file(read, name, lost):
+    whole = EVERY[name]()
+    kept = {0: len(whole) // 2, 200: len(whole) - 200, 1.0: 0}[lost]
+    with pytest.raises(spectra.DataError, match=name):
+        read(name, whole[:kept])
+
+
+def test_a_wrong_count_in_a_ch_header_does_not_shorten_the_trace(read):
+    data = bytearray(writers.ch())
+    data[0x119] = 7
+    assert read("a.ch", bytes(data)).size == 300
+
+
+def test_unknown_ch_version_is_refused(read):
+    with pytest.raises(spectra.DataError, match="version 199"):
+        read("a.ch", b"\x03199" + writers.ch()[4:])
+
+
+@pytest.mark.parametrize("data", [writers.andi(interval=0), writers.ezchrom(rate=0)])
+def test_a_missing_sampling_rate_is_an_error(read, data):
+    with pytest.raises(spectra.DataError, match="times are unknown"):
+        read("run.dat", data)
+
+
+def test_rates_and_time_units_give_one_peak(tmp_path):
+    for name, rate, per_second, unit in [("a.cdf", 5, 1 / 60, "Minutes"), ("b.cdf", 20, 1, "seconds")]:
+        minutes = np.arange(600 * rate) / rate / 60
+        (tmp_path / name).write_bytes(writers.andi(np.exp(-(((minutes - 5) / 0.03) ** 2)), per_second / rate, unit))
+    data = spectra.read(tmp_path)
+    assert data.time[data.values.argmax(axis=1)].values == pytest.approx([5, 5], abs=0.002)
+    assert data.integrate("time").values == pytest.approx([0.03 * np.sqrt(np.pi)] * 2, rel=1e-6)
+    assert "resampled" in data.notes
+
+
+@pytest.mark.parametrize("writer", [writers.amptek, writers.emsa])
+def test_live_time_with_a_decimal_comma(read, writer):
+    data = read("a.txt", writer(live="12,5"))
+    assert (data.live_time.item(), data.real_time.item()) == (12.5, 15)
+
+
+def test_what_a_file_does_not_say_stays_unknown(read):
+    assert np.isnan(read("a.msa", writers.emsa()).voltage.item())
+    assert read("a.mca", writers.amptek(gain=0)).dims == ("sample", "channel")
+    calibrated = read("a.mca", writers.amptek(gain=0), calibration={"gain": 0.02, "offset": 0.1})
+    assert calibrated.energy[10] == pytest.approx(0.3)
+
+
+def test_summed_elements_keep_their_rate(read):
+    flat = np.full(256, 4)
+    data = writers.gsecars(live=(1, 0.5), columns=(flat, flat // 2))
+    rates = [(one.sum() / one.live_time).item() for one in (read("a.mca", data, signal=s) for s in (0, "element 2", "sum"))]
+    assert rates == pytest.approx([1024] * 3)
+
+
+@pytest.mark.parametrize("name", ["a.mca", "a.msa", "a.spe", "a.mps", "shimadzu.txt", "a.asc", "time.csv"])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: text.encode("utf-16"),
+        lambda text: text.encode("utf-8-sig"),
+        lambda text: text.replace("\r\n", "\r").encode(),
+        lambda text: text.replace("\r\n", "\n\n").encode(),
+        lambda text: gzip.compress(text.encode()),
+    ],
+)
+def test_saved_another_way(read, name, change):
+    clean = EVERY[name]()
+    np.testing.assert_array_equal(read("other.txt", change(clean.decode("latin-1"))), read(name, clean))
+
+
+def test_a_decompression_bomb_is_refused(read, monkeypatch):
+    monkeypatch.setattr(packing, "MOST_UNPACKED", 2**25)
+    with pytest.raises(spectra.DataError, match="limit"):
+        read("a.csv.gz", gzip.compress(b"1,2\n" * 2**24, 1))
+
+
+@given(st.lists(st.floats(-1e30, 1e30) | st.integers(-(10**12), 10**12), min_size=1), st.sampled_from([" ", ",", "\r\n", ";\t"]))
+def test_scanner_agrees_with_float(values, separator):
+    text = separator.join(map(repr, values)).encode()
+    np.testing.assert_allclose(numbers(text), values, rtol=1e-15, atol=1e-280)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("13-Jan-15, 11:16:49", "2015-01-13T11:16:49"),
+        ("8/28/95 2:09:31 PM", "1995-08-28T14:09:31"),
+        ("1.2.2021 15:11", "2021-02-01T15:11:00"),
+        ("2023-08-12T04:45:48.79+02:00", "2023-08-12T04:45:48"),
+        ("01/02/2024 13:48", "01/02/2024 13:48"),
+    ],
+)
+def test_dates(text, expected):
+    assert timestamp(text) == expected

@@ -1,0 +1,130 @@
+"""Every entry of both expected.json files."""
+
+import json
+
+import numpy as np
+import pytest
+
+import spectra
+from spectra.io.options import Input
+from spectra.io.source import read_source
+from tests.conftest import SHARED
+
+ENTRIES = [
+    pytest.param(path.parent / entry["path"], entry, id=entry["path"])
+    for path in sorted(SHARED.glob("real/*/expected.json"))
+    for entry in json.loads(path.read_text(encoding="utf-8"))
+]
+
+
+def check_spectra(path, entry):
+    signal = "start-up check" if entry["format"] == "olympus-delta-csv" else 0
+    data = spectra.read(path, signal=signal)
+    first = data[0]
+    assert first.size == entry["n_channels"]
+    assert first.sum().item() == pytest.approx(entry["total_counts"], rel=1e-9)
+    assert first.values.argmax() == entry["argmax_channel"]
+    if entry["energy_at_argmax_kev"] is None:
+        assert first.dims == ("channel",)
+    else:  # a folder lies on one grid, within half a channel of each file's own
+        assert first.energy[entry["argmax_channel"]] == pytest.approx(entry["energy_at_argmax_kev"], abs=0.01 if path.is_dir() else 1e-4)
+    live_time = first.live_time.item() if "live_time" in first.coords else np.nan
+    assert live_time == pytest.approx(entry["live_time_s"] or np.nan, abs=1e-3, nan_ok=True)
+    everything = [data.values] if path.is_dir() else [record.values for record in read_source(str(path), Input()).records]
+    assert sum(map(len, everything)) == entry["n_spectra"]
+    totals = [values.sum() for values in everything]
+    assert totals == entry.get("total_counts_each", totals)
+    assert sum(totals) == pytest.approx(entry.get("total_counts_all", sum(totals)), rel=1e-9)
+
+
+def check_table(path, entry):
+    data = spectra.read(path)
+    rows = entry["rows"] - entry.get("n_rows_invalid", 0)
+    assert data.shape == (rows, entry.get("n_numeric_columns") or entry["numeric_columns"])
+    if "n_cells_below_lod" in entry:
+        assert data.below_detection.sum() == entry["n_cells_below_lod"]
+    if "n_cells_empty" in entry:
+        assert data.isnull().sum() == entry["n_cells_empty"]
+    if "first_fe_value" in entry:
+        assert data.sel(variable="Fe")[0] == entry["first_fe_value"]
+    if counts := entry.get("classes") or entry.get("label_counts"):
+        labels = data["given_name" if entry["label_column"] == "sample" else entry["label_column"]]
+        assert labels.to_series().value_counts().to_dict() == counts
+
+
+def check_traces(path, entry):
+    if entry["format"] == "study-traces":
+        data = spectra.read(path)
+        assert data.shape == (entry["numeric_columns"], entry["n_points"])
+        assert data.max() == pytest.approx(entry.get("max_signal") or max(run["max_signal"] for run in entry["signals"]))
+        return
+    records = [record for record in read_source(str(path), Input()).records if record.technique == "gc"]
+    for record, expected in zip(records, entry.get("signals", [entry]), strict=True):
+        [values], time = record.values, record.axis.values
+        assert len(values) == expected["n_points"]
+        assert values.max() == pytest.approx(expected.get("max_stored_tic", expected["max_signal"]), rel=1e-6)
+        times = [expected[key] for key in ("first_time_min", "last_time_min", "time_at_max_min")]
+        assert [time[0], time[-1], time[values.argmax()]] == pytest.approx(times, abs=record.axis.step)
+        assert record.units == (expected["signal_unit"] or record.units)
+        assert record.meta.get("sample_name") == (entry.get("sample_name") or record.meta.get("sample_name"))
+
+
+def check_peaks(path, entry):
+    lists = [record for record in read_source(str(path), Input()).records if record.technique == "peaks"]
+    for record, expected in zip(lists, entry.get("signals", [entry]), strict=True):
+        assert record.values.size == expected["n_vendor_peaks"]
+        for time, area in expected["vendor_peaks"]:
+            assert record.values[0, np.abs(record.axis.values - time).argmin()] == pytest.approx(area, rel=1e-6)
+
+
+@pytest.mark.parametrize(("path", "entry"), ENTRIES)
+def test_matches_expected(path, entry):
+    if entry["format"] == "shimadzu-gcd":
+        with pytest.raises(spectra.DataError, match="export it as ASCII"):
+            spectra.read(path)
+    elif entry["format"] == "study-peak-lists":
+        records = read_source(str(path), Input()).records
+        assert (len(records), sum(record.values.size for record in records)) == (entry["samples"], entry["peaks_in_all"])
+    elif entry["format"] == "study-labels":
+        data = spectra.read(path.with_name("peak_data.txt"), samples=path)
+        assert data.colony.to_series().value_counts().drop("").to_dict() == entry["label_counts"]
+    elif "n_channels" in entry:
+        check_spectra(path, entry)
+    elif entry.get("n_points"):
+        check_traces(path, entry)
+    elif "rows" in entry:
+        check_table(path, entry)
+    if "vendor_peaks" in entry and "vendor_peaks_from" not in entry:
+        check_peaks(path, entry)
+
+
+def test_binary_trace_equals_the_vendors_text(shared):
+    folder = shared / "real/gc"
+    binary, text = spectra.read(folder / "openlab/FKB-FA-060-RI.dx"), spectra.read(folder / "two-column/FKB-FA-060-RI.xy")
+    np.testing.assert_allclose(binary, text / 7680, rtol=1e-7)  # the text went through float32
+    assert "FID1A is idle" in binary.notes
+    run = folder / "chemstation-d/RAU-R505-01.D"
+    np.testing.assert_array_equal(spectra.read(run), spectra.read(run / "tic_front.csv"))
+
+
+def test_one_mixture_at_three_rates_shares_a_grid(shared):
+    data = spectra.read(shared / "real/gc/chemstation-d/gcfid_*.d")
+    assert data.time[data.values.argmax(axis=1)].values == pytest.approx([0.38] * 3, abs=0.01)
+
+
+def test_beams_are_not_mixed(shared):
+    with pytest.raises(spectra.UsageError, match=r"(?s)15 kV.*40 kV"):
+        spectra.read(shared / "real/xrf/study-mudrock")
+
+
+def test_fur_seal_colonies_differ(shared):
+    from scipy.spatial.distance import pdist
+
+    folder = shared / "real/gc/study-fur-seals"
+    data = spectra.read(folder / "peak_data.txt", samples=folder / "samples.csv", exclude=["C2", "C3"])
+    values = np.log1p(100 * data / data.sum("variable")).values
+
+    def squares(rows):
+        return (pdist(rows, "braycurtis") ** 2).sum() / len(rows)
+
+    assert 1 - sum(squares(values[data.colony == name]) for name in ("FWB", "SSB")) / squares(values) >= 0.06

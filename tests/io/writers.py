@@ -1,0 +1,225 @@
+"""Small simulated files in every format, written from the formats' descriptions."""
+
+import zlib
+from base64 import b64encode
+from io import BytesIO
+from struct import pack, pack_into
+from zipfile import ZipFile
+
+import numpy as np
+from scipy.io import netcdf_file
+
+COUNTS = np.random.default_rng(0).poisson(30 + 900 * np.exp(-(((np.arange(256) - 100) / 4) ** 2)))
+GAIN, OFFSET, LIVE = 0.04, -0.125, 12.5
+RAW = np.round(5000 + 4e5 * np.exp(-(((np.arange(300) - 120) / 3) ** 2)) + np.arange(300) % 7).astype(int)
+MINUTES = np.arange(300) / 300  # 5 Hz
+
+
+def lines(*parts, end="\r\n"):
+    flat = (str(line) for part in parts for line in ([part] if isinstance(part, str) else part))
+    return (end.join(flat) + end).encode("latin-1")
+
+
+def amptek(counts=COUNTS, gain=GAIN, live=LIVE):
+    calibration = ["<<CALIBRATION>>", "LABEL - Channel", f"50 {OFFSET + 50 * gain}", f"200 {OFFSET + 200 * gain}"]
+    head = ["<<PMCA SPECTRUM>>", "GAIN - 0", f"LIVE_TIME - {live}", "REAL_TIME - 15", "START_TIME - 02/01/2024 09:30:00"]
+    return lines(head, calibration if gain else [], "<<ROI>>", "3 9", "<<DATA>>", counts, "<<END>>", "Temp: 25°C")
+
+
+def emsa(live=LIVE):
+    head = ["#FORMAT : EMSA/MAS Spectral Data File", "#NPOINTS : 256.", "#XUNITS : eV", "#DATATYPE : Y"]
+    keys = [f"#XPERCHAN : {1000 * GAIN}", f"#OFFSET : {1000 * OFFSET}", f"#LIVETIME  -s: {live}", "#REALTIME -s: 15"]
+    return lines(head, keys, "#SPECTRUM :", (", ".join(map(str, row)) + "," for row in COUNTS.reshape(-1, 4)), "#ENDOFDATA :")
+
+
+def qxas():
+    data = (" ".join(f"{count}." for count in row) for row in COUNTS.reshape(-1, 8))
+    return lines("$SPEC_ID:", "", "$MEAS_TIM:", f"{LIVE} 15", "$MCA_CAL:", "3", f"{OFFSET} {GAIN} 0 keV", "$DATA:", "0 255", data)
+
+
+def spx():
+    header = f'<ClassInstance Type="TRTSpectrumHeader"><ChannelCount>256</ChannelCount><CalibAbs>{OFFSET}</CalibAbs><CalibLin>{GAIN}</CalibLin></ClassInstance>'  # noqa: E501
+    hardware = f'<ClassInstance Type="TRTSpectrumHardwareHeader"><LifeTime>{1000 * LIVE}</LifeTime></ClassInstance>'
+    background = "<ChildClassInstances><Channels>1,2,3</Channels></ChildClassInstances>"
+    opening = '<?xml version="1.0"?><TRTSpectrum><ClassInstance Type="TRTSpectrum" Name="a &amp; b">'
+    channels = f"<Channels>{','.join(map(str, COUNTS))}</Channels>"
+    return lines(opening, hardware, background, header, channels, "</ClassInstance></TRTSpectrum>")
+
+
+def pdz24():
+    head = bytearray(b"\x01\x01\x17\x00".ljust(358, b"\0"))
+    for form, at, value in [("<H", 6, 256), ("<d", 50, 1000 * GAIN), ("<f", 162, 40), ("<f", 354, LIVE)]:
+        pack_into(form, head, at, value)
+    return bytes(head) + COUNTS.astype("<i4").tobytes()
+
+
+def pdz25(beams=((40, COUNTS),), gain=GAIN, offset=OFFSET):
+    records = [(25, "pdz25".encode("utf-16-le") + bytes(4)), (2, pack("<I", len(beams)))]
+    for voltage, counts in beams:
+        head = bytearray(116)
+        for form, at, value in [("<f", 36, LIVE), ("<f", 40, voltage), ("<f", 74, 1000 * gain), ("<f", 80, 1000 * offset), ("<h", 104, len(counts))]:
+            pack_into(form, head, at, value)
+        records.append((3, bytes(head) + counts.astype("<u4").tobytes()))
+    return b"".join(pack("<HI", kind, len(body)) + body for kind, body in records)
+
+
+def s1pxrf(counts=COUNTS, voltage=40):
+    keys = [f"Live Time,{LIVE}", f"HV ADC,{voltage}", f"eV per channel,{1000 * GAIN}", "Number of Channels,256"]
+    rows = (f'{channel},"{count}"' for channel, count in enumerate(counts))
+    return lines("Bruker AXS Handheld Inc. S1PXRF Spectrum", keys, "Channel#,Intensity", rows, end="\r")
+
+
+def delta():
+    keys = {"TestID": "t1", "Offset": OFFSET, "Slope": GAIN, "Livetime": LIVE, "NumData": 256, "TubeVoltageSet": 40}
+    text = lines((f"{key:16}\t{value}" for key, value in keys.items()), (f"{'':16}\t{count}" for count in COUNTS))
+    return text.decode().encode("utf-16")
+
+
+def itrax():
+    head = ["Date:\t22-Sep-20", "Position\t7.5\tmm", f"E0\t{OFFSET}\tkeV", f"E1\t{GAIN}\tkeV/channel", "number_mca_channels\t256.0\tno:"]
+    return lines(head, f"livetime\t{LIVE}\tseconds", "channel\tcontent", end="\r") + lines(f"{n}.000\t{c}.000" for n, c in enumerate(COUNTS, 1))
+
+
+def panalytical():
+    return lines("SampleIdent : x", f"LiveTime : {LIVE}", f"ZeroFit : {OFFSET}", f"GainFit : {GAIN}", "GainInit : 1", "NrOfChannels : 256", COUNTS)
+
+
+def gsecars(live=(LIVE,), columns=(COUNTS,)):
+    keys = {"LIVE_TIME": live, "CAL_OFFSET": [OFFSET] * len(live), "CAL_SLOPE": [GAIN] * len(live)}
+    head = ["VERSION: 3.1", f"ELEMENTS: {len(live)}", "CHANNELS: 256", *(f"{key}: {' '.join(map(str, values))}" for key, values in keys.items())]
+    return lines(head, "DATA:", (" ".join(map(str, row)) for row in zip(*columns, strict=True)))
+
+
+def energy_columns():
+    return lines("Energy (keV),Counts", (f"{OFFSET + GAIN * n:.3f},{count}" for n, count in enumerate(COUNTS)))
+
+
+def _second_differences(raw, absolute):
+    words, value, step = b"", 0, 0
+    for point in raw.tolist():
+        if absolute or abs(point - value - step) > 30000:
+            words, step = words + pack(">hiH", 0x7FFF, point >> 16, point & 0xFFFF), 0
+        else:
+            words, step = words + pack(">h", point - value - step), point - value
+        value = point
+    return words + bytes(2) * absolute
+
+
+def _blocks(raw):
+    codes = [pack(">h", b - a) if abs(b - a) < 30000 else pack(">hi", -0x8000, b) for a, b in zip([0, *raw.tolist()], raw.tolist(), strict=False)]
+    return b"".join(pack(">H", 0x1000 + 25) + b"".join(codes[n : n + 25]) for n in range(0, len(codes), 25)) + bytes(2)
+
+
+def ch(version="179", raw=RAW, absolute=False):
+    wide = len(version) == 3
+    head = bytearray((chr(len(version)) + version).encode().ljust(0x1800 if wide else 0x400, b"\0"))
+    pack_into(">2i" if version in ("8", "30", "130") else ">2f", head, 0x11A, 0, 200 * (len(raw) - 1))
+    pack_into(">I", head, 0x116, 99 * absolute)
+    pack_into(">2H", head, 0x101A if wide else 0x212, 1, 5)
+    pack_into(">2d", head, 0x1274 if wide else 0x27C, 0, 0.5)
+    for at, text in [(0x104C if wide else 0x244, "pA"), (0x35A if wide else 0x18, "Müller 7")]:
+        code = bytes([len(text)]) + text.encode("utf-16-le" if wide else "latin-1")
+        head[at : at + len(code)] = code
+    body = raw.astype("<f8").tobytes() if version == "179" else _second_differences(raw, absolute) if version in ("81", "181") else _blocks(raw)
+    return bytes(head) + body
+
+
+def data_ms():
+    head = bytearray(b"\x012".ljust(0x200, b"\0"))
+    pack_into(">H", head, 0x10A, 0x101)
+    pack_into(">I", head, 0x116, len(RAW))
+    return bytes(head) + b"".join(pack(">HI18xI", 14, 200 * n, value) for n, value in enumerate(RAW))
+
+
+def dx():
+    file = BytesIO()
+    with ZipFile(file, "w") as archive:
+        signal = "<Signal><TraceId>a</TraceId><ChannelName>FID1A</ChannelName><Units>pA</Units></Signal>"
+        archive.writestr("injection.acmd", f'<ACMD xmlns="urn:schemas-agilent-com:acmd20">{signal}</ACMD>')
+        archive.writestr("a.CH", ch())
+    return file.getvalue()
+
+
+def andi(values=RAW, interval=0.2, unit="seconds", mass=False):
+    buffer = BytesIO()
+    file = netcdf_file(buffer, "w")
+    file.retention_unit = unit
+    file.createDimension("point", len(values))
+    file.createVariable("total_intensity" if mass else "ordinate_values", "d", ("point",))[:] = values
+    if mass:
+        file.createVariable("scan_acquisition_time", "d", ("point",))[:] = 60 * MINUTES
+    elif interval:
+        file.createVariable("actual_sampling_interval", "d", ()).data[()] = interval
+    file.flush()
+    return buffer.getvalue()
+
+
+def _rows(form):
+    return (form.format(time, value) for time, value in zip(MINUTES, RAW, strict=True))
+
+
+def chromtab():
+    head = ['"Path","File","Date Acquired","Sample","Misc"', '"C:\\","a.D","04 Sep 2019  10:54","a"," "', '"Signal: a.D\\FID2B.ch"']
+    return lines(head, _rows("{:.5f},{}"))
+
+
+def shimadzu():
+    head = ["[Header]", "Application Name\tLabSolutions", "", "[Chromatogram (Ch1)]", "# of Points\t300", "R.Time (min)\tIntensity"]
+    return lines(head, _rows("{:.5f}\t{}"), "", "[Status Trace (Column Oven Temperature)]", "R.Time (min)\tIntensity", "0\t40")
+
+
+def chromeleon():
+    head = ["Injection Information:", "Data Points\t300", "Chromatogram Data:", "Time (min)\tStep (s)\tValue (pA)"]
+    return lines(head, _rows("{:.6f}\tn.a.\t{:,.3f}"))
+
+
+def ezchrom(rate=5):
+    head = ["Version:,3", "Maxchannels:,1", f"Sampling Rate:,{rate},Hz", "Total Data Points:,300,Pts.", "Y Axis Title:,pA"]
+    return lines(head, "Y Axis Multiplier:,0.5", RAW)
+
+
+def jcamp():
+    scans = (f"##RETENTION_TIME= {60 * time:.3f}\r\n##TIC= {value}" for time, value in zip(MINUTES, RAW, strict=True))
+    return lines("##TITLE= a", f"##LAST= , , {MINUTES[-1]}", scans)
+
+
+def mzml():
+    def array(values, terms):
+        packed = b64encode(zlib.compress(values.astype("<f8").tobytes())).decode()
+        params = "".join(f'<cvParam accession="MS:{term}" unitAccession="UO:0000010"/>' for term in (terms, 1000523, 1000574))
+        return f"<binaryDataArray>{params}<binary>{packed}</binary></binaryDataArray>"
+
+    tic = f'<chromatogram id="t"><cvParam accession="MS:1000235"/>{array(RAW, 1000515)}{array(60 * MINUTES, 1000595)}</chromatogram>'
+    return lines(f'<?xml version="1.0"?><mzML><run><chromatogramList count="1">{tic}</chromatogramList></run></mzML>')
+
+
+def time_columns():
+    return lines("Time (min),Signal (pA)", _rows("{:.5f},{}"))
+
+
+def report_text():
+    head = ["Data File C:\\a.D", "Sample Name: a", "", "Signal 1: FID1 A, ", "", "Peak RetTime Type    Area    Name", "  #   [min]        [pA*s]"]
+    rows = ["----|-------|----|----------|--------", "   1   2.824 BB S  4.57137e4 ethanol", "   2   4.057 BB    955.59546 ?"]
+    return lines(head, rows, "Totals :", "*** End of Report ***").decode().encode("utf-16")
+
+
+SPECTRA = {
+    "a.mca": amptek, "a.msa": emsa, "a.spe": qxas, "a.spx": spx, "24.pdz": pdz24, "25.pdz": pdz25, "s1pxrf.csv": s1pxrf,
+    "delta.csv": delta, "itrax.spe": itrax, "a.mps": panalytical, "gsecars.mca": gsecars, "energy.csv": energy_columns,
+}  # fmt: skip
+# With the factor that scales RAW.
+TRACES = {
+    **{f"v{version}.ch": (lambda version=version: ch(version), 0.5) for version in ("8", "30", "81", "130", "179", "181")},
+    "absolute181.ch": (lambda: ch("181", absolute=True), 0.5), "data.ms": (data_ms, 1), "a.dx": (dx, 0.5), "a.cdf": (andi, 1),
+    "ms.cdf": (lambda: andi(mass=True), 1), "CHROMTAB.CSV": (chromtab, 1), "shimadzu.txt": (shimadzu, 1),
+    "chromeleon.txt": (chromeleon, 1), "a.asc": (ezchrom, 0.5), "a.jdx": (jcamp, 1), "a.mzML": (mzml, 1), "time.csv": (time_columns, 1),
+}  # fmt: skip
+TABLES = {
+    "Report.TXT": report_text,
+    "table.csv": lambda: lines("Sample;Fe;Fe Error;Rb", "a;1,5;0,1;<LOD", "b;2,5;0,2;12", "c;;;14"),
+    "Results.csv": lambda: lines("File #,DateTime,Fe,Fe Err", "1,x,1.5,0.1", "File #,DateTime,Cu,Cu Err", "2,x,< LOD,0.2"),
+    "panalytical.txt": lambda: lines("\t\tFe\t\t\t", "Nr\tIdent\tIraw\tInet\tC\tUnit", "1\ta\t9\t8\t1.5\t%", "2\tb\t9\t8\t2.5\t%"),
+    "itrax.txt": lambda: lines("title", "peakarea", "filename\tx\tvalidity\tE-gain\tFe\tCa\tK", "a\t1\t1\t0.01\t5\t6\t1", "b\t2\t0\t0.01\t0\t0\t0"),
+    "lists.txt": lambda: lines("a\tb", "time\tarea", "1.5\t10\t1.51\t12", "2.5\t20\tNA\tNA"),
+}  # fmt: skip
+EVERY = SPECTRA | {name: writer for name, (writer, _) in TRACES.items()} | TABLES

@@ -1,0 +1,51 @@
+import numpy as np
+import pandas as pd
+import pytest
+import xraydb
+
+import spectra
+from data.simulate import bell, fluorescence, write_mca
+from spectra.core.elements import line_energy, name_line
+from tests.simulated import labelled
+
+ENERGY = np.arange(2048) * 0.015
+OVERLAPPING = {"Ca": 2e4, "Mn": 3e3, "Fe": 2e5, "As": 4e3, "Rb": 3e4, "Sr": 4e4, "Y": 3e3, "Zr": 8e3, "Pb": 2e4}
+
+
+def measured(count, extra=0):
+    rng = np.random.default_rng(0)
+    areas = np.array(list(OVERLAPPING.values())) * rng.lognormal(0, 0.25, (count, len(OVERLAPPING)))
+    expected = [fluorescence(ENERGY, dict(zip(OVERLAPPING, row, strict=True)), 3e5) + extra for row in areas]
+    return labelled(rng.poisson(expected), positions=ENERGY, live_time=np.full(count, 20.0)), areas
+
+
+@pytest.mark.parametrize("before", [[], [spectra.Normalize(method="live_time")]])
+def test_areas_lie_within_their_counting_errors(before):
+    data, areas = measured(80)
+    for stage in before:
+        data, areas = stage.fit_transform(data), areas / 20
+    table = spectra.Lines(elements=list(OVERLAPPING)).fit_transform(data)
+    misses = (table.values - areas) / table.error.values
+    assert np.abs(misses.mean(axis=0)).max() < 0.7
+    np.testing.assert_allclose(misses.std(axis=0), 1, atol=0.25)
+
+
+def test_finds_the_elements_and_no_artefacts():
+    escape_and_sum = 900 * bell(ENERGY, 4.66, 0.057) + 1500 * bell(ENERGY, 12.8, 0.081)
+    assert spectra.Lines().fit(measured(20, escape_and_sum)[0]).elements_ == list(OVERLAPPING)
+
+
+def test_calibration_gives_contents(tmp_path):
+    data, areas = measured(12)
+    for name, counts in zip(data.sample.values, data.values, strict=True):
+        write_mca(tmp_path / "spectra" / f"{name}.mca", counts, 0.015, 20)
+    contents = areas[:, 4] / 200
+    pd.DataFrame({"sample": data.sample[:8], "Rb (ppm)": contents[:8]}).to_csv(tmp_path / "sheet.csv", index=False)
+    results = spectra.run({"preprocess": ["lines", "calibrate"]}, tmp_path / "spectra", samples=tmp_path / "sheet.csv")
+    np.testing.assert_allclose(results["table/values"].sel(variable="Rb"), contents, rtol=0.03)
+    assert 0.2 < results["preprocess/2_calibrate/rmsecv"].item() < 3
+
+
+def test_line_energies_and_names():
+    assert line_energy("Zr", "Ka1") == xraydb.xray_line("Zr", "Ka1").energy / 1000
+    assert [name_line(energy) for energy in (15.76, 7.06, 12.61, 39)] == ["Zr Kα", "Fe Kβ", "Pb Lβ", ""]

@@ -1,0 +1,127 @@
+import csv
+import json
+import os
+import shutil
+from xml.etree import ElementTree
+from zipfile import ZipFile
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from selenium import webdriver
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.select import Select
+
+import spectra
+from tests import simulated
+
+NAMES = ["</script><img src=x onerror=alert(1)>", "=HYPERLINK(1)", "$a_{$ 景德镇", "é & ü"]
+ANALYSES = [
+    {"classify": {"label": "kind"}},
+    {"regress": {"response": "depth"}},
+    "factor",
+    "cluster",
+    "mds",
+    {"correspondence": {"method": "multiple", "bins": 2}},
+    {"consistency": {"group": "kind", "order": "depth"}},
+]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    table = pd.DataFrame(simulated.low_rank(6, 3, 0)(40), columns=["$x^$", "<b>", "=1+1", "Rb/Sr", "u", "v"])
+    table.iloc[:4, 1] += [40, -40, 30, -30]
+    names = NAMES + [f"s{row}" for row in range(36)]
+    table.assign(name=names, kind=["$<i>$", "_景"] * 20, depth=np.arange(40.0)).to_csv(folder / "t.csv", index=False)
+    recipe = {"input": {"reference": "s*"}, "pca": {"components": 3}, "analyses": ANALYSES}
+    spectra.run(recipe, folder / "t.csv", output=folder / "r.h5")
+    return folder
+
+
+@pytest.fixture
+def browser():
+    if not shutil.which("chromedriver"):
+        pytest.skip("needs Chromium and its driver on the PATH")
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium") or ""
+    flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking", "disable-component-update", "disable-sync"]
+    for flag in flags + ["no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0):
+        options.add_argument(f"--{flag}")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
+        yield driver
+
+
+def test_the_page_in_chromium(folder, browser):
+    browser.get((folder / "r.html").as_uri())
+
+    def find(selector):
+        return browser.find_element(By.CSS_SELECTOR, selector)
+
+    assert all(name in find("#answer").text for name in NAMES)
+    assert browser.execute_script("return [...document.images].every(image => image.naturalWidth > 0)")
+    for control, axis in [("#across", "x"), ("#up", "y")]:
+        before = find(".point").get_attribute(axis)
+        Select(find(control)).select_by_index(2)
+        assert find(".point").get_attribute(axis) != before
+    Select(find("#colour")).select_by_visible_text("status")
+    assert "fail" in find("#legend").text
+    Select(find("#across")).select_by_index(0)
+    webdriver.ActionChains(browser).move_to_element(find(".point:last-child")).perform()
+    assert find("#details").text.startswith("s35\n")
+    assert "depth: 39" in find("#details").text
+    find("#find").send_keys("script")
+    assert find("#details").text.startswith(NAMES[0])
+    assert len(browser.find_elements(By.CSS_SELECTOR, ".found")) == 1
+
+    assert browser.get_log("browser") == []
+    events = [json.loads(entry["message"])["message"] for entry in browser.get_log("performance")]
+    requests = [event["params"] for event in events if event["method"] == "Network.requestWillBeSent"]
+    fetched = {request["request"]["url"] for request in requests if request["documentURL"].startswith("file:")}
+    assert {url for url in fetched if not url.startswith("data:")} == {(folder / "r.html").as_uri()}
+    browser.set_window_size(400, 800)
+    assert browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")
+
+
+@pytest.mark.parametrize(("kind", "signature"), [("svg", b"<?xml"), ("pdf", b"%PDF"), ("png", b"\x89PNG")])
+def test_figures_as_files(folder, tmp_path, command, kind, signature):
+    command("report", folder / "r.h5", "-o", "again.html", "--figures", "figures", "--format", kind)
+    files = list((tmp_path / "figures").iterdir())
+    assert len(files) >= 20
+    assert all(file.read_bytes().startswith(signature) for file in files)
+    if kind == "svg":
+        shown = set(ElementTree.parse(tmp_path / "figures/scores.svg").getroot().itertext())
+        assert {"$<i>$", "_景"} <= shown
+
+
+def test_figures_take_an_axes(folder):
+    ax = Figure().add_subplot()
+    assert spectra.figures.scores(spectra.open_results(folder / "r.h5"), ax=ax, x=2, y=3) is ax
+    assert ax.get_xlabel().startswith("PC2 (")
+
+
+def test_exports_keep_names_as_text(folder, tmp_path):
+    spectra.export(folder / "r.h5", tmp_path / "r.xlsx")
+    with ZipFile(tmp_path / "r.xlsx") as book:
+        assert not any(b"<f>" in book.read(name) for name in book.namelist())
+    sheet = pd.read_excel(tmp_path / "r.xlsx", "pca", engine="calamine")
+    assert list(sheet["sample"][:4]) == NAMES
+    np.testing.assert_allclose(sheet["PC2"], spectra.open_results(folder / "r.h5")["pca/scores"][:, 1])
+    with (spectra.export(folder / "r.h5", tmp_path / "tables") / "table.csv").open(encoding="utf-8-sig") as file:
+        rows = list(csv.reader(file))
+    assert rows[2][0] == "'=HYPERLINK(1)"
+    assert "'=1+1" in rows[0]
+
+
+def test_the_report_of_new_samples(folder, tmp_path):
+    spectra.apply(folder / "r.h5", folder / "t.csv", output=tmp_path / "new.h5")
+    page = (tmp_path / "new.html").read_text(encoding="utf-8")
+    assert all(f'id="{name}"' in page for name in ("scores", "consistency-q", "classify-memberships"))
+
+
+def test_a_large_run_stays_small(tmp_path):
+    path = simulated.write_cube(tmp_path / "a.h5", simulated.low_rank(40, 3, 0)(150_000), energy=None)
+    spectra.run({"pca": {"components": 3}}, path, output=tmp_path / "r.h5")
+    assert (tmp_path / "r.html").stat().st_size < 1.5e6
