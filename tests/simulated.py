@@ -72,7 +72,12 @@ def write_table(path, values, **labels):
 def write_traces(folder, values, prefix="run"):
     folder.mkdir(exist_ok=True)
     for row, trace in enumerate(values):
-        np.savetxt(folder / f"{prefix}{row:02d}.csv", np.c_[TIME, trace], "%.6f", ",", header="Time (min),Signal (pA)", comments="")
+        np.savetxt(
+            folder / f"{prefix}{row:02d}.csv",
+            np.c_[TIME, trace],
+            "%.6f",
+            ",",
+            header="Time (min),Signal (pA)",
+            comments="",
+        )
     return folder
-
-

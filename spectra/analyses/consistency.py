@@ -184,7 +184,9 @@ def _add_groups(result: Group, study: Study, names: Array, codes: Array, standar
         if size > 2 and scores.shape[1] > 1:
             ellipses[code] = limits.ellipse(scores[codes == code, :2])[2:]
     result.add("group", "group", names).add_numbering("score", scores.shape[1]).add("centre", "group score", centres)
-    spread = np.sqrt(np.bincount(codes, ((scores - centres[codes]) ** 2).sum(axis=1), len(names)) / np.maximum(sizes - 1, 1))
+    spread = np.sqrt(
+        np.bincount(codes, ((scores - centres[codes]) ** 2).sum(axis=1), len(names)) / np.maximum(sizes - 1, 1)
+    )
     result.add_all("group", size=sizes, spread=spread, distance=distance, p_value=chance)
     result.add("ellipse_part", "ellipse_part", ["major", "minor", "degrees"]).add(
         "ellipse", "group ellipse_part", ellipses

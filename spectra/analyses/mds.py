@@ -4,7 +4,8 @@ from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field, PositiveInt
-from scipy import linalg, optimize
+from scipy import optimize
+from scipy.sparse.linalg import eigsh
 from scipy.spatial.distance import pdist, squareform
 
 from spectra.analyses.analysis import Analysis, Study, positive_largest, require_at_most
@@ -15,6 +16,7 @@ from spectra.core.errors import DataError, UsageError
 from spectra.core.group import Group
 
 MOST_SAMPLES = {"classical": 5000, "nonmetric": 2000}
+MOST_STRESS_PAIRS = 200_000
 MOST_SHEPARD_PAIRS = 5000
 FEW = 60  # samples, up to which local minima are common and further starts are cheap
 STRESS_WORDS = [(0.05, "excellent"), (0.1, "good"), (0.2, "fair"), (np.inf, "poor")]
@@ -58,6 +60,9 @@ class MDS(Analysis):
             points = _nonmetric(given, points)
         points *= positive_largest(points)
         mapped = pdist(points)
+        if len(given) > MOST_STRESS_PAIRS:
+            pairs = np.random.default_rng(0).integers(len(given), size=MOST_STRESS_PAIRS)
+            given, mapped = given[pairs], mapped[pairs]
         fitted = _monotone_fit(given, mapped)
         stress = np.sqrt(((mapped - fitted) ** 2).sum() / (mapped**2).sum())
         coordinates = np.full((len(usable), self.dimensions), np.nan)
@@ -112,7 +117,10 @@ def _classical(given: Array, dimensions: int) -> tuple[Array, Array]:
     inner = squareform(-(given**2) / 2)
     inner -= inner.mean(axis=0)
     inner -= inner.mean(axis=1, keepdims=True)
-    values, vectors = linalg.eigh(inner, subset_by_index=[len(inner) - dimensions, len(inner) - 1])
+    if len(inner) > 100 * dimensions:
+        values, vectors = eigsh(inner, dimensions, which="LA", v0=np.random.default_rng(0).normal(size=len(inner)))
+    else:
+        values, vectors = (part[..., -dimensions:] for part in np.linalg.eigh(inner))
     return values[::-1], vectors[:, ::-1] * np.sqrt(np.maximum(values[::-1], 0))
 
 

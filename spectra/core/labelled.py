@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
+UNNAMED = "<values>"
+
+
 def to_blocks(data: Any) -> Blocks:
     """Accept a DataArray, a DataFrame, a Dask array or anything that NumPy takes."""
     block = _unpack(data)
@@ -84,7 +87,11 @@ def to_data_array(block: Block, **attrs: Any) -> "xr.DataArray":
     coords |= {name: (axis.name, values) for name, values in axis.coords.items()}
     coords |= {name: (dims, values) for name, values in block.cells.items()}
     coords[axis.name] = (axis.name, axis.values, {"units": axis.units})
-    return xr.DataArray(block.values, coords, dims, attrs={"units": block.units, "technique": block.technique} | attrs)
+    attrs = {"units": block.units, "technique": block.technique} | attrs
+    # DataArray's own constructor would copy every string of every coordinate.
+    array = xr.Dataset({UNNAMED: (dims, block.values, attrs)}, coords)[UNNAMED]
+    array.name = None
+    return array
 
 
 def matched(blocks: Blocks, fitted: Axis) -> Blocks:

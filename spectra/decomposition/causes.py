@@ -50,7 +50,9 @@ def fault_directions(table: Block, stages: Sequence[Stage]) -> Array:
     totals = totals[np.isfinite(totals)]
     if len(totals) and np.ptp(totals) < 1e-6 * np.abs(totals).max():
         rows *= typical.sum() / rows.sum(axis=1, keepdims=True)
-    moved = through([stage.apply for stage in stages], table.rows(np.zeros(len(rows), int)).having(values=rows, cells={}))
+    moved = through(
+        [stage.apply for stage in stages], table.rows(np.zeros(len(rows), int)).having(values=rows, cells={})
+    )
     return np.nan_to_num(moved.values[1:] - moved.values[0])
 
 

@@ -14,7 +14,8 @@ from spectra.validation import Fold, cross_validate, folds, in_row_order
 
 MOST_LEAVE_ONE_OUT_OBJECTS = 60
 FOLDS = 10
-ENOUGH_ROWS = 400  # held out from a subsample, beyond which more folds add little
+# Held out from a large set, beyond which more folds add little.
+ENOUGH_CELLS, FEWEST_ROWS, MOST_ROWS = 800_000, 40, 2000
 CHARGE = 0.25
 TOLERANCE = 1e-2
 
@@ -47,7 +48,8 @@ def hold_out(block: Block, stages: Sequence[Stage], objects: Array, most: int, *
         return None
     held = folds(objects, "loo" if count <= MOST_LEAVE_ONE_OUT_OBJECTS and block.values.size < 4e6 else FOLDS)
     if partly:
-        held = held[: int(np.searchsorted(np.cumsum(list(map(len, held))), ENOUGH_ROWS)) + 1]
+        enough = np.clip(ENOUGH_CELLS // len(block.axis), FEWEST_ROWS, MOST_ROWS)
+        held = held[: int(np.searchsorted(np.cumsum(list(map(len, held))), enough)) + 1]
     most = min(most, len(block) - max(map(len, held)) - 1, len(block.axis))
     if most < 1:
         return None

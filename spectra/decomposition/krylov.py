@@ -39,7 +39,7 @@ class Scatter:
         if self.whole is not None:
             return self.whole @ vectors
         self.passes += 1
-        thin = np.ascontiguousarray(vectors * self.weight[:, None], self.dtype)
+        thin = np.asfortranarray(vectors * self.weight[:, None], self.dtype)
         product = self.data.total(partial(_scatter_times, self.shift, thin))
         return product * self.weight[:, None] - self.moments.rows * np.outer(self.offset, self.offset @ vectors)
 
@@ -118,7 +118,7 @@ def _outside(basis: Array, vectors: Array) -> Array:
 def _scatter_times(shift: Array, thin: Array, block: Block) -> Array:
     values = block.reference_rows().values
     total = np.zeros(thin.T.shape)
-    for rows in slices(values, fewest=64):
+    for rows in slices(values, fewest=min(256, 2**21 // len(shift) + 16)):
         centred = values[rows] - shift
         total += (centred @ thin).T @ centred
     return total.T

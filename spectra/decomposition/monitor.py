@@ -77,7 +77,11 @@ class Monitor:
         state = self.pca.state
         if table.axis.same_as(state.axis):
             state.add("other_variable", "other_variable", table.axis.values)
-            state.add_all("variable other_variable", **_correlations(table.values), fault_direction=fault_directions(table, self.stages))
+            state.add_all(
+                "variable other_variable",
+                **_correlations(table.values),
+                fault_direction=fault_directions(table, self.stages),
+            )
 
     def _set_limits(self, training: Training, scores: Block) -> None:
         from spectra.decomposition import limits  # a saved model needs no SciPy
@@ -170,7 +174,11 @@ class Monitor:
         if "fault_direction" in state:
             causes = best_corrections(values[:flagged], self.pca)
         else:
-            pairs = zip(np.where(by_q[:, None], residuals**2, of_t2), np.where(by_q[:, None], residuals, values - state["mean"]), strict=True)
+            pairs = zip(
+                np.where(by_q[:, None], residuals**2, of_t2),
+                np.where(by_q[:, None], residuals, values - state["mean"]),
+                strict=True,
+            )
             causes = [largest_shares(*pair, state.axis) for pair in islice(pairs, flagged)]
         causes += [""] * (len(worst) - flagged)
         result.add("worst", "worst", scores.names[worst]).add_all("worst", worst_row=worst, cause=texts(causes))

@@ -261,10 +261,10 @@ def _iteratively(scatter: krylov.Scatter, tolerance: float, seed: int, count: in
 
 def leading(centred: Array, count: int, tolerance: float) -> exact.Solution:
     """The first components of an array in memory, by whichever way is quickest: for fitting many folds."""
-    if np.isnan(centred[:, :1]).any() or np.isnan(centred.sum()):
+    if np.isnan(centred.sum()):
         return exact.nipals(centred, count, tolerance)[0]
     if min(centred.shape) <= 12 * (count + krylov.OVERSAMPLING):
-        return exact.decompose(centred.astype(float, copy=False), count)
+        return exact.decompose(centred if tolerance >= 1e-2 else centred.astype(float, copy=False), count)
     rounding = float(np.finfo(centred.dtype).eps)
     ones, block = np.ones(centred.shape[1]), Block.of(centred)
     moments = Moments(len(centred), len(centred) * ones, 0 * ones, ones, ones, rounding)

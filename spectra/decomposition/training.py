@@ -14,6 +14,7 @@ from spectra.preprocessing.scale import Scale
 from spectra.preprocessing.stage import Stage
 from spectra.validation import objects_of
 
+MOST_VALIDATED = 20_000
 MOST_TRIED = 20
 ROBUST_COMPONENTS = 2
 Keeper = Callable[[Blocks], tuple[Blocks, Moments]]
@@ -69,7 +70,7 @@ def train(
 
 def validation_rows(prepared: Blocks) -> Array:
     """All the reference rows of a small set, and a subsample of a large one."""
-    return prepared.sample_rows(max(BLOCK_CELLS // prepared.width, 200))
+    return prepared.sample_rows(min(max(BLOCK_CELLS // prepared.width, 200), MOST_VALIDATED))
 
 
 def validate(prepared: Blocks, stages: Sequence[Stage], replicates: str | None, most: int) -> HeldOut | None:

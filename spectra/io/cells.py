@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -32,7 +34,7 @@ BELOW_DETECTION = re.compile(r"<.*|n\.? ?d\.?|b\.?d\.?l?\.?|lod|<?loq|not detect
 NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.I)
 GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ",."}
 # Spaces and apostrophes group thousands; spreadsheets may write a true minus sign.
-TIDY = str.maketrans({"\N{MINUS SIGN}": "-"} | dict.fromkeys(" '’\u00a0\u202f\u2009%"))
+TIDY = str.maketrans({"\N{MINUS SIGN}": "-"} | dict.fromkeys(" '’%"))
 
 
 class Cells(NamedTuple):
@@ -41,11 +43,18 @@ class Cells(NamedTuple):
     stray: Array  # text that is neither a number nor a known mark
 
 
+def _tidy(cell: str) -> str:
+    return normalize("NFKC", cell).translate(TIDY)
+
+
 def is_number(cell: str) -> bool:
-    return bool(NUMBER.fullmatch(cell.translate(TIDY)))
+    return bool(NUMBER.fullmatch(_tidy(cell)))
 
 
 def parse_cells(cells: Array, mark: str) -> Cells:
+    if mark == ".":
+        with suppress(ValueError):  # plain numbers need no closer look
+            return Cells(cells.astype(float), *np.zeros((2, len(cells)), bool))
     known = {cell: _parse(cell, mark) for cell in set(cells)}
     values, below, stray = np.array([known[cell] for cell in cells], float).reshape(-1, 3).T
     return Cells(values, below > 0, stray > 0)
@@ -62,7 +71,7 @@ def _parse(cell: str, mark: str) -> tuple[float, bool, bool]:
 
 
 def _number(cell: str, mark: str) -> float | None:
-    cell = cell.translate(TIDY)
+    cell = _tidy(cell)
     if not NUMBER.fullmatch(cell):
         return None
     if "," in cell and "." in cell:

@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 from typing import NamedTuple
+from unicodedata import normalize
 
 from spectra.core.block import folded
 from spectra.core.elements import SYMBOLS
@@ -57,6 +58,7 @@ def unit_named(text: str) -> str:
 @lru_cache(4096)
 def element_of(heading: str, any_case: bool = False) -> Analyte | None:
     """The element or oxide that a heading such as "Rb", "RbKa1", "Rb Concentration" or "Rb (ppm)" names."""
+    heading = normalize("NFKC", heading)
     with_unit = UNIT_AT_END.fullmatch(heading)
     unit = unit_named(next(filter(None, with_unit.groups()[1:]))) if with_unit else ""
     title = with_unit[1] if with_unit else heading

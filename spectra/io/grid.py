@@ -4,21 +4,24 @@ import csv
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from io import StringIO
+from io import BytesIO, StringIO
 from itertools import islice
 from typing import Any, BinaryIO, Self
 
 import numpy as np
 
 from spectra.core.block import Array, as_text, folded, texts
-from spectra.core.errors import DataError
+from spectra.core.errors import DataError, listing
+from spectra.io.axes import AXIS_TITLE
 from spectra.io.cells import MISSING, Cells, find_decimal_mark, is_number, parse_cells
 from spectra.io.columns import BOOKKEEPING, naming_rank, unit_named
 from spectra.io.options import Input
 from spectra.io.record import NotData
 
-HEAD_LINES = 120
+HEAD_LINES = 100
 SEPARATOR_HINT = re.compile(r'\A\s*"?sep ?=[^\r\n]*', re.I)
+SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|mean|average|median|std\.? ?dev\.?|sd|stdev):?")
+WITH_UNIT = re.compile(r"([-+<\d][\d.,]*) ?([^\W\d_][^\s\d]{0,5}|%)")
 EXPORT_SHEET = "spectra summary"  # the first sheet of our own workbooks
 
 
@@ -29,14 +32,15 @@ class Grid:
     header: list[str]
     columns: list[Array]
     mark: str = "."
+    notes: list[str] = field(default_factory=list)
     _parsed: dict[int, Cells] = field(default_factory=dict)
 
     @classmethod
     def of_text(cls, text: str, options: Input, *, as_typed: bool = False) -> Self:
         import pandas as pd
 
-        text = SEPARATOR_HINT.sub("", text).replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
-        lines = list(islice(StringIO(text), HEAD_LINES))
+        text = SEPARATOR_HINT.sub("", text).rstrip("\x1a")
+        lines = [line[0] for line in islice(re.finditer(r"[^\r\n]+(\r\n?|\n)?|\r\n?|\n", text), HEAD_LINES)]
         separator = _separator(lines)
         head = _split(lines, separator)
         header, first = _header(head)
@@ -52,7 +56,7 @@ class Grid:
         ]
         try:
             frame = pd.read_csv(
-                StringIO(text[sum(map(len, lines[:first])) :]),
+                BytesIO(text[sum(map(len, lines[:first])) :].encode()),
                 sep=r"\s+" if separator == " " else separator,
                 header=None,
                 names=range(width),
@@ -62,7 +66,6 @@ class Grid:
                 keep_default_na=False,
                 na_values=[""],
                 skipinitialspace=True,
-                
                 low_memory=False,
             )
         except pd.errors.ParserError as error:
@@ -73,7 +76,8 @@ class Grid:
             )
             raise DataError(f"its rows do not line up ({cause.strip()}). Look for a stray separator or quote") from None
         columns = [_column(frame[column], mark, mark == separator) for column in range(width)]
-        return cls(header, columns, mark)._without_blanks()
+        grid = cls(header, columns, mark)._without_blanks()
+        return grid if as_typed else grid._without_footer()._without_units_in_cells(labels)
 
     @classmethod
     def of_rows(cls, rows: Iterable[Sequence[Any]], options: Input, *, as_typed: bool = False) -> Self:
@@ -114,10 +118,13 @@ class Grid:
 
     def is_numeric(self, column: int) -> bool:
         """Whether numbers outnumber other text, and are not codes such as 007."""
-        if self.columns[column].dtype != object:
+        typed = self.columns[column]
+        if typed.dtype != object:
             return True
+        if parse_cells(typed[:: len(typed) // 30 + 1], self.mark).stray.mean() > 0.9:  # plainly text
+            return False
         cells = self.cells(column)
-        coded = any(re.fullmatch(r"0\d+", cell) for cell in self.columns[column])
+        coded = any(cell.startswith("0") and cell[1:].isdigit() for cell in typed)
         return not coded and np.count_nonzero(~np.isnan(cells.values)) > np.count_nonzero(cells.stray)
 
     def numbers(self, column: int, *, strict: bool = False) -> Array:
@@ -145,6 +152,34 @@ class Grid:
         columns = [self.columns[column] if rows.all() else self.columns[column][rows] for column in kept]
         return type(self)([self.header[column] for column in kept], columns, self.mark)
 
+    def _without_footer(self) -> Self:
+        """Drop totals and lines of text below the data."""
+        end = len(self)
+        while end > 1:
+            cells = texts(values[end - 1] for values in self.columns)
+            only_text = (
+                np.isnan(parse_cells(cells, self.mark).values).all()
+                and np.count_nonzero(~np.isin(cells, ["", "nan"])) == 1
+            )
+            if not (SUMMARY_ROW.fullmatch(folded(cells[0])) or (only_text and len(cells) > 1)):
+                break
+            end -= 1
+        if end == len(self):
+            return self
+        note = f"Left out rows below the measurements: {listing(self.columns[0][end:])}."
+        return type(self)(self.header, [values[:end] for values in self.columns], self.mark, [note])
+
+    def _without_units_in_cells(self, labels: set[str]) -> Self:
+        """A unit that follows every number of a column belongs in its title."""
+        for column, (title, values) in enumerate(zip(self.header, self.columns, strict=True)):
+            first = WITH_UNIT.fullmatch(values[0]) if values.dtype == object and folded(title) not in labels else None
+            if first and naming_rank(title) is None and (" " in first[0] or unit_named(first[2])):
+                bare = texts(cell.removesuffix(first[2]).strip() for cell in values)
+                if not parse_cells(bare, self.mark).stray.any():
+                    self.columns[column] = bare
+                    self.header[column] = title if title.endswith((")", "]")) else f"{title} ({first[2]})"
+        return self
+
 
 def split_rows(text: str) -> list[list[str]]:
     """The rows that are not empty, as trimmed cells."""
@@ -170,7 +205,7 @@ def _separator(lines: Sequence[str]) -> str:
 
 def _header(rows: list[list[str]]) -> tuple[list[str], int]:
     """The column titles (blank if there are none), and the line on which the data start."""
-    filled = [sum(map(bool, row)) for row in rows]
+    filled = [len(row) - row.count("") for row in rows]
     numeric = [count > 0 and all(map(is_number, filter(None, row))) for row, count in zip(rows, filled, strict=True)]
     lines = [line for line, count in enumerate(filled) if count]
     if not lines:
@@ -180,6 +215,8 @@ def _header(rows: list[list[str]]) -> tuple[list[str], int]:
         # Lines of "key, value" may precede a spectrum, so take the last line before the numbers.
         first = next(line for line in lines if numeric[line] and filled[line] >= usual)
         above = [line for line in lines if line < first]
+        if len(above) > 1 and AXIS_TITLE.match(rows[above[-2]][0]) and _is_faulty_row(rows[above[-1]], rows[above[-2]]):
+            first = above.pop()
         return rows[above[-1]] if above and len(rows[above[-1]]) >= usual else [], first
     comment = [bool(row) and row[0].startswith("# ") for row in rows]
     wide = [line for line in lines if filled[line] >= max(0.6 * usual, min(usual, 2)) and not comment[line]]
@@ -227,8 +264,8 @@ def _decimal_mark(rows: list[list[str]], text: str, separator: str) -> str:
 
 
 def _require_whole_last_line(text: str, separator: str, rows: list[list[str]]) -> None:
-    if not text.endswith("\n"):
-        [last] = _split([text[text.rfind("\n") + 1 :]], separator)
+    if not text.endswith(("\n", "\r")):
+        [last] = _split([text[max(map(text.rfind, "\r\n")) + 1 :]], separator)
         others = [len(row) for row in rows[:-1] if row]
         if others and len(last) < min(others) and any(map(is_number, last)):
             raise DataError("its last line is shorter than the others, so it is cut short")
@@ -245,7 +282,7 @@ def _column(series: Any, mark: str, quoted_marks: bool) -> Array:
     values = series.to_numpy()
     if values.dtype.kind in "iu" or (values.dtype.kind == "f" and not (quoted_marks and mark == ",")):
         return values
-    return texts("" if cell != cell else str(cell).strip() for cell in values)
+    return np.array(["" if cell != cell else str(cell).strip() for cell in values.tolist()], object)
 
 
 def _spelt(cell: Any) -> str:

@@ -95,7 +95,7 @@ def _given_names(picks: Sequence[Pick], files: list[str], sizes: list[int]) -> A
         own = record.meta.get("sample")
         first = int(isinstance(record.values, np.ndarray))
         if isinstance(own, np.ndarray):
-            names += [name or f"row {row}" for row, name in enumerate(own, 1)]
+            names += [name or f"row {row}" for row, name in enumerate(own.tolist(), 1)]
         elif own or size == 1:
             names.append(own or _stem(file))
         elif len(picks) == 1:

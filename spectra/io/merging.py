@@ -21,18 +21,18 @@ def align_tables(picks: Sequence[Pick], notes: list[str], target: Axis | None) -
 
     The model's axis carries a `typical` value of each variable, by which an unstated unit is told.
     """
+    if len(picks) == 1 and not target:
+        return list(picks), picks[0][1].axis
     names: dict[str, str] = {}
     units: dict[str, str] = {}
     typical: dict[str, float] = {}
     for axis, values in [(target, None)] if target else [(record.axis, record.values) for _, record in picks]:
         levels = axis.coords["typical"] if values is None else typical_levels(values)
         for name, unit, level in zip(axis.values, _units(axis), levels, strict=True):
-            key = variable_key(name) if len(picks) > 1 or target else name
-            if names.setdefault(key, name) == name and key not in units:
-                units[key], typical[key] = unit, level
+            key = variable_key(name)
+            if key not in names:
+                names[key], units[key], typical[key] = name, unit, level
     axis = Axis.of_variables(list(names.values()), unit=texts(units.values()))
-    if len(picks) == 1 and not target:
-        return list(picks), picks[0][1].axis
     places = {key: place for place, key in enumerate(names)}
     aligned = []
     for source, record in picks:

@@ -25,6 +25,7 @@ class Input(Settings):
     axis_unit: Literal["keV", "eV", "min", "s", "ms", "channel"] | None = None
     unit: str | None = None
     technique: Literal["edxrf", "gc"] | None = None
+    checksums: bool = True
     decimal: Literal[".", ","] | None = None
 
     def check(self) -> None:

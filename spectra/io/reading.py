@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from spectra.core.block import Array, Axis, Block, as_text, column, folded, texts
+from spectra.core.blocks import BLOCK_CELLS, MEMORY_CELLS
 from spectra.core.errors import DataError, UsageError, counted, listing, suggestion
 from spectra.core.labelled import to_data_array, to_lazy_block, working_type
 from spectra.core.memory import Budget
@@ -35,9 +36,15 @@ def read(paths: Paths, signal: Any = None, *, skip_bad: bool = False, **options:
     """
     options = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in options.items()}
     budget = Budget()
-    dataset = open_dataset(Input(paths=as_strings(paths), signal=signal, **options), skip_bad, budget)
-    blocks = dataset.blocks(budget)
-    block = blocks.gather() if isinstance(blocks.parts[0], Block) else to_lazy_block(blocks, dataset.labels.coords)
+    dataset = open_dataset(
+        Input(paths=as_strings(paths), signal=signal, **{"checksums": False} | options), skip_bad, budget
+    )
+    cells = len(dataset) * len(dataset.labels.axis)
+    already_read = isinstance(dataset.layers[0].records[0].values, np.ndarray)
+    if cells <= (MEMORY_CELLS if already_read else BLOCK_CELLS) or dataset.labels.axis.is_table:
+        block = dataset.rows()
+    else:
+        block = to_lazy_block(dataset.blocks(budget), dataset.labels.coords)
     skipped = [f"{name}: {reason}" for name, reason in dataset.skipped.items()]
     attrs = {
         "signal": ", ".join(dataset.signals),

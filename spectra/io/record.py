@@ -110,11 +110,13 @@ def linear_axis(name: str, size: int, start: float = 0.0, step: float = 1.0, cur
 
 def listed_axis(name: str, positions: Array) -> Axis:
     require_size(len(positions))
-    if not (positions[1:] > positions[:-1]).all() or not np.isfinite(positions[[0, -1]]).all():
-        even = np.linspace(positions[0], positions[-1], len(positions)) if np.isfinite(positions).all() else None
+    if not np.isfinite(positions).all():
+        raise DataError(f"its {name} axis has no value at point {np.argmin(np.isfinite(positions)) + 1:,}")
+    if not (positions[1:] > positions[:-1]).all():
+        even = np.linspace(positions[0], positions[-1], len(positions))
         with np.errstate(all="ignore"):
             rises = np.diff(positions)
-            if even is None or rises.min() < 0 or not np.abs(positions - even).max() < rises.max() < np.ptp(even) / 4:
+            if rises.min() < 0 or not np.abs(positions - even).max() < rises.max() < np.ptp(even) / 4:
                 raise DataError(f"its {name} axis does not rise steadily")
         positions = even  # the repeats came from rounding
     return Axis(name, positions, AXIS_UNITS[name])

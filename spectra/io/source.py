@@ -23,7 +23,7 @@ from spectra.io.text import decode
 
 FIRST_READ = 2**16
 HEAD = 4096
-WHOLE_CHECKSUM_BYTES = 2**26
+WHOLE_CHECKSUM_BYTES = 2**25
 EXPORT_SUFFIXES = tuple(suffix for known in FORMATS for suffix in known.suffixes)
 UTF16 = (BOM_UTF16_LE, BOM_UTF16_BE)
 REPORT_CSV = re.compile(r"report\d\d\.csv", re.I)
@@ -131,7 +131,8 @@ def _read_run(source: Source, options: Input, with_reports: bool) -> None:
             raise DataError(f"{Path(member.path).name}: {member.problem}")
         source.records += member.records
     source.format = "Agilent .D"
-    source.checksum = _checksum("".join(member.checksum for member in members).encode())
+    if options.checksums:
+        source.checksum = _checksum("".join(member.checksum for member in members).encode())
 
 
 def _read_file(source: Source, options: Input) -> None:
@@ -151,7 +152,8 @@ def _read_file(source: Source, options: Input) -> None:
         if not os.path.isdir(path):
             raise
         data, known = b"", arrays.ZARR
-    source.checksum = _fingerprint(path) if known and known.lazy else _checksum(data)
+    if options.checksums:
+        source.checksum = _fingerprint(path) if known and known.lazy else _checksum(data)
     if known is None:
         data, known = _unwrap(data, path)
     source.format = known.name

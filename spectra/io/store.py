@@ -14,6 +14,7 @@ from spectra.core.errors import DataError, UsageError
 from spectra.core.group import STORED_SLASH, Group
 
 FORMAT_VERSION = 1
+MANY = 10_000
 CONVERTED = "spectra array"
 PLACEHOLDER = "This is a netCDF dimension but not a netCDF variable."
 NETCDF_ATTRS = {"CLASS", "NAME", "DIMENSION_LIST", "REFERENCE_LIST", "dimensions", "coordinates", "dtype"}
@@ -71,6 +72,9 @@ def write_group(target: Any, group: Group) -> None:
         key = _stored(name)
         if key in target:
             dataset = target[key]
+        elif values.dtype == object and values.size > MANY and (values == values.flat[0]).all():
+            # A million rows from one file would otherwise store its name a million times.
+            dataset = target.create_dataset(key, values.shape, h5py.string_dtype(), fillvalue=values.flat[0])
         elif values.dtype == object:
             dataset = target.create_dataset(key, data=np.ascontiguousarray(values), dtype=h5py.string_dtype())
         else:

@@ -97,7 +97,7 @@ def mixture(sources: Sequence[Source], kinds: Sequence[str]) -> str:
 def _read_all(paths: list[str], options: Input, budget: Budget) -> list[Source]:
     if len(paths) <= 64:
         size = sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
-        if size < 2**23:
+        if size < 2**23 or len(paths) < 4:
             return read_batch(paths, options, hold=True)
     probes = [read_source(path, options) for path in paths[len(paths) // 4 :: len(paths) // 3 + 1]]
     held = max(sum(getattr(record.values, "nbytes", 0) for record in probe.records) for probe in probes)

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from pathlib import PureWindowsPath
 
 import numpy as np
 
@@ -23,7 +24,6 @@ from spectra.io.grid import Grid
 from spectra.io.options import Input
 from spectra.io.record import NotData, Record, TableError
 
-SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|mean|average|median|std\.? ?dev\.?|sd|stdev):?")
 NOT_RESULTS = re.compile(r".* compound( level| error)?")  # Vanta's empty placeholders
 
 
@@ -56,7 +56,7 @@ def _table(grid: Grid, options: Input, unit: str, only_elements: bool) -> Record
     if not features and (len(header) < 2 or not any(grid.header) or len(grid) < 2):
         raise NotData("it holds no table of numbers")
     others = [column for column in candidates if column not in features]
-    grid, notes = _valid_rows(grid, features, others)
+    grid, notes = _valid_rows(grid, others)
 
     values = grid.matrix(features, strict=True).astype(float).reshape(len(grid), len(features))
     cells = {
@@ -152,21 +152,13 @@ def _has_numbers(grid: Grid, column: int) -> bool:
     return grid.is_numeric(column) and not np.isnan(grid.numbers(column)).all()
 
 
-def _valid_rows(grid: Grid, features: list[int], others: list[int]) -> tuple[Grid, list[str]]:
-    """Leave out rows that the instrument marks invalid, totals, and lines of text below the table."""
-    keep, notes = np.ones(len(grid), bool), []
+def _valid_rows(grid: Grid, others: list[int]) -> tuple[Grid, list[str]]:
+    """Leave out rows that the instrument marks invalid."""
+    keep, notes = np.ones(len(grid), bool), list(grid.notes)
     for column in others:
         if folded(grid.header[column]) in ("validity", "valid"):
             keep &= ~np.isin(texts(map(folded, grid.text(column))), ["0", "false", "no"])
             notes += [f"Left out {counted(np.count_nonzero(~keep), 'row')} marked invalid."] * (not keep.all())
-    if features:
-        empty = np.isnan(grid.matrix(features)).all(axis=1)
-        end = len(grid)
-        while end > 1 and (empty[end - 1] or SUMMARY_ROW.fullmatch(folded(grid.columns[0][end - 1]))):
-            end -= 1
-        if end < len(grid):
-            notes.append(f"Left out rows below the measurements: {listing(grid.columns[0][end:])}.")
-            keep[end:] = False
     if not keep.any():
         raise DataError("none of its rows holds a valid measurement")
     return grid.rows(keep), notes
@@ -190,16 +182,21 @@ def sample_coords(grid: Grid, columns: Sequence[int], labels: Sequence[str] = ()
         if grid.header[column]:
             coords[name] = coordinate(grid, column)
     if naming is not None:
-        coords["sample"] = texts(re.sub(r"^[A-Za-z]:\\.*\\(.*)\.\w+$", r"\1", name) for name in grid.text(naming))
+        names = grid.text(naming)
+        coords["sample"] = texts(PureWindowsPath(name).stem for name in names) if ":\\" in names[0] else names
     return coords
 
 
 def coordinate(grid: Grid, column: int) -> Array:
     """Numbers where every cell is one; otherwise the text as typed. Names are always text."""
-    cells = grid.cells(column)
-    if naming_rank(grid.header[column]) is not None or not _has_numbers(grid, column) or cells.stray.any():
+    if naming_rank(grid.header[column]) is not None or not _has_numbers(grid, column):
         return grid.text(column)
-    if len(np.unique(cells.values)) < len(set(grid.text(column)) - {"", "NA"}):  # 1.1 and 1.10 are two labels
+    cells, typed = grid.cells(column), grid.columns[column]
+    if cells.stray.any():
+        return typed
+    if typed.dtype == object and len(np.unique(cells.values)) < len(
+        set(typed) - {"", "NA"}
+    ):  # 1.1 and 1.10 are two labels
         return grid.text(column)
     return (
         cells.values.astype(np.int64)

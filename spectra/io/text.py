@@ -96,14 +96,15 @@ def _date(text: str, day_first: bool | None) -> str:
 
 @cache
 def _scanner() -> Any:
-    from spectra.io.scanner import scan  # numba is slow to import, and tables do not need it
+    from spectra.io import scanner  # numba is slow to import, and tables do not need it
 
-    return scan
+    return scanner
 
 
 def scan(body: bytes, mark: str = ".", grouping: str = "") -> tuple[Array, int, int]:
     """The numbers in `body`, the number on each line (0 if lines differ), and where other text begins (or -1)."""
-    values, whole, columns, stop = _scanner()(np.frombuffer(body, np.uint8), ord(mark), ord(grouping or "\0"))
+    text = np.frombuffer(body + _scanner().ENDING, np.uint8)
+    values, whole, columns, stop = _scanner().scan(text, ord(mark), ord(grouping) if grouping else -1)
     return values.astype(np.int32) if whole else values.copy(), columns, stop
 
 

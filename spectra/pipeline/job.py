@@ -54,8 +54,13 @@ class Job:
 
     def _protect(self, inputs: list[str | Path | None]) -> None:
         if self.output and self.output.exists():
+            output = self.output.stat()
             for path in filter(None, inputs):
-                if os.path.exists(path) and os.path.samefile(path, self.output):
+                try:
+                    is_output = os.path.samestat(os.stat(path), output)
+                except OSError:  # a pattern, or a skipped spectrum's name
+                    continue
+                if is_output:
                     raise UsageError(f"{self.output} is an input, and is never replaced. Name another output.")
 
 

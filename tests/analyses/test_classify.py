@@ -17,7 +17,9 @@ def classify(path, label="group", preprocess=None, input=None, **params):
 
 def three_classes(members=15, seed=0):
     codes = np.repeat(range(3), members)
-    return 6 * np.eye(3, 5)[codes] + np.random.default_rng(seed).normal(size=(len(codes), 5)), np.array(["a", "b", "c"], object)[codes]
+    return 6 * np.eye(3, 5)[codes] + np.random.default_rng(seed).normal(size=(len(codes), 5)), np.array(
+        ["a", "b", "c"], object
+    )[codes]
 
 
 @pytest.mark.parametrize("case", ["lda_wine", "lda_glass"])
@@ -33,7 +35,9 @@ def test_lda_matches_r(answer, case, priors):
 def test_plsda_matches_r(answer):
     path, _, values = answer("plsda_wine")
     result = classify(path, input={"reference": values["train_samples"]}, method="plsda", components=2, cv="loo")
-    np.testing.assert_allclose(result.response.sel(sample=values["test_samples"]), values["pls2"]["test_y_predicted"], atol=1e-6)
+    np.testing.assert_allclose(
+        result.response.sel(sample=values["test_samples"]), values["pls2"]["test_y_predicted"], atol=1e-6
+    )
     np.testing.assert_array_equal(result.confusion, values["pls2"]["training_loo_confusion"])
 
 
@@ -78,7 +82,12 @@ def test_a_soil_left_out_of_training_is_unassigned(shared):
 
 def test_rock_standards_fit_no_obsidian_source(shared, tmp_path):
     folder = shared / "real/xrf/study-obsidian-peru"
-    spectra.run({"analyses": [{"classify": {"label": "Group"}}]}, folder / "KRA21_sources.csv", output=tmp_path / "m.h5", report=False)
+    spectra.run(
+        {"analyses": [{"classify": {"label": "Group"}}]},
+        folder / "KRA21_sources.csv",
+        output=tmp_path / "m.h5",
+        report=False,
+    )
     results = spectra.apply(tmp_path / "m.h5", folder / "study_samples.csv")
     assert set(results["classify/predicted"].sel(sample=["RGM-Solid1", "RGM-Solid2"]).values) == {"unassigned"}
     assert results["table/values"].sel(variable="Fe")[0] == pytest.approx(13093)
@@ -86,7 +95,10 @@ def test_rock_standards_fit_no_obsidian_source(shared, tmp_path):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_can_answer_none_of_these(method):
-    recipe = {"input": {"samples": ROOT / "data/obsidian.csv"}, "analyses": [{"classify": {"label": "source", "method": method}}]}
+    recipe = {
+        "input": {"samples": ROOT / "data/obsidian.csv"},
+        "analyses": [{"classify": {"label": "source", "method": method}}],
+    }
     result = spectra.run(recipe, ROOT / "data/obsidian")["classify"]
     assert list(result.predicted.values[:6]) == ["Coast", "Lake", "Ridge", "Lake", "unassigned", "unassigned"]
     assert set(result.nearest_class.sel(sample="A1").values) == {"Coast"}
@@ -108,7 +120,9 @@ def test_random_labels_on_replicates_score_at_chance(tmp_path):
     rng = np.random.default_rng(0)
     objects = np.repeat(range(30), 4)
     x = rng.normal(size=(30, 60))[objects] + rng.normal(0, 0.05, (120, 60))
-    path = simulated.write_table(tmp_path / "t.csv", x, group=rng.permutation(np.arange(30) % 2)[objects], sherd=objects)
+    path = simulated.write_table(
+        tmp_path / "t.csv", x, group=rng.permutation(np.arange(30) % 2)[objects], sherd=objects
+    )
     result = classify(path, input={"replicates": "sherd"}, permutations=19)
     assert result.accuracy < 0.7
     assert result.permutation_p > 0.05

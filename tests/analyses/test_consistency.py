@@ -31,8 +31,12 @@ def test_history_extends_the_charts(tmp_path):
     draw = simulated.low_rank(6, 2, 0)
     recipe = {"analyses": [{"consistency": {}}]}
     spectra.run(recipe, simulated.write_table(tmp_path / "good.csv", draw(30)), output=tmp_path / "m.h5", report=False)
-    spectra.apply(tmp_path / "m.h5", simulated.write_table(tmp_path / "1.csv", draw(3)), output=tmp_path / "1.h5", report=False)
-    today = spectra.apply(tmp_path / "m.h5", simulated.write_table(tmp_path / "2.csv", draw(2)), history=tmp_path / "1.h5")
+    spectra.apply(
+        tmp_path / "m.h5", simulated.write_table(tmp_path / "1.csv", draw(3)), output=tmp_path / "1.h5", report=False
+    )
+    today = spectra.apply(
+        tmp_path / "m.h5", simulated.write_table(tmp_path / "2.csv", draw(2)), history=tmp_path / "1.h5"
+    )
     assert list(today["history/origin"].values) == ["model"] * 30 + ["earlier"] * 3 + ["new"] * 2
 
 
@@ -42,7 +46,11 @@ def test_natural_gas_names_the_raised_compound(shared, tmp_path, compound):
     table[:-200].to_csv(tmp_path / "earlier.csv", index=False)
     later = table[-200:].dropna()[:1]
     later.assign(**{compound: 1.05 * later[compound]}).to_csv(tmp_path / "later.csv", index=False)
-    recipe = {"input": {"variables": ["area_*"]}, "preprocess": ["normalize", "scale"], "analyses": [{"consistency": {"order": "date"}}]}
+    recipe = {
+        "input": {"variables": ["area_*"]},
+        "preprocess": ["normalize", "scale"],
+        "analyses": [{"consistency": {"order": "date"}}],
+    }
     model = spectra.run(recipe, tmp_path / "earlier.csv", output=tmp_path / "m.h5", report=False)
     assert (model["consistency/status"] == "ok").mean() > 0.85
     result = spectra.apply(tmp_path / "m.h5", tmp_path / "later.csv")["consistency"]

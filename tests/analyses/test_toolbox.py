@@ -16,7 +16,8 @@ def analyse(path, kind, preprocess=None, input=None, **params):
 
 @pytest.mark.parametrize("method", ["principal", "ml"])
 @pytest.mark.parametrize(
-    ("rotation", "theirs"), [("none", "unrotated"), ("varimax", "varimax_kaiser"), ("promax", "promax_spss"), ("oblimin", "oblimin_kaiser")]
+    ("rotation", "theirs"),
+    [("none", "unrotated"), ("varimax", "varimax_kaiser"), ("promax", "promax_spss"), ("oblimin", "oblimin_kaiser")],
 )
 def test_factor_matches_r(answer, method, rotation, theirs):
     path, _, values = answer("factor_wine")
@@ -38,7 +39,11 @@ def test_a_heywood_case_is_named():
 
 @pytest.mark.parametrize(
     ("method", "metric"),
-    [*((name, "euclidean") for name in ("single", "average", "complete", "centroid", "ward")), ("average", "minkowski3"), ("complete", "minkowski3")],
+    [
+        *((name, "euclidean") for name in ("single", "average", "complete", "centroid", "ward")),
+        ("average", "minkowski3"),
+        ("complete", "minkowski3"),
+    ],
 )
 def test_linkage_matches_r(answer, method, metric):
     path, _, values = answer("cluster_usarrests")
@@ -51,7 +56,9 @@ def test_linkage_matches_r(answer, method, metric):
 @pytest.mark.parametrize("count", [2, 3, 4, 5])
 def test_kmeans_is_no_worse_than_r(answer, count):
     path, _, values = answer("cluster_usarrests")
-    assert analyse(path, "cluster", method="kmeans", clusters=count).within_ss <= values["kmeans"][f"k{count}"]["within_ss"] * (1 + 1e-9)
+    assert analyse(path, "cluster", method="kmeans", clusters=count).within_ss <= values["kmeans"][f"k{count}"][
+        "within_ss"
+    ] * (1 + 1e-9)
 
 
 @pytest.mark.parametrize("method", ["ward", "kmeans"])
@@ -81,7 +88,13 @@ def test_many_samples(method):
 def test_simple_correspondence_matches_r(answer):
     path, _, values = answer("ca_smoke")
     result = analyse(path, "correspondence")
-    pairs = {"inertia": "inertias", "row_coordinates": "row_principal", "column_coordinates": "column_principal", "row_cos2": "row_cos2", "p": "p"}
+    pairs = {
+        "inertia": "inertias",
+        "row_coordinates": "row_principal",
+        "column_coordinates": "column_principal",
+        "row_cos2": "row_cos2",
+        "p": "p",
+    }
     for ours, theirs in pairs.items():
         np.testing.assert_allclose(result[ours], values[theirs], atol=1e-8)
     np.testing.assert_allclose(100 * result.column_contribution, values["column_contribution_percent"], atol=1e-8)
@@ -114,7 +127,16 @@ def test_regression_matches_r(answer, method, form, stages):
     path, _, values = answer("regression_gasoline")
     expected = values[f"{method}_{form}"]
     ten, three = (
-        analyse(path, "regress", stages, {"reference": values["train_samples"]}, response="octane", method=method, components=count, cv="loo")
+        analyse(
+            path,
+            "regress",
+            stages,
+            {"reference": values["train_samples"]},
+            response="octane",
+            method=method,
+            components=count,
+            cv="loo",
+        )
         for count in (10, 3)
     )
     np.testing.assert_allclose(ten.rmsecv, expected["rmsecv"], rtol=1e-7)
@@ -128,7 +150,9 @@ def test_apply_predicts_and_flags_extrapolation(tmp_path):
     x = np.random.default_rng(0).normal(size=(40, 4))
     path = simulated.write_table(tmp_path / "t.csv", x, octane=x @ [1, 2, 3, 0] + 80)
     spectra.run({"analyses": [{"regress": {"response": "octane"}}]}, path, output=tmp_path / "m.h5", report=False)
-    result = spectra.apply(tmp_path / "m.h5", simulated.write_table(tmp_path / "n.csv", [[0.1, 0.2, 0, 0], [9, 9, 9, 0]]))["regress"]
+    result = spectra.apply(
+        tmp_path / "m.h5", simulated.write_table(tmp_path / "n.csv", [[0.1, 0.2, 0, 0], [9, 9, 9, 0]])
+    )["regress"]
     np.testing.assert_allclose(result.predicted, [80.5, 134])
     assert result.outside_range.values.tolist() == [False, True]
 
@@ -141,7 +165,9 @@ def test_sets_too_large_for_memory_are_analysed_on_scores(tmp_path, monkeypatch)
     monkeypatch.setattr(Budget, "holds_whole", lambda *_: False)
     analyses = [{"regress": {"response": "iron", "method": "pcr"}}, {"cluster": {"method": "two_step", "clusters": 3}}]
     recipe = {"preprocess": [{"scale": {"method": "poisson"}}], "analyses": analyses}
-    result = spectra.run(recipe, path, samples=tmp_path / "sheet.csv", output=tmp_path / "m.h5", report=False)["regress"]
+    result = spectra.run(recipe, path, samples=tmp_path / "sheet.csv", output=tmp_path / "m.h5", report=False)[
+        "regress"
+    ]
     assert result.space == "PCA scores"
     np.testing.assert_allclose(counts @ result.coefficients.values + result.intercept.item(), iron, rtol=0.02)
     np.testing.assert_allclose(spectra.apply(tmp_path / "m.h5", path)["regress/predicted"], iron, rtol=0.02)

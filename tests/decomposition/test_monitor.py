@@ -64,7 +64,10 @@ def test_robust_pca_finds_the_octane_outliers(answer):
 def test_a_held_out_row_does_not_move_its_fold():
     x = low_rank(8, 2, 0)(20)
     spoilt = x * np.where(np.arange(20) == 4, 1000, 1)[:, None]
-    trains = [cross_validate(lambda fold: fold.train.values, Block.of(data), [spectra.Scale()], [np.array([4])])[0] for data in (x, spoilt)]
+    trains = [
+        cross_validate(lambda fold: fold.train.values, Block.of(data), [spectra.Scale()], [np.array([4])])[0]
+        for data in (x, spoilt)
+    ]
     np.testing.assert_array_equal(*trains)
 
 

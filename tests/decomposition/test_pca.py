@@ -16,14 +16,19 @@ def eigenvalues(x):
 
 
 @pytest.mark.parametrize(
-    ("case", "stages"), [("usarrests", []), ("usarrests", ["scale"]), ("wine", []), ("wine", ["scale"]), ("gasoline", [])]
+    ("case", "stages"),
+    [("usarrests", []), ("usarrests", ["scale"]), ("wine", []), ("wine", ["scale"]), ("gasoline", [])],
 )
 def test_matches_r(answer, case, stages):
     path, _, values = answer(f"pca_{case}")
     expected = values["correlation" if stages else "covariance"]
-    pca = spectra.run({"preprocess": stages, "pca": {"components": expected["n_components"], "limits": "textbook"}}, path)["pca"]
+    pca = spectra.run(
+        {"preprocess": stages, "pca": {"components": expected["n_components"], "limits": "textbook"}}, path
+    )["pca"]
     for ours, theirs in [("eigenvalues", "eigenvalues"), ("scores", "scores"), ("t2", "t2"), ("q", "q")]:
-        np.testing.assert_allclose(pca[ours][: len(expected[theirs])], expected[theirs], rtol=1e-7, atol=1e-9 * np.max(expected[theirs]))
+        np.testing.assert_allclose(
+            pca[ours][: len(expected[theirs])], expected[theirs], rtol=1e-7, atol=1e-9 * np.max(expected[theirs])
+        )
     np.testing.assert_allclose(pca.loadings.T, expected["loadings"], atol=1e-9)
     for ours, theirs in [("t2_limit", "t2_beta"), ("t2_limit_new", "t2_f_new"), ("q_limit", "q_jackson_mudholkar")]:
         np.testing.assert_allclose(pca[ours], [expected["limits"][level][theirs] for level in ("95", "99")], rtol=1e-8)
@@ -74,9 +79,13 @@ def test_weak_components_beside_huge_ones(solver, shape):
 @pytest.mark.parametrize("stages", [[], ["scale"]])
 def test_twelve_eigenvalues_of_many_float32_spectra(tmp_path, stages):
     counts = simulated.counts(12_000).astype(np.uint32)
-    pca = spectra.run({"preprocess": stages, "pca": {"components": 12}}, simulated.write_cube(tmp_path / "a.h5", counts))["pca"]
+    pca = spectra.run(
+        {"preprocess": stages, "pca": {"components": 12}}, simulated.write_cube(tmp_path / "a.h5", counts)
+    )["pca"]
     assert (pca.solver, pca.scores.dtype) == ("randomized", np.float32)
-    np.testing.assert_allclose(pca.explained_variance, eigenvalues(counts / counts.std(0, ddof=1) if stages else counts)[:12], rtol=1e-6)
+    np.testing.assert_allclose(
+        pca.explained_variance, eigenvalues(counts / counts.std(0, ddof=1) if stages else counts)[:12], rtol=1e-6
+    )
 
 
 @given(seed=st.integers(0, 999), rows=st.integers(3, 60), columns=st.integers(2, 60), count=st.integers(1, 8))
@@ -100,7 +109,9 @@ def test_signs_do_not_depend_on_how_it_is_computed():
 def test_constant_channels_get_no_loading(tmp_path, rows):
     values = np.random.default_rng(0).normal(size=(rows, 1024)).astype(np.float32)
     values[:, 3], values[:, 9] = 7.3, 0
-    pca = spectra.run({"preprocess": ["scale"], "pca": {"components": 2}}, simulated.write_cube(tmp_path / "a.h5", values))["pca"]
+    pca = spectra.run(
+        {"preprocess": ["scale"], "pca": {"components": 2}}, simulated.write_cube(tmp_path / "a.h5", values)
+    )["pca"]
     assert np.flatnonzero(pca.constant).tolist() == [3, 9]
     assert not pca.loadings[:, [3, 9]].any()
 
@@ -109,7 +120,9 @@ def test_constant_channels_get_no_loading(tmp_path, rows):
 def test_rules_for_the_count(solver):
     x = with_singular_values(400, 300, 0.97 ** np.arange(200))
     shares = eigenvalues(x) / eigenvalues(x).sum()
-    assert spectra.PCA(variance=0.85, solver=solver).fit(x).n_components_ == np.searchsorted(np.cumsum(shares), 0.85) + 1
+    assert (
+        spectra.PCA(variance=0.85, solver=solver).fit(x).n_components_ == np.searchsorted(np.cumsum(shares), 0.85) + 1
+    )
     assert spectra.PCA(rule="kaiser", solver=solver).fit(x).n_components_ == np.count_nonzero(shares > 1 / 300)
 
 

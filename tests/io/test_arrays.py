@@ -11,7 +11,12 @@ from tests.simulated import ENERGY, write_cube
 
 @pytest.mark.parametrize(
     "storage",
-    [{}, {"chunks": (700, 100), "compression": "gzip", "shuffle": True}, {"chunks": (5000, 16), "compression": "gzip"}, {"chunks": (1, 1024), "compression": "lzf"}],
+    [
+        {},
+        {"chunks": (700, 100), "compression": "gzip", "shuffle": True},
+        {"chunks": (5000, 16), "compression": "gzip"},
+        {"chunks": (1, 1024), "compression": "lzf"},
+    ],
 )
 def test_large_arrays_are_lazy_whatever_their_chunks(tmp_path, storage):
     values = np.arange(5000 * 1024, dtype=">u4").reshape(5000, 1024) % 1009
@@ -37,7 +42,12 @@ def test_a_mask_hides_only_its_pixel(tmp_path, swapped):
     values[0, 3], valid[0, 3] = 10**7, False
     live = np.arange(1.0, 16).reshape(3, 5)
     with h5py.File(tmp_path / "map.h5", "w") as file:
-        file["entry/data"], file["entry/kev"], file["entry/live"], file["entry/valid"] = values, ENERGY, live, valid.T if swapped else valid
+        file["entry/data"], file["entry/kev"], file["entry/live"], file["entry/valid"] = (
+            values,
+            ENERGY,
+            live,
+            valid.T if swapped else valid,
+        )
     options = {"mask": "/entry/valid", "coordinates": {"energy": "/entry/kev", "live_time": "/entry/live"}}
     data = spectra.read(tmp_path / "map.h5", **options)
     np.testing.assert_array_equal(data, values[valid])

@@ -25,7 +25,12 @@ def test_names_and_order(folder):
 
 
 def test_what_lies_beside_the_exports_is_passed_over(folder):
-    others = {"notes.txt": b"Measured on Tuesday.\nTube warm.\n", "p.jpg": b"\xff\xd8\xff\xe0\0\x10JFIF", "~$s.xlsx": b"x", "sheet.csv": b"name,mass\nb,1.5\n"}
+    others = {
+        "notes.txt": b"Measured on Tuesday.\nTube warm.\n",
+        "p.jpg": b"\xff\xd8\xff\xe0\0\x10JFIF",
+        "~$s.xlsx": b"x",
+        "sheet.csv": b"name,mass\nb,1.5\n",
+    }
     for name, content in others.items():
         (folder / name).write_bytes(content)
     spectra.run({}, folder, output=folder / "results.h5", report=False)
@@ -54,7 +59,11 @@ def test_differing_gains_share_a_grid_and_keep_their_counts(tmp_path):
     data = spectra.read(tmp_path)
     np.testing.assert_allclose(data.sum("energy"), COUNTS.sum())
     peak = data.sel(energy=slice(3.3, 4.5)) - 30
-    np.testing.assert_allclose((peak * peak.energy).sum("energy") / peak.sum("energy"), writers.OFFSET + 100 * np.array([0.04, 0.0403, 0.0398]), atol=0.012)
+    np.testing.assert_allclose(
+        (peak * peak.energy).sum("energy") / peak.sum("energy"),
+        writers.OFFSET + 100 * np.array([0.04, 0.0403, 0.0398]),
+        atol=0.012,
+    )
 
 
 def test_one_short_run_does_not_cut_the_others(tmp_path):

@@ -121,7 +121,9 @@ def test_what_a_file_does_not_say_stays_unknown(read):
 def test_summed_elements_keep_their_rate(read):
     flat = np.full(256, 4)
     data = writers.gsecars(live=(1, 0.5), columns=(flat, flat // 2))
-    rates = [(one.sum() / one.live_time).item() for one in (read("a.mca", data, signal=s) for s in (0, "element 2", "sum"))]
+    rates = [
+        (one.sum() / one.live_time).item() for one in (read("a.mca", data, signal=s) for s in (0, "element 2", "sum"))
+    ]
     assert rates == pytest.approx([1024] * 3)
 
 
@@ -147,7 +149,10 @@ def test_a_decompression_bomb_is_refused(read, monkeypatch):
         read("a.csv.gz", gzip.compress(b"1,2\n" * 2**24, 1))
 
 
-@given(st.lists(st.floats(-1e30, 1e30) | st.integers(-(10**12), 10**12), min_size=1), st.sampled_from([" ", ",", "\r\n", ";\t"]))
+@given(
+    st.lists(st.floats(-1e30, 1e30) | st.integers(-(10**12), 10**12), min_size=1),
+    st.sampled_from([" ", ",", "\r\n", ";\t"]),
+)
 def test_scanner_agrees_with_float(values, separator):
     text = separator.join(map(repr, values)).encode()
     np.testing.assert_allclose(numbers(text), values, rtol=1e-15, atol=1e-280)

@@ -27,10 +27,14 @@ def check_spectra(path, entry):
     if entry["energy_at_argmax_kev"] is None:
         assert first.dims == ("channel",)
     else:  # a folder lies on one grid, within half a channel of each file's own
-        assert first.energy[entry["argmax_channel"]] == pytest.approx(entry["energy_at_argmax_kev"], abs=0.01 if path.is_dir() else 1e-4)
+        assert first.energy[entry["argmax_channel"]] == pytest.approx(
+            entry["energy_at_argmax_kev"], abs=0.01 if path.is_dir() else 1e-4
+        )
     live_time = first.live_time.item() if "live_time" in first.coords else np.nan
     assert live_time == pytest.approx(entry["live_time_s"] or np.nan, abs=1e-3, nan_ok=True)
-    everything = [data.values] if path.is_dir() else [record.values for record in read_source(str(path), Input()).records]
+    everything = (
+        [data.values] if path.is_dir() else [record.values for record in read_source(str(path), Input()).records]
+    )
     assert sum(map(len, everything)) == entry["n_spectra"]
     totals = [values.sum() for values in everything]
     assert totals == entry.get("total_counts_each", totals)
@@ -56,7 +60,9 @@ def check_traces(path, entry):
     if entry["format"] == "study-traces":
         data = spectra.read(path)
         assert data.shape == (entry["numeric_columns"], entry["n_points"])
-        assert data.max() == pytest.approx(entry.get("max_signal") or max(run["max_signal"] for run in entry["signals"]))
+        assert data.max() == pytest.approx(
+            entry.get("max_signal") or max(run["max_signal"] for run in entry["signals"])
+        )
         return
     records = [record for record in read_source(str(path), Input()).records if record.technique == "gc"]
     for record, expected in zip(records, entry.get("signals", [entry]), strict=True):
@@ -84,7 +90,10 @@ def test_matches_expected(path, entry):
             spectra.read(path)
     elif entry["format"] == "study-peak-lists":
         records = read_source(str(path), Input()).records
-        assert (len(records), sum(record.values.size for record in records)) == (entry["samples"], entry["peaks_in_all"])
+        assert (len(records), sum(record.values.size for record in records)) == (
+            entry["samples"],
+            entry["peaks_in_all"],
+        )
     elif entry["format"] == "study-labels":
         data = spectra.read(path.with_name("peak_data.txt"), samples=path)
         assert data.colony.to_series().value_counts().drop("").to_dict() == entry["label_counts"]
@@ -100,7 +109,10 @@ def test_matches_expected(path, entry):
 
 def test_binary_trace_equals_the_vendors_text(shared):
     folder = shared / "real/gc"
-    binary, text = spectra.read(folder / "openlab/FKB-FA-060-RI.dx"), spectra.read(folder / "two-column/FKB-FA-060-RI.xy")
+    binary, text = (
+        spectra.read(folder / "openlab/FKB-FA-060-RI.dx"),
+        spectra.read(folder / "two-column/FKB-FA-060-RI.xy"),
+    )
     np.testing.assert_allclose(binary, text / 7680, rtol=1e-7)  # the text went through float32
     assert "FID1A is idle" in binary.notes
     run = folder / "chemstation-d/RAU-R505-01.D"

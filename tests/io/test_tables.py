@@ -8,7 +8,11 @@ from xlsxwriter import Workbook
 import spectra
 from tests import simulated
 
-ROWS = [["Sample", "Site", "Fe", "Rb", "Depth"], ["Müller 1", "007", "1200.5", "0.25", "3"], ["b", "FALSE", "980", "12.125", "4"]]
+ROWS = [
+    ["Sample", "Site", "Fe", "Rb", "Depth"],
+    ["Müller 1", "007", "1200.5", "0.25", "3"],
+    ["b", "FALSE", "980", "12.125", "4"],
+]
 
 
 @pytest.fixture
@@ -53,7 +57,9 @@ def test_workbook(tmp_path):
 
 
 def test_only_measurements_are_features(read):
-    data = read("index,name,X,Y,Fe,Fe Error,Cu,+/-,total,depth (cm)\n1,a,5,6,1,.1,2,.2,3,9\n2,b,5,7,3,.3,4,.4,7,9\nMean,,,,2,,3,,,\n")
+    data = read(
+        "index,name,X,Y,Fe,Fe Error,Cu,+/-,total,depth (cm)\n1,a,5,6,1,.1,2,.2,3,9\n2,b,5,7,3,.3,4,.4,7,9\nMean,,,,2,,3,,,\n"
+    )
     np.testing.assert_array_equal(data, [[1, 2], [3, 4]])
     np.testing.assert_array_equal(data.error, [[0.1, 0.2], [0.3, 0.4]])
     assert "total" in data.notes
@@ -78,6 +84,25 @@ def test_faults_are_named(read, text, message):
         read(text)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,Fe,Cu\n,ppm,ppm\na,1,2\nb,3,4\n",
+        "name,Fe,Cu\na,1 ppm,2 ppm\nb,3 ppm,4 ppm\n",
+        "name,Fe （ppm）,Cu [ppm]\na,１,2\nb,3,4\nTotal,4,6\nChecked on Monday\n",
+    ],
+)
+def test_units_and_footers(read, text):
+    data = read(text)
+    np.testing.assert_array_equal(data, [[1, 2], [3, 4]])
+    assert list(data.unit.values) == ["ppm", "ppm"]
+
+
+def test_a_trace_with_its_columns_swapped_and_a_remark(read):
+    data = read("Signal,Note,Time (s)\n" + "".join(f"{n % 9}.5,ok,{n}\n" for n in range(121)))
+    assert (data.shape, data.time[-1]) == ((1, 121), 2)
+
+
 def test_thousands_separators(read):
     np.testing.assert_array_equal(read('name,Fe\na,"1,234"\nb,"12,345.5"\n'), [[1234], [12345.5]])
     np.testing.assert_array_equal(read("name;Fe\na;1.234\nb;2,5\n"), [[1234], [2.5]])
@@ -99,7 +124,9 @@ def test_repeated_names_are_made_unique(read):
 @pytest.mark.parametrize("in_columns", [False, True])
 def test_wide_spectra(read, in_columns):
     counts = simulated.counts(3)
-    table = pd.DataFrame(counts, pd.Index(["a", "b", "c"], name="name"), pd.Index(simulated.ENERGY.round(2), name="keV"))
+    table = pd.DataFrame(
+        counts, pd.Index(["a", "b", "c"], name="name"), pd.Index(simulated.ENERGY.round(2), name="keV")
+    )
     data = read(table.T.to_csv() if in_columns else table.assign(kind=["x", "y", "x"], octane=[1.5, 2, 3]).to_csv())
     np.testing.assert_array_equal(data, counts)
     np.testing.assert_allclose(data.energy, simulated.ENERGY)

@@ -22,19 +22,29 @@ def lines(*parts, end="\r\n"):
 
 def amptek(counts=COUNTS, gain=GAIN, live=LIVE):
     calibration = ["<<CALIBRATION>>", "LABEL - Channel", f"50 {OFFSET + 50 * gain}", f"200 {OFFSET + 200 * gain}"]
-    head = ["<<PMCA SPECTRUM>>", "GAIN - 0", f"LIVE_TIME - {live}", "REAL_TIME - 15", "START_TIME - 02/01/2024 09:30:00"]
+    head = [
+        "<<PMCA SPECTRUM>>",
+        "GAIN - 0",
+        f"LIVE_TIME - {live}",
+        "REAL_TIME - 15",
+        "START_TIME - 02/01/2024 09:30:00",
+    ]
     return lines(head, calibration if gain else [], "<<ROI>>", "3 9", "<<DATA>>", counts, "<<END>>", "Temp: 25°C")
 
 
 def emsa(live=LIVE):
     head = ["#FORMAT : EMSA/MAS Spectral Data File", "#NPOINTS : 256.", "#XUNITS : eV", "#DATATYPE : Y"]
     keys = [f"#XPERCHAN : {1000 * GAIN}", f"#OFFSET : {1000 * OFFSET}", f"#LIVETIME  -s: {live}", "#REALTIME -s: 15"]
-    return lines(head, keys, "#SPECTRUM :", (", ".join(map(str, row)) + "," for row in COUNTS.reshape(-1, 4)), "#ENDOFDATA :")
+    return lines(
+        head, keys, "#SPECTRUM :", (", ".join(map(str, row)) + "," for row in COUNTS.reshape(-1, 4)), "#ENDOFDATA :"
+    )
 
 
 def qxas():
     data = (" ".join(f"{count}." for count in row) for row in COUNTS.reshape(-1, 8))
-    return lines("$SPEC_ID:", "", "$MEAS_TIM:", f"{LIVE} 15", "$MCA_CAL:", "3", f"{OFFSET} {GAIN} 0 keV", "$DATA:", "0 255", data)
+    return lines(
+        "$SPEC_ID:", "", "$MEAS_TIM:", f"{LIVE} 15", "$MCA_CAL:", "3", f"{OFFSET} {GAIN} 0 keV", "$DATA:", "0 255", data
+    )
 
 
 def spx():
@@ -57,7 +67,13 @@ def pdz25(beams=((40, COUNTS),), gain=GAIN, offset=OFFSET):
     records = [(25, "pdz25".encode("utf-16-le") + bytes(4)), (2, pack("<I", len(beams)))]
     for voltage, counts in beams:
         head = bytearray(116)
-        for form, at, value in [("<f", 36, LIVE), ("<f", 40, voltage), ("<f", 74, 1000 * gain), ("<f", 80, 1000 * offset), ("<h", 104, len(counts))]:
+        for form, at, value in [
+            ("<f", 36, LIVE),
+            ("<f", 40, voltage),
+            ("<f", 74, 1000 * gain),
+            ("<f", 80, 1000 * offset),
+            ("<h", 104, len(counts)),
+        ]:
             pack_into(form, head, at, value)
         records.append((3, bytes(head) + counts.astype("<u4").tobytes()))
     return b"".join(pack("<HI", kind, len(body)) + body for kind, body in records)
@@ -76,17 +92,38 @@ def delta():
 
 
 def itrax():
-    head = ["Date:\t22-Sep-20", "Position\t7.5\tmm", f"E0\t{OFFSET}\tkeV", f"E1\t{GAIN}\tkeV/channel", "number_mca_channels\t256.0\tno:"]
-    return lines(head, f"livetime\t{LIVE}\tseconds", "channel\tcontent", end="\r") + lines(f"{n}.000\t{c}.000" for n, c in enumerate(COUNTS, 1))
+    head = [
+        "Date:\t22-Sep-20",
+        "Position\t7.5\tmm",
+        f"E0\t{OFFSET}\tkeV",
+        f"E1\t{GAIN}\tkeV/channel",
+        "number_mca_channels\t256.0\tno:",
+    ]
+    return lines(head, f"livetime\t{LIVE}\tseconds", "channel\tcontent", end="\r") + lines(
+        f"{n}.000\t{c}.000" for n, c in enumerate(COUNTS, 1)
+    )
 
 
 def panalytical():
-    return lines("SampleIdent : x", f"LiveTime : {LIVE}", f"ZeroFit : {OFFSET}", f"GainFit : {GAIN}", "GainInit : 1", "NrOfChannels : 256", COUNTS)
+    return lines(
+        "SampleIdent : x",
+        f"LiveTime : {LIVE}",
+        f"ZeroFit : {OFFSET}",
+        f"GainFit : {GAIN}",
+        "GainInit : 1",
+        "NrOfChannels : 256",
+        COUNTS,
+    )
 
 
 def gsecars(live=(LIVE,), columns=(COUNTS,)):
     keys = {"LIVE_TIME": live, "CAL_OFFSET": [OFFSET] * len(live), "CAL_SLOPE": [GAIN] * len(live)}
-    head = ["VERSION: 3.1", f"ELEMENTS: {len(live)}", "CHANNELS: 256", *(f"{key}: {' '.join(map(str, values))}" for key, values in keys.items())]
+    head = [
+        "VERSION: 3.1",
+        f"ELEMENTS: {len(live)}",
+        "CHANNELS: 256",
+        *(f"{key}: {' '.join(map(str, values))}" for key, values in keys.items()),
+    ]
     return lines(head, "DATA:", (" ".join(map(str, row)) for row in zip(*columns, strict=True)))
 
 
@@ -106,7 +143,10 @@ def _second_differences(raw, absolute):
 
 
 def _blocks(raw):
-    codes = [pack(">h", b - a) if abs(b - a) < 30000 else pack(">hi", -0x8000, b) for a, b in zip([0, *raw.tolist()], raw.tolist(), strict=False)]
+    codes = [
+        pack(">h", b - a) if abs(b - a) < 30000 else pack(">hi", -0x8000, b)
+        for a, b in zip([0, *raw.tolist()], raw.tolist(), strict=False)
+    ]
     return b"".join(pack(">H", 0x1000 + 25) + b"".join(codes[n : n + 25]) for n in range(0, len(codes), 25)) + bytes(2)
 
 
@@ -120,7 +160,13 @@ def ch(version="179", raw=RAW, absolute=False):
     for at, text in [(0x104C if wide else 0x244, "pA"), (0x35A if wide else 0x18, "Müller 7")]:
         code = bytes([len(text)]) + text.encode("utf-16-le" if wide else "latin-1")
         head[at : at + len(code)] = code
-    body = raw.astype("<f8").tobytes() if version == "179" else _second_differences(raw, absolute) if version in ("81", "181") else _blocks(raw)
+    body = (
+        raw.astype("<f8").tobytes()
+        if version == "179"
+        else _second_differences(raw, absolute)
+        if version in ("81", "181")
+        else _blocks(raw)
+    )
     return bytes(head) + body
 
 
@@ -159,13 +205,26 @@ def _rows(form):
 
 
 def chromtab():
-    head = ['"Path","File","Date Acquired","Sample","Misc"', '"C:\\","a.D","04 Sep 2019  10:54","a"," "', '"Signal: a.D\\FID2B.ch"']
+    head = [
+        '"Path","File","Date Acquired","Sample","Misc"',
+        '"C:\\","a.D","04 Sep 2019  10:54","a"," "',
+        '"Signal: a.D\\FID2B.ch"',
+    ]
     return lines(head, _rows("{:.5f},{}"))
 
 
 def shimadzu():
-    head = ["[Header]", "Application Name\tLabSolutions", "", "[Chromatogram (Ch1)]", "# of Points\t300", "R.Time (min)\tIntensity"]
-    return lines(head, _rows("{:.5f}\t{}"), "", "[Status Trace (Column Oven Temperature)]", "R.Time (min)\tIntensity", "0\t40")
+    head = [
+        "[Header]",
+        "Application Name\tLabSolutions",
+        "",
+        "[Chromatogram (Ch1)]",
+        "# of Points\t300",
+        "R.Time (min)\tIntensity",
+    ]
+    return lines(
+        head, _rows("{:.5f}\t{}"), "", "[Status Trace (Column Oven Temperature)]", "R.Time (min)\tIntensity", "0\t40"
+    )
 
 
 def chromeleon():
@@ -174,7 +233,13 @@ def chromeleon():
 
 
 def ezchrom(rate=5):
-    head = ["Version:,3", "Maxchannels:,1", f"Sampling Rate:,{rate},Hz", "Total Data Points:,300,Pts.", "Y Axis Title:,pA"]
+    head = [
+        "Version:,3",
+        "Maxchannels:,1",
+        f"Sampling Rate:,{rate},Hz",
+        "Total Data Points:,300,Pts.",
+        "Y Axis Title:,pA",
+    ]
     return lines(head, "Y Axis Multiplier:,0.5", RAW)
 
 
@@ -186,7 +251,9 @@ def jcamp():
 def mzml():
     def array(values, terms):
         packed = b64encode(zlib.compress(values.astype("<f8").tobytes())).decode()
-        params = "".join(f'<cvParam accession="MS:{term}" unitAccession="UO:0000010"/>' for term in (terms, 1000523, 1000574))
+        params = "".join(
+            f'<cvParam accession="MS:{term}" unitAccession="UO:0000010"/>' for term in (terms, 1000523, 1000574)
+        )
         return f"<binaryDataArray>{params}<binary>{packed}</binary></binaryDataArray>"
 
     tic = f'<chromatogram id="t"><cvParam accession="MS:1000235"/>{array(RAW, 1000515)}{array(60 * MINUTES, 1000595)}</chromatogram>'
@@ -198,8 +265,20 @@ def time_columns():
 
 
 def report_text():
-    head = ["Data File C:\\a.D", "Sample Name: a", "", "Signal 1: FID1 A, ", "", "Peak RetTime Type    Area    Name", "  #   [min]        [pA*s]"]
-    rows = ["----|-------|----|----------|--------", "   1   2.824 BB S  4.57137e4 ethanol", "   2   4.057 BB    955.59546 ?"]
+    head = [
+        "Data File C:\\a.D",
+        "Sample Name: a",
+        "",
+        "Signal 1: FID1 A, ",
+        "",
+        "Peak RetTime Type    Area    Name",
+        "  #   [min]        [pA*s]",
+    ]
+    rows = [
+        "----|-------|----|----------|--------",
+        "   1   2.824 BB S  4.57137e4 ethanol",
+        "   2   4.057 BB    955.59546 ?",
+    ]
     return lines(head, rows, "Totals :", "*** End of Report ***").decode().encode("utf-16")
 
 

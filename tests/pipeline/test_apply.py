@@ -33,12 +33,18 @@ def test_new_samples_in_a_new_process(tmp_path, model, command):
 
 
 def test_training_samples_get_their_own_scores(tmp_path, model):
-    np.testing.assert_allclose(spectra.apply(model, tmp_path / "a")["pca/scores"], spectra.open_results(model)["pca/scores"], atol=1e-9)
+    np.testing.assert_allclose(
+        spectra.apply(model, tmp_path / "a")["pca/scores"], spectra.open_results(model)["pca/scores"], atol=1e-9
+    )
 
 
 @pytest.mark.parametrize(
     ("name", "content", "message"),
-    [("a.ch", writers.ch(), "GC traces"), ("a.mca", writers.amptek(), "does not cover"), ("a.mca", writers.amptek(gain=0), "axis of channel")],
+    [
+        ("a.ch", writers.ch(), "GC traces"),
+        ("a.mca", writers.amptek(), "does not cover"),
+        ("a.mca", writers.amptek(gain=0), "axis of channel"),
+    ],
 )
 def test_spectra_that_do_not_fit_are_refused(tmp_path, model, name, content, message):
     (tmp_path / name).write_bytes(content)
@@ -69,17 +75,25 @@ def test_two_beams_in_one_model(tmp_path, stages):
     low, high = simulated.counts(12), 30 * simulated.counts(12, seed=1)
     (tmp_path / "in").mkdir()
     for number in range(12):
-        (tmp_path / "in" / f"{number:02d}.pdz").write_bytes(writers.pdz25([(15, low[number]), (40, high[number])], 0.03, 0))
-    results = spectra.run({"input": {"signal": ["15 kV", "40 kV"]}, "preprocess": stages}, tmp_path / "in", output=tmp_path / "m.h5")
+        (tmp_path / "in" / f"{number:02d}.pdz").write_bytes(
+            writers.pdz25([(15, low[number]), (40, high[number])], 0.03, 0)
+        )
+    results = spectra.run(
+        {"input": {"signal": ["15 kV", "40 kV"]}, "preprocess": stages}, tmp_path / "in", output=tmp_path / "m.h5"
+    )
     assert list(np.unique(results["pca/signal"])) == ["15 kV", "40 kV"]
     assert results["pca/eigenvalues"].sum() == pytest.approx(2)
-    np.testing.assert_allclose(spectra.apply(tmp_path / "m.h5", tmp_path / "in")["pca/scores"], results["pca/scores"], atol=1e-9)
+    np.testing.assert_allclose(
+        spectra.apply(tmp_path / "m.h5", tmp_path / "in")["pca/scores"], results["pca/scores"], atol=1e-9
+    )
 
 
 def test_separate_files_pair_through_the_sheet(shared, tmp_path):
     folder = shared / "real/xrf/study-mudrock"
     stems = [path.stem for path in folder.rglob("*.CSV")]
-    pd.DataFrame({"sample": stems, "rock": [stem[4:].partition("-IVSD")[0] for stem in stems]}).to_csv(tmp_path / "s.csv", index=False)
+    pd.DataFrame({"sample": stems, "rock": [stem[4:].partition("-IVSD")[0] for stem in stems]}).to_csv(
+        tmp_path / "s.csv", index=False
+    )
     results = spectra.run({"input": {"signal": ["15 kV", "40 kV"], "pair": "rock"}}, folder, samples=tmp_path / "s.csv")
     assert results["pca/scores"].shape[0] == 26
     assert results["samples/file [40 kV]"].sel(sample="W8") == "MS40W8-IVSD-TR.CSV"
@@ -89,13 +103,19 @@ def test_vendor_peak_lists_as_model_and_as_new_runs(tmp_path):
     rng = np.random.default_rng(0)
 
     def write(name, extra=()):
-        rows = [f"{time + rng.normal(0, 0.005):.3f},{area * rng.lognormal(0, 0.03):.2f}" for time, area in [*simulated.PEAKS.items(), *extra]]
+        rows = [
+            f"{time + rng.normal(0, 0.005):.3f},{area * rng.lognormal(0, 0.03):.2f}"
+            for time, area in [*simulated.PEAKS.items(), *extra]
+        ]
         (tmp_path / name).write_text("\n".join(["RT (min),Area", *rows, ""]), encoding="utf-8")
 
     for number in range(12):
         write(f"old{number}.csv")
     write("new.csv", [(9.5, 30)])
-    assert spectra.run({}, str(tmp_path / "old*"), output=tmp_path / "m.h5", report=False)["table/values"].shape == (12, 6)
+    assert spectra.run({}, str(tmp_path / "old*"), output=tmp_path / "m.h5", report=False)["table/values"].shape == (
+        12,
+        6,
+    )
     assert spectra.apply(tmp_path / "m.h5", tmp_path / "new.csv")["samples/alert"].item().startswith("new peak at 9.")
 
 

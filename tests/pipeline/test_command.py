@@ -20,7 +20,9 @@ OBSIDIAN = ROOT / "data/obsidian"
 
 def test_run_with_no_options(tmp_path, command):
     done = command("run", OBSIDIAN)
-    assert all(words in done.stdout for words in ("Read 42 samples", "crop, normalize, snip, scale", "PC1", "results.h5"))
+    assert all(
+        words in done.stdout for words in ("Read 42 samples", "crop, normalize, snip, scale", "PC1", "results.h5")
+    )
     assert sorted(path.name for path in tmp_path.iterdir()) == ["results.h5", "results.html"]
     with xr.open_datatree(tmp_path / "results.h5", engine="h5netcdf") as tree:
         assert tree["pca/loadings"].dims == ("component", "energy")
@@ -84,7 +86,9 @@ def test_recipe_faults_are_explained(tmp_path, recipe, message):
         spectra.run(tmp_path / "r.yaml", OBSIDIAN)
 
 
-@pytest.mark.parametrize(("technique", "data"), [("edxrf", "obsidian"), ("gc", "beer/new.csv.xz"), ("table", "porcelain.csv")])
+@pytest.mark.parametrize(
+    ("technique", "data"), [("edxrf", "obsidian"), ("gc", "beer/new.csv.xz"), ("table", "porcelain.csv")]
+)
 def test_init_prints_the_default_recipe(tmp_path, command, technique, data):
     (tmp_path / "r.yaml").write_text(command("init", technique).stdout, encoding="utf-8")
     given, default = spectra.run(tmp_path / "r.yaml", ROOT / "data" / data), spectra.run(ROOT / "data" / data)

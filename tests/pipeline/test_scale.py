@@ -44,7 +44,13 @@ def check(folder, expected):
 
 
 def start(folder, *arguments):
-    return subprocess.Popen([sys.executable, "-m", *map(str, arguments)], cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        [sys.executable, "-m", *map(str, arguments)],
+        cwd=folder,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
 
 
 def wait_for(condition):
@@ -64,11 +70,20 @@ def scheduler(tmp_path_factory):
     """A real scheduler on loopback, and a function that adds a worker."""
     folder = tmp_path_factory.mktemp("cluster")
     loopback = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
-    processes = [start(folder, "distributed.cli.dask_scheduler", *loopback, "--port", "0", "--scheduler-file", "s.json")]
-    address = wait_for(lambda: (folder / "s.json").exists() and (folder / "s.json").read_text(encoding="utf-8").partition('"address": "')[2].partition('"')[0])
+    processes = [
+        start(folder, "distributed.cli.dask_scheduler", *loopback, "--port", "0", "--scheduler-file", "s.json")
+    ]
+    address = wait_for(
+        lambda: (
+            (folder / "s.json").exists()
+            and (folder / "s.json").read_text(encoding="utf-8").partition('"address": "')[2].partition('"')[0]
+        )
+    )
 
     def add_worker(*options):
-        processes.append(start(folder, "distributed.cli.dask_worker", address, *loopback, "--nthreads", "1", "--no-nanny", *options))
+        processes.append(
+            start(folder, "distributed.cli.dask_worker", address, *loopback, "--nthreads", "1", "--no-nanny", *options)
+        )
         return processes[-1]
 
     yield address, add_worker
@@ -101,7 +116,10 @@ def test_a_worker_with_another_release_is_refused(command, job, scheduler):
 
 def test_a_worker_that_cannot_see_the_input_is_refused(command, job, scheduler):
     address, add_worker = scheduler
-    add_worker("--preload", "import os\nseen = os.access\nos.access = lambda path, mode: 'cube' not in str(path) and seen(path, mode)")
+    add_worker(
+        "--preload",
+        "import os\nseen = os.access\nos.access = lambda path, mode: 'cube' not in str(path) and seen(path, mode)",
+    )
     assert "cannot see" in command(*job[0], "--scheduler", address, status=1).stderr
 
 
@@ -117,7 +135,9 @@ def test_an_unreachable_scheduler_fails(command, job):
 def test_a_local_cluster_listens_on_loopback_and_reads_and_writes_hdf5(tmp_path, job):
     with cluster(2, None, Budget()):
         family = [psutil.Process(), *psutil.Process().children(recursive=True)]
-        listening = {link.laddr.ip for process in family for link in process.net_connections() if link.status == "LISTEN"}
+        listening = {
+            link.laddr.ip for process in family for link in process.net_connections() if link.status == "LISTEN"
+        }
         spectra.run(job[0][3], job[0][1], output=tmp_path / "results.h5", report=False)
     assert listening == {"127.0.0.1"}
     check(tmp_path, job[1])
@@ -164,7 +184,9 @@ def test_full_scratch_is_a_clear_error(tmp_path, job, monkeypatch, when):
 @pytest.mark.parametrize("options", [[], SMALL], ids=["results", "scratch"])
 def test_a_disk_that_refuses_bytes_leaves_no_partial_file(tmp_path, command, job, options):
     resource = pytest.importorskip("resource")
-    done = command(*job[0], *options, status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6)))
+    done = command(
+        *job[0], *options, status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6))
+    )
     assert "cannot be written" in done.stderr
     assert not list(tmp_path.iterdir())
 

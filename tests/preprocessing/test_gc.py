@@ -23,7 +23,11 @@ def test_alignment_with_a_blank_first():
     assert aligned.blank.values.tolist() == [True] + [False] * 5
     assert stage.reference_ != "s000"
     np.testing.assert_array_equal(aligned[0], values[0])
-    np.testing.assert_allclose(spectra.Peaks().fit_transform(aligned[1:]), spectra.Peaks().fit_transform(labelled(values[1:], "time")), rtol=3e-3)
+    np.testing.assert_allclose(
+        spectra.Peaks().fit_transform(aligned[1:]),
+        spectra.Peaks().fit_transform(labelled(values[1:], "time")),
+        rtol=3e-3,
+    )
 
 
 def test_warps_are_kept_and_monotone(tmp_path):
@@ -87,12 +91,17 @@ def test_gaschrom_aligns(shared):
     assert np.corrcoef(aligned)[np.triu_indices(16, 1)].mean() >= 0.97
 
 
-@pytest.mark.parametrize("name", ["SOLV001.CDF", "HP-CH.CDF", "ladder.txt", "labSolutions_GC.txt", "NV-F0101.D/FID2B.ch", "001F0101.D/FID1A.ch"])
+@pytest.mark.parametrize(
+    "name",
+    ["SOLV001.CDF", "HP-CH.CDF", "ladder.txt", "labSolutions_GC.txt", "NV-F0101.D/FID2B.ch", "001F0101.D/FID1A.ch"],
+)
 def test_areas_agree_with_the_vendors(shared, name):
     entries = json.loads((shared / "real/gc/expected.json").read_text(encoding="utf-8"))
     [entry] = [entry for entry in entries if entry["path"].endswith(name)]
     times, areas = np.array(entry["vendor_peaks"]).T
-    table = spectra.Peaks(compounds={str(time): time for time in times}).fit_transform(spectra.read(shared / "real/gc" / entry["path"]))
+    table = spectra.Peaks(compounds={str(time): time for time in times}).fit_transform(
+        spectra.read(shared / "real/gc" / entry["path"])
+    )
     assert np.median(np.abs(table[0] / areas - 1)) < 0.02
 
 
@@ -101,7 +110,9 @@ def test_beetles_from_raw_traces(shared):
     published = pd.read_csv(folder / "published_areas.csv", index_col=0).drop(["Pf2", "Pf4", "Pf6", "Pm6", "Wm1"])
     traces = spectra.read(folder / "traces.csv.xz")
     table = spectra.Peaks(compounds=BEETLE).fit_transform(spectra.Align().fit_transform(traces))
-    ratios = spectra.Normalize(method="variable", name="standard").fit_transform(table).sel(sample=published.index.values)
+    ratios = (
+        spectra.Normalize(method="variable", name="standard").fit_transform(table).sel(sample=published.index.values)
+    )
     assert list(table.sample[table.blank].values) == ["Blank1", "Blank2", "Blank3", "Blank4"]
     for name in list(BEETLE)[1:]:
         assert np.corrcoef(ratios.sel(variable=name), published[name])[0, 1] >= 0.995

@@ -19,7 +19,9 @@ from tests.simulated import ENERGY, labelled
 
 @pytest.mark.parametrize("key", sorted(set(STAGES) - {"calibrate"}))
 def test_every_stage_is_pure_and_the_same_lazily(key):
-    data = labelled(simulated.traces(8)[0], "time") if key in ("align", "peaks") else labelled(simulated.counts(8) * 1.0)
+    data = (
+        labelled(simulated.traces(8)[0], "time") if key in ("align", "peaks") else labelled(simulated.counts(8) * 1.0)
+    )
     before, stage = data.copy(deep=True), STAGES.create(key, {})
     eager = stage.fit_transform(data)
     lazy = clone(stage).fit_transform(data.chunk(sample=3))
@@ -39,7 +41,11 @@ def test_stages_and_pca_work_in_a_scikit_learn_search():
 
 @pytest.mark.parametrize(
     ("method", "spread"),
-    [("auto", lambda x: x.std(0, ddof=1)), ("pareto", lambda x: x.std(0, ddof=1) ** 0.5), ("range", lambda x: np.ptp(x, 0))],
+    [
+        ("auto", lambda x: x.std(0, ddof=1)),
+        ("pareto", lambda x: x.std(0, ddof=1) ** 0.5),
+        ("range", lambda x: np.ptp(x, 0)),
+    ],
 )
 @given(seed=st.integers(0, 99), offset=st.sampled_from([0, 1e6]))
 def test_scale(method, spread, seed, offset):
@@ -62,7 +68,9 @@ def test_poisson_scaling_equals_scaling_by_hand(lazy):
 def test_poisson_weights_follow_the_gross_rate():
     data = labelled(simulated.counts(6), live_time=np.arange(10.0, 16))
     net = spectra.Normalize(method="live_time").fit_transform(spectra.SNIP().fit_transform(data))
-    np.testing.assert_allclose(spectra.Scale(method="poisson").fit(net).weight_, (data / data.live_time).mean("sample") ** -0.5)
+    np.testing.assert_allclose(
+        spectra.Scale(method="poisson").fit(net).weight_, (data / data.live_time).mean("sample") ** -0.5
+    )
 
 
 def test_normalisations():
@@ -77,7 +85,9 @@ def test_normalisations():
         "pqn": ({}, shape / shape.sum()),
     }
     for method, (params, row) in expected.items():
-        np.testing.assert_allclose(spectra.Normalize(method=method, **params).fit_transform(data), [row] * 3, err_msg=method)
+        np.testing.assert_allclose(
+            spectra.Normalize(method=method, **params).fit_transform(data), [row] * 3, err_msg=method
+        )
     compton = spectra.Normalize(method="compton").fit(data)
     assert (compton.low_ + compton.high_) / 2 == pytest.approx(19, abs=0.1)
 
@@ -98,7 +108,9 @@ def test_log_ratios_of_zeros_blanks_and_below_detection(tmp_path):
 
 def test_smoothing_and_binning():
     data = labelled(simulated.counts(2))
-    np.testing.assert_allclose(spectra.SavitzkyGolay(window=9, derivative=1).fit_transform(data), savgol_filter(data * 1.0, 9, 2, 1))
+    np.testing.assert_allclose(
+        spectra.SavitzkyGolay(window=9, derivative=1).fit_transform(data), savgol_filter(data * 1.0, 9, 2, 1)
+    )
     binned = spectra.Bin(factor=4).fit_transform(data)
     np.testing.assert_array_equal(binned.sum("energy"), data.sum("energy"))
     assert binned.energy[0] == pytest.approx(0.045)
@@ -112,7 +124,9 @@ def test_rebinning_conserves_counts(counts, size):
 
 def test_drift_is_measured_and_removed():
     gains, offsets = np.array([0, 0.003, -0.003, 0.001, -0.001]), np.array([0, 0.02, -0.02, -0.01, 0.01])
-    data = labelled([fluorescence((ENERGY - o) / (1 + g), simulated.USUAL) for g, o in zip(gains, offsets, strict=True)])
+    data = labelled(
+        [fluorescence((ENERGY - o) / (1 + g), simulated.USUAL) for g, o in zip(gains, offsets, strict=True)]
+    )
     moved = spectra.Drift().fit_transform(data)
     np.testing.assert_allclose(moved.gain_drift, gains, atol=3e-4)
     np.testing.assert_allclose(moved.offset_drift, offsets, atol=3e-3)

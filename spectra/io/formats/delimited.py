@@ -45,6 +45,8 @@ def _bare_numbers(data: bytes) -> Grid | None:
     if stop >= 0 or not 0 < columns <= 2:
         return None
     last_line = (decode(data[: start.start()]).strip("\r\n").splitlines() or [""])[-1]
+    if re.search(r"(^|[,;\t])[-\d.]+([,;\t]|$)", last_line):  # perhaps a faulty first row
+        return None
     titles = [
         title.strip(' "#')
         for title in re.split(r"[,;\t]" if re.search("[,;\t]", last_line) else r" +(?![(\[])", last_line.lstrip("# "))
@@ -59,7 +61,7 @@ def _records(grid: Grid, export: Export) -> list[Record]:
     record = None if options.variables else _spectra_in_columns(grid, export) or _spectra_in_rows(grid, export)
     if record is None:
         return [_own_table(grid, options) if grid.header[:4] == OWN_HEADING else plain_table(grid, options)]
-    record.technique = record.technique or guess_technique(record)
+    record.technique, record.notes = record.technique or guess_technique(record), grid.notes
     return [record]
 
 
@@ -72,7 +74,20 @@ def _own_table(grid: Grid, options: Input) -> Record:
     return record
 
 
+def _as_one_trace(grid: Grid) -> Grid:
+    """A titled axis and one long column of numbers are a spectrum, in either order and whatever text stands beside."""
+    numeric = [column for column in range(len(grid.header)) if grid.is_numeric(column)] if len(grid.header) < 6 else []
+    axes = [column for column in numeric if AXIS_TITLE.match(grid.header[column])]
+    if len(numeric) != 2 or len(axes) != 1 or len(grid) < FEWEST_UNTITLED_POINTS:
+        return grid
+    order = sorted(numeric, key=lambda column: column not in axes)
+    return Grid(
+        [grid.header[column] for column in order], [grid.columns[column] for column in order], grid.mark, grid.notes
+    )
+
+
 def _spectra_in_columns(grid: Grid, export: Export) -> Record | None:
+    grid = _as_one_trace(grid)
     title, *names = grid.header
     if not names:
         if len(grid) < FEWEST_UNTITLED_POINTS or element_of(title) or not grid.is_numeric(0):
@@ -82,7 +97,10 @@ def _spectra_in_columns(grid: Grid, export: Export) -> Record | None:
     if len(grid) < (8 if titled else FEWEST_UNTITLED_POINTS) or not all(map(grid.is_numeric, range(len(grid.header)))):
         return None
     positions = grid.numbers(0)
-    steps = np.diff(positions[np.isfinite(positions)]) * np.sign(positions[-1] - positions[0])
+    positions = positions[np.isfinite(positions)]
+    if len(positions) < 2:
+        return None
+    steps = np.diff(positions) * np.sign(positions[-1] - positions[0])
     if np.mean(steps >= 0) < 0.99 or not steps.any() or sum(bool(element_of(name)) for name in names) > len(names) / 2:
         return None
     columns = range(1, len(grid.header))

@@ -1,0 +1,252 @@
+"""Whole jobs: the main one, awkward shapes, start-up, GC, validation and scale."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import pandas as pd
+import peers
+from sklearn.decomposition import PCA
+from threadpoolctl import threadpool_limits
+from timing import HERE, SHARED, WORK, arguments_of, best, command, compare, heading, peak_memory, python, row, workload
+
+import spectra
+from spectra.decomposition.monitor import Monitor
+
+BASELINES = {"asls": {"lam": 1e6, "p": 0.01}, "arpls": {"lam": 1e6}, "snip": {"half_window": 24}}
+COLUMNS = ("Job", "spectra, s", "Peer, s", "Faster")
+SCRIPT = SHARED / "bench/peer_pipeline.py"
+SOILS = SHARED / "real/xrf/study-reference-soils"
+
+
+def main_recipe(baseline: str, components: int = 10) -> dict[str, Any]:
+    return {"preprocess": [{baseline: BASELINES[baseline]}], "pca": {"components": components}}
+
+
+def counts(path: Path) -> np.ndarray:
+    with h5py.File(path) as file:
+        return file["counts"][:]
+
+
+def eigenvalue_error(found: np.ndarray, x: np.ndarray) -> float:
+    mean = x.mean(axis=0, dtype=float)
+    scatter = sum((part - mean).T @ (part - mean) for part in np.array_split(x, 20))
+    return float(np.abs(found / (np.linalg.eigvalsh(scatter)[::-1][: len(found)] / (len(x) - 1)) - 1).max())
+
+
+def main(only: list[str]) -> None:
+    heading("The main job, against peer_pipeline.py", *COLUMNS, "Peak memory, MB")
+    cases = [
+        ("xrf-h5", 100_000, "asls"),
+        ("xrf-mca", 30_000, "asls"),
+        *(("xrf-h5", 200_000, name) for name in BASELINES),
+    ]
+    for kind, samples, baseline in cases:
+        path = workload(kind, samples)
+        ours, theirs = (
+            arguments_of("run", path, main_recipe(baseline)),
+            [SCRIPT, path, "peer.h5", "--baseline", baseline],
+        )
+        memory = (
+            f"{peak_memory(*ours) / 1e6:.0f} against {peak_memory(*theirs) / 1e6:.0f}" if samples <= 100_000 else ""
+        )
+        compare(f"{samples:,} spectra ({kind}), {baseline}", python(*ours), python(*theirs), memory)
+
+    heading("The floor for 200,000 spectra", "Part", "Seconds")
+    path, square = workload("xrf-h5", 200_000), np.ones((3000, 3000), np.float32)
+    rate = 2 * 3000**3 / best(lambda: square @ square)[0]
+    buffer = bytearray(2**24)
+
+    def read_bytes() -> None:
+        with path.open("rb", buffering=0) as file:
+            while file.readinto(buffer):
+                pass
+
+    row("Reading the bytes from the page cache, on one core", *best(read_bytes))
+    row(
+        f"Four solver passes and the scores, at BLAS's best ({rate / 1e9:.0f} GFLOP/s)",
+        200_000 * 2048 * 4 * (4 * 24 + 10) / rate,
+    )
+
+
+def solver(only: list[str]) -> None:
+    heading(
+        "PCA alone, 100,000 x 2,048 float32 after SNIP, 10 components", *COLUMNS, "Eigenvalue error", "scikit-learn's"
+    )
+    x = spectra.SNIP(half_window=24).fit_transform(counts(workload("xrf-h5", 100_000)))
+    for name, data in [("Centred", x), ("Autoscaled", spectra.Scale().fit_transform(x))]:
+        ours, theirs = spectra.PCA(10), PCA(10, random_state=0)
+        errors = [eigenvalue_error(model.fit(data).explained_variance_, data) for model in (ours, theirs)]
+        compare(name, lambda: ours.fit(data), lambda: theirs.fit(data), *errors)  # noqa: B023
+
+    heading("Diagnostics, on the same spectra", "Part", "Seconds")
+    model = spectra.PCA(10)
+    bare, whole = best(lambda: model.fit_transform(x), lambda: Monitor([], model).fit(x), rounds=5)
+    row("PCA and scores", bare)
+    row("With T², Q, limits and contributions", whole)
+
+    heading("Twelve eigenvalues of 60,000 spectra, from the file", "Scaling", "Worst relative error")
+    path = workload("xrf-h5", 60_000)
+    for stages in ([], ["scale"]):
+        found = spectra.run({"preprocess": stages, "pca": {"components": 12}}, path)["pca/explained_variance"].values
+        exact = counts(path) * 1.0
+        row(
+            "autoscaled" if stages else "centred",
+            eigenvalue_error(found, exact / exact.std(axis=0, ddof=1) if stages else exact),
+        )
+
+    heading("Kernels on one core, 2,048 channels", "Kernel", "spectra, µs", "Peer, µs", "Faster")
+    x = counts(path)[:2000].astype(np.float32)
+    stages = {
+        "asls": spectra.AsLS(lam=1e6),
+        "arpls": spectra.ArPLS(lam=1e6),
+        "airpls": spectra.AirPLS(lam=1e6),
+        "snip": spectra.SNIP(half_window=24),
+    }
+    with threadpool_limits(1):
+        for name, stage in stages.items():
+            stage.fit(x)
+            mine, theirs = best(lambda: stage.subtract(x), lambda: getattr(peers, name)(x))  # noqa: B023
+            row(name, 1e6 * mine / len(x), 1e6 * theirs / len(x), f"{theirs / mine:.1f}x")
+
+
+def shapes(only: list[str]) -> None:
+    heading("Awkward shapes: file to PCA, against h5py and scikit-learn", *COLUMNS)
+    usual = counts(workload("xrf-h5", 43_000, seed=31))
+    cases: dict[str, tuple[Any, dict[str, Any], int]] = {
+        "200 x 100,000": (lambda: counts(workload("xrf-h5", 200, 100_000, 31)), {}, 10),
+        "500,000 x 30": (lambda: counts(workload("xrf-h5", 500_000, 30, 31)), {}, 10),
+        "43,000 x 2,048, 50 components": (lambda: usual, {}, 50),
+        "43,000 x 2,048, gzip": (lambda: usual, {"compression": "gzip", "shuffle": True}, 10),
+        "43,000 x 2,048, float64": (lambda: usual * 0.5, {}, 10),
+    }
+    for name, (values, storage, components) in cases.items():
+        with h5py.File(WORK / "shape.h5", "w") as file:
+            file.create_dataset("counts", data=values(), **storage)
+        script = f"import h5py; from sklearn.decomposition import PCA; h5py.File('peer.h5', 'w')['s'] = PCA({components}).fit_transform(h5py.File('shape.h5')['counts'][:])"  # noqa: E501
+        compare(
+            name,
+            command("run", WORK / "shape.h5", {"preprocess": [], "pca": {"components": components}}),
+            python("-c", script),
+        )
+
+    heading("Growth of the main job with SNIP", "Spectra x channels", "Seconds")
+    for samples, channels in [(20_000, 2048), (200_000, 2048), (20_000, 20_480)]:
+        row(
+            f"{samples:,} x {channels:,}",
+            *best(command("run", workload("xrf-h5", samples, channels), main_recipe("snip"))),
+        )
+
+
+def startup(only: list[str]) -> None:
+    heading("Small jobs", "Command", "Seconds", "Baseline", "Seconds", "Ratio")
+
+    def beside(name: str, job: Any, baseline: str, other: Any) -> None:
+        mine, theirs = best(job, other, rounds=5)
+        row(name, mine, baseline, theirs, f"{mine / theirs:.2f}")
+
+    def ours(*arguments: object, **options: Any) -> Any:
+        return python("-m", "spectra", *arguments, **options)
+
+    run = ["run", SOILS, "-o", "soils.h5", "--force"]
+    beside("`--help`", ours("--help"), "starting Python", python("-c", ""))
+    beside(
+        "36 soils, files to report",
+        ours(*run),
+        "importing xarray, dask.array and pyplot",
+        python("-c", "import xarray, dask.array, matplotlib.pyplot"),
+    )
+    one = ours("apply", "soils.h5", SOILS / "Till 1/Spectrum 2.txt", "-o", "out.h5", "--force", "--no-report")
+    beside(
+        "`apply --no-report`, one file",
+        one,
+        "importing xarray and dask.array",
+        python("-c", "import xarray, dask.array"),
+    )
+    for name, arguments in [
+        ("soils", run),
+        ("GC traces", ["run", workload("gc-csv", 20, 10_000), "-o", "out.h5", "--force"]),
+    ]:
+
+        def uncached(arguments: list[Any] = arguments) -> None:
+            shutil.rmtree(WORK / "kernels", ignore_errors=True)
+            ours(*arguments, env=os.environ | {"NUMBA_CACHE_DIR": str(WORK / "kernels")})()
+
+        beside(f"First run after installing, {name}", uncached, "a later run", ours(*arguments))
+    hundred = ["run", workload("xrf-mca", 100), "-o", "out.h5", "--force"]
+    beside("100 spectra with the report", ours(*hundred), "without it", ours(*hundred, "--no-report"))
+    script = "import xarray as x, pandas as p; t = x.open_datatree('soils.h5', engine='h5netcdf')\nwith p.ExcelWriter('peer.xlsx') as w:\n for k in ['scores', 'loadings', 'correlation_loadings', 'q_contribution', 't2_contribution', 'q_residual']: t['pca'][k].to_pandas().T.to_excel(w, sheet_name=k)"  # noqa: E501
+    beside("`export` of the soils", ours("export", "soils.h5", "--force"), "xarray and pandas", python("-c", script))
+
+
+def studies(only: list[str]) -> None:
+    heading("Studies", *COLUMNS, "Note")
+    folder = workload("gc-csv", 500, 20_000)
+    truth = np.loadtxt(f"{folder}.areas.csv", delimiter=",")[1:]
+    ours = command("run", folder, {"preprocess": ["arpls", "align", "peaks", "scale"], "pca": {"components": 10}})
+    mine, theirs = best(ours, python(HERE / "peers.py", "gc_pipeline", folder))
+    with h5py.File(WORK / "out.h5") as own, h5py.File(WORK / "peer.h5") as other:
+        errors = [np.median(np.abs(areas[:] / truth - 1)) for areas in (own["table/values"], other["result"])]
+    row(
+        "500 GC runs of 20,000 points to peaks and PCA",
+        mine,
+        theirs,
+        f"{theirs / mine:.1f}x",
+        "median area error {:.2%} against {:.2%}".format(*errors),
+    )
+
+    path = workload("xrf-h5", 300)
+    x = counts(path) * 1.0
+    pd.DataFrame({"sample": range(300), "y": peers.classes(300)}).to_csv(WORK / "sheet.csv", index=False)
+    recipe = {
+        "preprocess": ["scale"],
+        "pca": {"components": 10},
+        "analyses": [{"classify": {"label": "y", "components": 10, "cv": "loo"}}],
+    }
+    compare(
+        "Leave-one-out scaling, PCA and LDA, 300 x 2,048",
+        lambda: spectra.run(recipe, path, samples=WORK / "sheet.csv"),
+        lambda: peers.lda(x),
+        "cross_val_predict",
+    )
+    compare(
+        "PLS over 1 to 15 components, 300 x 2,048",
+        lambda: spectra.Regress(cv=10).fit(x, peers.response(x)),
+        lambda: peers.pls(x),
+        "GridSearchCV",
+    )
+
+
+def scale(only: list[str]) -> None:
+    heading("Scale", "Job", "Seconds", "Peak memory, MB")
+    for samples in (100_000, 1_000_000):
+        arguments = arguments_of("run", workload("xrf-h5", samples), main_recipe("snip"), "--memory-limit", "1.5GB")
+        row(
+            f"{samples:,} spectra, SNIP, `--memory-limit 1.5GB`",
+            *best(python(*arguments), rounds=2),
+            round(peak_memory(*arguments) / 1e6),
+        )
+    row(
+        "The report of that million",
+        *best(python("-m", "spectra", "report", "out.h5")),
+        f"{(WORK / 'out.html').stat().st_size / 1e6:.1f} MB on disk",
+    )
+    for workers in (1, 2):
+        row(
+            f"400,000 spectra, AsLS, `--workers {workers}`",
+            *best(command("run", workload("xrf-h5", 400_000), main_recipe("asls"), "--workers", workers)),
+            "",
+        )
+
+    heading("On two workers, against map_blocks and svd_compressed", *COLUMNS, "Eigenvalue error", "Peer's")
+    path = workload("xrf-h5", 100_000)
+    mine, theirs = best(
+        command("run", path, main_recipe("asls"), "--workers", 2), python(HERE / "peers.py", "dask_pipeline", path)
+    )
+    x = spectra.AsLS(lam=1e6).fit_transform(counts(path))
+    with h5py.File(WORK / "out.h5") as own, h5py.File(WORK / "peer.h5") as other:
+        errors = [eigenvalue_error(found[:], x) for found in (own["pca/explained_variance"], other["result"])]
+    row("100,000 spectra, AsLS", mine, theirs, f"{theirs / mine:.1f}x", *errors)

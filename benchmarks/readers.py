@@ -1,0 +1,93 @@
+"""Reading batches of files, beside the fastest library that reads them rightly."""
+
+import shutil
+from collections.abc import Callable
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from timing import SHARED, WORK, best, command, heading, row
+
+import spectra
+
+
+def peers() -> dict[str, tuple[str, Callable[[str], Any]]]:
+    """By example file. Where no library reads a format, the baseline is decoding and splitting its text."""
+    import mcareader
+    from pdz_tool import PDZTool
+    from PyMca5.PyMcaIO import specfilewrapper
+    from rainbow.agilent import chemstation
+    from rsciio import msa
+    from scipy.io import netcdf_file
+
+    def pymca(path: str) -> Any:
+        return specfilewrapper.Specfile(path)[0].mca(1)
+
+    def split(path: str) -> Any:
+        return Path(path).read_text(encoding="latin-1").split()
+
+    return {
+        "xrf/amptek-mca/Fe50Cr50.mca": ("mcareader", lambda path: mcareader.Mca(path).get_points()),
+        "xrf/emsa/stainless steel.txt": ("RosettaSciIO", msa.file_reader),
+        "xrf/bruker-spx/bruker_m6_jetstream_file_example.spx": ("PyMca", pymca),
+        "xrf/spe/Steel.spe": ("PyMca", pymca),
+        "xrf/bruker-pdz/pdz24_example.pdz": ("pdz-tool", lambda path: PDZTool(path).parse()),
+        "xrf/study-mudrock/Major/MS15W8-IVSD-MAJ.CSV": ("PyMca", pymca),
+        "xrf/panalytical/1-Cl-V.mps": ("PyMca", pymca),
+        "xrf/itrax/L000676.spe": ("PyMca", pymca),
+        "gc/chemstation-d/NV-F0101.D/FID2B.ch": ("rainbow", chemstation.parse_ch),
+        "gc/chemstation-d/030-LC-ADC.D/030-LC-ADC.CH": ("rainbow", chemstation.parse_ch),
+        "gc/chemstation-d/RAU-R505-01.D/data.ms": ("rainbow", chemstation.parse_ms),
+        "gc/andi-chrom/SOLV001.CDF": (
+            "SciPy",
+            lambda path: netcdf_file(path, mmap=False).variables["ordinate_values"].data,
+        ),
+        "gc/openlab/FBS-FA-033-A1.dx_FID1A.CSV": ("pandas", lambda path: pd.read_csv(path, header=None)),
+        "gc/shimadzu/labSolutions_GC.txt": ("splitting the text", split),
+        "gc/chromeleon/format_6.txt": ("splitting the text", split),
+        "gc/mzml/example.mzML": ("splitting the text", split),
+        "gc/study-olive/olive.csv": ("pandas", pd.read_csv),
+    }
+
+
+def batch(example: Path, count: int) -> list[str]:
+    folder = WORK / "batch"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    return [str(shutil.copyfile(example, folder / f"{number:05d}{example.suffix}")) for number in range(count)]
+
+
+def readers(only: list[str]) -> None:
+    heading(
+        "Readers: microseconds for each file, and times faster than the peer",
+        "File",
+        "Peer",
+        "Files",
+        "A tenth of them",
+        "All",
+        "Reading and hashing alone",
+        "Command, seconds",
+    )
+    for name, (library, peer) in peers().items():
+        if only and not any(word in name for word in only):
+            continue
+        example, cells = SHARED / "real" / name, []
+        count = int(np.clip(round(1e8 / example.stat().st_size, -2), 100, 2000))
+        for size in (count // 10, count):
+            paths = batch(example, size)
+            mine, theirs, floor = best(
+                lambda: spectra.read(WORK / "batch").values,
+                lambda paths=paths, peer=peer: [peer(path) for path in paths],
+                lambda paths=paths: [sha256(Path(path).read_bytes()).digest() for path in paths],
+            )
+            cells.append(f"{1e6 * mine / size:.0f} ({theirs / mine:.1f}x)")
+        row(
+            example.name,
+            library,
+            count,
+            *cells,
+            f"{1e6 * floor / count:.0f}",
+            *best(command("convert", WORK / "batch"), rounds=2),
+        )
