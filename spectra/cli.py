@@ -132,7 +132,7 @@ def convert(
 @app.command()
 def denoise(
     output: NeededOutput, inputs: Inputs = None,
-    components: Annotated[int | None, Option("--components", "-k", min=1, help="By default, by cross-validation.")] = None,
+    components: Annotated[int | None, Option("--components", "-k", min=1, help="Default: cross-validated.")] = None,
     recipe: RecipeFile = None, samples: Sheet = None, signal: Signal = None, skip_bad: SkipBad = False,
     force: Force = False, scheduler: Scheduler = None, workers: Workers = None, memory_limit: Memory = None,
     scratch: Scratch = None,

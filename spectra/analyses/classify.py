@@ -177,7 +177,8 @@ class Classify(Analysis):
         notes = []
         if (counts < fewest).any():
             notes.append(
-                f"Too small for a spread of their own, and so judged with the pooled one: {listing(classes[counts < fewest], 12)}."
+                "Too small for a spread of their own, and so judged with the pooled one: "
+                f"{listing(classes[counts < fewest], 12)}."
             )
         if (counts == 1).any():
             notes.append(
@@ -201,7 +202,7 @@ class Classify(Analysis):
             .add("sample", "sample", study.prepared.names)
             .add("class", "class", classes)
         )
-        usable = ~np.isnan(study.variables.values).all(axis=1)
+        usable = study.variables.measured
         verdict.membership[~usable] = 0
         result.add_all("sample class", membership=verdict.membership, distance=verdict.distance)
         if self.method in ("lda", "plsda"):

@@ -81,7 +81,8 @@ class Cluster(Analysis):
         result.add_axis(study.table.axis).add("profile", f"cluster {study.table.axis.name}", profile)
         chosen = "" if self.clusters else ", the count with the best silhouette"
         notes = [
-            f"{self.method} finds {counted(len(sizes), 'cluster')}{chosen}: sizes {listing(sizes, 12)}; mean silhouette {result['silhouette']:.2f}."
+            f"{self.method} finds {counted(len(sizes), 'cluster')}{chosen}: sizes {listing(sizes, 12)}; "
+            f"mean silhouette {result['silhouette']:.2f}."
         ]
         notes += self._add_cross_table(result, study) + _far_in_words(result)
         result.attrs |= {"clusters": len(sizes), "note": "\n".join(notes)}
@@ -232,7 +233,7 @@ def _silhouette(between: Array, labels: Array) -> float:
 def _assign(model: Group, study: Study, rows: Array) -> Group:
     """The nearest centre for `rows`. A sample with nothing measured gets the label 0."""
     values = study.variables.values
-    rows = rows & ~np.isnan(values).all(axis=1)
+    rows = rows & study.variables.measured
     x, centres = unpack(Filler, model.children["filler"]).fill(values[rows]), model["centres"]
     nearest = ((centres**2).sum(axis=1) - 2 * x @ centres.T).argmin(axis=1)
     label, distance = np.zeros(len(values), int), np.full(len(values), np.nan)

@@ -114,7 +114,7 @@ class Consistency(Analysis):
         return list(map(folded, names)).index(folded(self.standard))
 
     def _chart(self, study: Study, judged: Group, reference: Array, order: str | None) -> Group:
-        chart = Group(order=order or "")
+        chart = Group(order=order)
         chart.variables = {name: judged.variables[name] for name in KEPT}
         keys = sortable(study.column(order), order) if order else np.arange(len(reference))
         chart.add_all(

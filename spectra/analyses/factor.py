@@ -64,7 +64,8 @@ class Factor(Analysis):
             notes += _add_fit(result, correlation, loadings, uniqueness, n)
             if (heywood := uniqueness <= 1.05 * LEAST_UNIQUENESS).any():
                 notes.append(
-                    f"A Heywood case: no unique variance is left for {listing(axis.values[heywood])}. Try fewer factors."
+                    f"A Heywood case: no unique variance is left for {listing(axis.values[heywood])}. "
+                    "Try fewer factors."
                 )
         pattern, between = rotate(loadings, self.rotation)
         order = (
@@ -85,12 +86,16 @@ class Factor(Analysis):
         result.add("eigenvalues", "rank", values).add("ss_loadings", "factor", (pattern**2).sum(axis=0))
         notes.insert(
             1,
-            f"{counted(count, 'factor')} ({self.method}, rotation {self.rotation}) explain {communalities.mean():.0%} of the variance.",
+            (
+                f"{counted(count, 'factor')} ({self.method}, "
+                f"rotation {self.rotation}) explain {communalities.mean():.0%} of the variance."
+            ),
         )
         for place, column in enumerate(pattern.T, 1):
             marked = [row for row in np.argsort(-np.abs(column)) if abs(column[row]) >= 0.5]
             notes.append(
-                f"Factor {place}: {listing(f'{axis.values[row]} {column[row]:+.2f}' for row in marked) or 'no loading reaches 0.5'}."
+                f"Factor {place}: "
+                f"{listing(f'{axis.values[row]} {column[row]:+.2f}' for row in marked) or 'no loading reaches 0.5'}."
             )
         result.attrs["note"] = "\n".join(notes)
         model = Group().add("weights", "column score", weights).add("centre", "column", x.mean(axis=0))
@@ -125,7 +130,7 @@ class Factor(Analysis):
 def _scores(model: Group, study: Study) -> Group:
     values = study.variables.values
     scores = (unpack(Filler, model.children["filler"]).fill(values) - model["centre"]) @ model["weights"]
-    scores[np.isnan(values).all(axis=1)] = np.nan
+    scores[~study.variables.measured] = np.nan
     return (
         Group()
         .add("sample", "sample", study.variables.names)
@@ -139,7 +144,10 @@ def _add_adequacy(result: Group, correlation: Array, n: int, dim: str, *, singul
     freedom = p * (p - 1) // 2
     if singular:
         result.add_all("", kmo=np.nan, bartlett_chi2=np.nan, bartlett_df=freedom, bartlett_p=np.nan)
-        return "The correlation matrix is singular (closed data, or more variables than samples), so KMO and Bartlett's test are undefined."
+        return (
+            "The correlation matrix is singular (closed data, or more variables than samples), "
+            "so KMO and Bartlett's test are undefined."
+        )
     precision = np.linalg.inv(correlation)
     plain = (correlation**2).sum(axis=0) - 1
     partial = (precision**2 / np.outer(np.diag(precision), np.diag(precision))).sum(axis=0) - 1
@@ -149,7 +157,10 @@ def _add_adequacy(result: Group, correlation: Array, n: int, dim: str, *, singul
     result.add_all("", kmo=kmo, bartlett_chi2=chi2, bartlett_df=freedom, bartlett_p=chance)
     result.add("kmo_per_variable", dim, plain / (plain + partial))
     verdict = next(word for level, word in KMO_WORDS if kmo >= level) if chance < 0.05 else "not suited"
-    return f"The data are {verdict} to factoring: KMO {kmo:.2f}, Bartlett's χ² {chi2:.4g} on {freedom} df, p = {chance:.2g}."
+    return (
+        f"The data are {verdict} to factoring: KMO {kmo:.2f}, Bartlett's χ² {chi2:.4g} on {freedom} df, "
+        f"p = {chance:.2g}."
+    )
 
 
 def _maximum_likelihood(correlation: Array, loadings: Array) -> tuple[Array, Array]:

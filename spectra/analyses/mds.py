@@ -48,7 +48,7 @@ class MDS(Analysis):
             if metric in ("chi_square", "precomputed", "similarity")
             else in_space(study, self.space).variables
         )
-        usable = ~np.isnan(block.values).all(axis=1)
+        usable = block.measured
         if metric in ("precomputed", "similarity"):
             given = _given_distances(block, metric)
         else:
@@ -71,7 +71,10 @@ class MDS(Analysis):
         quality = next(word for level, word in STRESS_WORDS if stress < level)
         result = Group(
             metric=metric,
-            note=f"The {self.method} map in {self.dimensions} dimensions has a stress of {stress:.3f}, which is {quality}.",
+            note=(
+                f"The {self.method} map in {self.dimensions} dimensions has a stress of {stress:.3f}, "
+                f"which is {quality}."
+            ),
         )
         result.add("sample", "sample", block.names).add_numbering("dimension", self.dimensions).add(
             "stress", "", stress

@@ -75,7 +75,8 @@ class Regress(Analysis):
         result.attrs |= {"cv": scheme, "components": most, "space": space}
         result.attrs["note"] = "\n".join(
             [
-                f"{self.method.upper()} on the {space} with {counted(count, 'component')} predicts {self.response} with an "
+                f"{self.method.upper()} on the {space} with {counted(count, 'component')} predicts "
+                f"{self.response} with an "
                 f"RMSECV of {result['rmsecv'][count - 1]:.3g} (R² {result['r2']:.3f}, bias {result['bias']:.2g}).",
                 *_in_words(result, ~training),
             ]
@@ -116,7 +117,7 @@ class Regress(Analysis):
         latent, values = unpack(Latent, model.children["latent"]), study.variables.values
         x = unpack(Filler, model.children["filler"]).fill(values)
         predicted = (x - latent.x_mean) @ latent.coefficients(len(latent.rotations))[:, 0] + latent.y_mean
-        predicted[np.isnan(values).all(axis=1)] = np.nan
+        predicted[~study.variables.measured] = np.nan
         outside = ~((predicted >= model.attrs["low"]) & (predicted <= model.attrs["high"]))
         if study.judged:
             outside |= study.judged["status"] == "fail"

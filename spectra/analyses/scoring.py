@@ -43,7 +43,7 @@ def add_objects(result: Group, replicates: Array) -> None:
     """One verdict for each object: that of more than half its replicates."""
     objects, keys = objects_of(replicates, len(replicates)), as_text(replicates)
     votes: dict[int, Counter[str]] = {}
-    names = {}
+    names: dict[int, object] = {}
     for row, (owner, verdict) in enumerate(zip(objects, result["predicted"], strict=True)):
         votes.setdefault(owner, Counter())[verdict] += 1
         names.setdefault(owner, keys[row] or result["sample"][row])
@@ -97,10 +97,12 @@ def performance_in_words(result: Group) -> str:
     )
     chance = f" Against shuffled labels, p = {result['permutation_p']:.3g}." if "permutation_p" in result else ""
     return (
-        f"{attrs['method'].upper() if attrs['method'] != 'mahalanobis' else 'Mahalanobis distance'} on {attrs['features']} "
+        f"{attrs['method'].upper() if attrs['method'] != 'mahalanobis' else 'Mahalanobis distance'} on "
+        f"{attrs['features']} "
         f"{attrs['space']} puts {right:,} of {tested.sum():,} samples in their own {attrs['label']} under {scheme}: "
         f"{result['accuracy']:.1%} (95 % interval {low:.0%} to {high:.0%}; balanced {result['balanced_accuracy']:.0%}; "
-        f"the largest class alone gives {result['majority_rate']:.0%}). It leaves {unassigned:,} of them unassigned.{chance}"
+        f"the largest class alone gives {result['majority_rate']:.0%}). "
+        f"It leaves {unassigned:,} of them unassigned.{chance}"
     )
 
 

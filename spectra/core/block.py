@@ -127,6 +127,11 @@ class Block:
         cells = {name: values[:, selection] for name, values in self.cells.items()}
         return self.having(values=self.values[:, selection], axis=self.axis[selection], cells=cells)
 
+    @property
+    def measured(self) -> Array:
+        """The rows that hold at least one value."""
+        return np.asarray(~np.isnan(self.values).all(axis=1))
+
     def reference_rows(self) -> Self:
         return self if self.reference.all() else self.rows(self.reference)
 
@@ -134,7 +139,7 @@ class Block:
         """At most `count` rows, evenly spaced."""
         return self if len(self) <= count else self.rows(np.linspace(0, len(self) - 1, count).astype(int))
 
-    def alerted(self, messages: Mapping[int, str], *, unfit: bool = False) -> Self:
+    def alerted(self, messages: Mapping[Any, str], *, unfit: bool = False) -> Self:
         """Add to the `alert` of some rows. An alert fails a sample; `unfit` also bars it from every fit."""
         alerts = self.coords.get("alert", np.full(len(self), "", object)).copy()
         reference = self.reference.copy()
@@ -152,7 +157,7 @@ class Block:
 
     def require_finite(self) -> None:
         if not np.isfinite(self.values).all():
-            rows = ~np.isfinite(self.values).all(axis=1)
+            rows = np.flatnonzero(~np.isfinite(self.values).all(axis=1))
             raise DataError(
                 f"Missing or infinite values in {self.describe_rows(rows)}. "
                 "Mend or exclude them, or pass --skip-bad to leave them out."

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from itertools import islice
+from typing import SupportsInt
 
 
 class SpectraError(ValueError):
@@ -29,8 +30,8 @@ def listing(items: Iterable[object], most: int = 6) -> str:
     return f"{shown} and {rest:,} more" if rest else shown
 
 
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+def counted(count: SupportsInt, noun: str, plural: str | None = None) -> str:
+    return f"{int(count):,} {noun if int(count) == 1 else plural or noun + 's'}"
 
 
 def suggestion(word: object, choices: Iterable[object]) -> str:

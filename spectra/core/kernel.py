@@ -7,7 +7,7 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # Fused multiply-add only: reordered sums would make a result depend on the vector width.
-OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
 
 
 def kernel(function: Function) -> Function:

@@ -30,7 +30,8 @@ def strongest(shares: Array, axis: Axis, count: int) -> list[int]:
     reach = max(len(axis) // 150, 2) if axis.is_spectral else 0
     if reach:
         shares = np.convolve(shares, np.hanning(reach | 1)[1:-1] if reach > 4 else np.ones(1), "same")
-    shares, places = np.array(shares, float), []
+    shares = np.array(shares, float)
+    places: list[int] = []
     floor = max(shares.max() / 6, 0)
     while len(places) < count and shares.max() > floor:
         places.append(int(shares.argmax()))

@@ -61,7 +61,7 @@ def _judge(most: int, fold: Fold) -> tuple[Array, Array, Array]:
     train = fold.train.values
     gaps = np.isnan(train.sum())
     mean = np.nansum(train, axis=0) / np.maximum((~np.isnan(train)).sum(axis=0), 1) if gaps else train.mean(axis=0)
-    squares, loadings, _, _ = leading(train - mean, most, 1e-5 if gaps else TOLERANCE)
+    squares, loadings, _, _ = leading(train - mean, most, 1e-3 if gaps else TOLERANCE)
     variances = np.where(squares > 1e-20 * squares[0], squares, np.inf)[:most] / (len(train) - 1)
     rest = fold.test.values - mean
     observed = ~np.isnan(rest)

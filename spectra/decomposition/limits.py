@@ -57,7 +57,7 @@ def predictive_chi2(values: Array) -> Array:
 
 
 def without_gross(values: Array) -> Array:
-    """Leave out values so large that they would lift a limit past every later fault. Cube roots of χ² are near normal."""
+    """Leave out values that would lift a limit past every later fault. Cube roots of χ² are near normal."""
     roots = np.cbrt(values[np.isfinite(values)])
     low, middle, high = np.quantile(roots, [0.25, 0.5, 0.75])
     return roots[roots <= middle + GROSS * (high - low) / 1.349] ** 3 if len(roots) >= 8 and high > low else roots**3

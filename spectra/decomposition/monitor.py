@@ -7,11 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from spectra.core.block import Array, Axis, Block, texts
+from spectra.core.block import Array, Block, texts
 from spectra.core.blocks import Blocks
-from spectra.decomposition.causes import best_corrections, fault_directions, largest_shares
 from spectra.core.group import Group
 from spectra.core.labelled import to_blocks
+from spectra.decomposition.causes import best_corrections, fault_directions, largest_shares
 from spectra.decomposition.pca import PCA
 from spectra.decomposition.training import Keeper, Training, as_they_are, train, validate, validation_rows
 from spectra.preprocessing.stage import Stage
@@ -79,7 +79,7 @@ class Monitor:
             state.add("other_variable", "other_variable", table.axis.values)
             state.add_all(
                 "variable other_variable",
-                **_correlations(table.values),
+                **_correlations(np.where(state["constant"], 0, table.values)),
                 fault_direction=fault_directions(table, self.stages),
             )
 
@@ -109,7 +109,7 @@ class Monitor:
     def _held_out_limits(self, training: Training, scores: Block) -> tuple[Array, Array] | None:
         from spectra.decomposition import limits
 
-        k, n = self.pca.n_components_, np.count_nonzero(scores.reference)
+        k, n = self.pca.n_components_, int(scores.reference.sum())
         # Optimism falls as 1/n, so what a subsample of m rows shows is 2m/(m + n) of itself for the whole.
         m = min(len(validation_rows(training.prepared)), n)
         share = 2 * m / (m + n)
@@ -170,7 +170,7 @@ class Monitor:
         by_q = (ratios["q"][worst, 0] > np.minimum(ratios["t2"][worst, 0], 1)) & (
             ratios["q"][worst, 0] > ratios["t2"][worst, 0] / 3
         )
-        flagged = np.count_nonzero(excess[worst, 0] > 1)
+        flagged = int((excess[worst, 0] > 1).sum())
         if "fault_direction" in state:
             causes = best_corrections(values[:flagged], self.pca)
         else:
@@ -179,7 +179,7 @@ class Monitor:
                 np.where(by_q[:, None], residuals, values - state["mean"]),
                 strict=True,
             )
-            causes = [largest_shares(*pair, state.axis) for pair in islice(pairs, flagged)]
+            causes = [largest_shares(parts, signs, state.axis) for parts, signs in islice(pairs, flagged)]
         causes += [""] * (len(worst) - flagged)
         result.add("worst", "worst", scores.names[worst]).add_all("worst", worst_row=worst, cause=texts(causes))
         result.add("cause_of", "worst", np.where(by_q, "Q", "T²"))

@@ -100,20 +100,21 @@ class PCA(Estimator):
         return len(self.components_)
 
     def learn(self, data: Blocks, moments: Moments, axis: Axis, weight: Array, count: int | None) -> Self:
-        """Fit on the reference rows of `data` times `weight`. Without a `count`, `variance` or Kaiser's rule decides."""
+        """Fit on the reference rows of `data` times `weight`. With no `count`, `variance` or Kaiser's rule decides."""
         variances = np.where(moments.constant, 0, moments.variance * weight**2)
         if moments.rows < 2 or not variances.any():
             held = counted(moments.rows, "usable sample") if moments.rows < 2 else "samples that are all the same"
             raise DataError(
                 f"A PCA needs two samples that differ, but there is {held}. To see one file, use `spectra convert`."
             )
-        most = min(moments.rows - 1, np.count_nonzero(variances))
+        varying = int(np.count_nonzero(variances))
+        most = min(moments.rows - 1, varying)
         total = (np.where(moments.constant, 0, moments.squares) * weight**2).sum()
         solve = self._solver(data, moments, weight)
         tried = min(count or 10, most)
         while True:
             solution, drops = solve(tried)
-            wanted = count or self._wanted(drops / total, np.count_nonzero(variances))
+            wanted = count or self._wanted(drops / total, varying)
             if wanted <= tried or tried == most:
                 break
             tried = min(wanted if wanted <= len(drops) else 3 * tried, most)
@@ -156,7 +157,7 @@ class PCA(Estimator):
         return np.nan_to_num(centred) * ((scores * self._precisions) @ self.components_), residuals
 
     def diagnosed(self, block: Block, scale: Stage | None = None) -> Block:
-        """The scores, with T² and Q as coordinates. A `scale` stage is applied on the way, while the rows are in cache."""
+        """The scores, with T² and Q as coordinates. A `scale` stage is applied on the way, while rows are in cache."""
         kind = block.values.dtype
         centre = (scale.mean_ if scale else self.mean_).astype(kind)
         weight = scale.weight_.astype(kind) if scale else None

@@ -53,7 +53,7 @@ def train(
     count, held = pca.n_components, None
     if pca.needs_validation:
         # With one direction or none left over, a closed table's cells would predict each other exactly.
-        most = min(MOST_TRIED, moments.rows // 2, np.count_nonzero(~moments.constant) - 2)
+        most = min(MOST_TRIED, moments.rows // 2, int((~moments.constant).sum()) - 2)
         held = validate(prepared, stages, replicates, max(most, 1))
         count = max(held.rank if held else 1, 1 if pca.rule else 2)
     pca.learn(kept, moments, sample.axis, weight, count)

@@ -21,7 +21,7 @@ from spectra.io.record import NotData
 HEAD_LINES = 100
 SEPARATOR_HINT = re.compile(r'\A\s*"?sep ?=[^\r\n]*', re.I)
 SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|mean|average|median|std\.? ?dev\.?|sd|stdev):?")
-WITH_UNIT = re.compile(r"([-+<\d][\d.,]*) ?([^\W\d_][^\s\d]{0,5}|%)")
+WITH_UNIT = re.compile(r"([-+]?\d[\d.,]*) ?([^\W\d_][^\s\d]{0,5}|%)")
 EXPORT_SHEET = "spectra summary"  # the first sheet of our own workbooks
 
 
@@ -125,7 +125,7 @@ class Grid:
             return False
         cells = self.cells(column)
         coded = any(cell.startswith("0") and cell[1:].isdigit() for cell in typed)
-        return not coded and np.count_nonzero(~np.isnan(cells.values)) > np.count_nonzero(cells.stray)
+        return not coded and bool((~np.isnan(cells.values)).sum() > cells.stray.sum())
 
     def numbers(self, column: int, *, strict: bool = False) -> Array:
         cells = self.cells(column)
@@ -227,16 +227,20 @@ def _header(rows: list[list[str]]) -> tuple[list[str], int]:
         return [], top
     if not below:
         raise NotData("it holds no rows of data")
-    units = [unit_named(cell) for cell in rows[below[0]]]
-    if (
-        any(units)
-        and not any(map(is_number, rows[below[0]]))
-        and sum(map(bool, units)) >= filled[below[0]] / 2
-        and below[1:]
-    ):
-        titled = zip(rows[top], [*units, *[""] * len(rows[top])], strict=False)
+    if below[1:] and _is_units_row(rows[below[0]], rows[below[1]]):
+        titled = zip(rows[top], [*map(unit_named, rows[below[0]]), *[""] * len(rows[top])], strict=False)
         return [f"{title} ({unit})" if unit else title for title, unit in titled], below[1]
     return rows[top], below[0]
+
+
+def _is_faulty_row(row: list[str], header: list[str]) -> bool:
+    return len(row) == len(header) and any(map(is_number, row)) and not any(map(is_number, header))
+
+
+def _is_units_row(row: list[str], first_data: list[str]) -> bool:
+    """It has no measurement where the next row has numbers: only text, or nothing and no name either."""
+    cells = parse_cells(texts(cell for cell, under in zip(row, first_data, strict=False) if is_number(under)), ".")
+    return len(cells.values) > 0 and bool(np.isnan(cells.values).all() and (cells.stray.any() or row[0] in MISSING))
 
 
 def _is_header(row: list[str], below: list[list[str]]) -> bool:

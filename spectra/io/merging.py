@@ -1,8 +1,10 @@
 """Tables and peak lists from several files, brought onto one list of variables."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,57 +15,60 @@ from spectra.io.columns import PPM_PER_UNIT, conversion, variable_key
 from spectra.io.record import Record
 from spectra.io.signals import Pick
 
+LEVELS = ("smallest", "typical", "largest")
 RETENTION_TOLERANCE = 0.03  # minutes
 
 
-def align_tables(picks: Sequence[Pick], notes: list[str], target: Axis | None) -> tuple[list[Pick], Axis]:
-    """Line up the columns by name, and convert their units to those first met or to the model's.
+class Usual(NamedTuple):
+    """What is known of a variable, by which an unstated unit is told."""
 
-    The model's axis carries a `typical` value of each variable, by which an unstated unit is told.
-    """
+    name: str
+    unit: str
+    smallest: float
+    typical: float
+    largest: float
+
+
+def align_tables(picks: Sequence[Pick], notes: list[str], target: Axis | None) -> tuple[list[Pick], Axis]:
+    """Line up the columns by name, and convert their units to those first met, or to those of a model's axis."""
     if len(picks) == 1 and not target:
         return list(picks), picks[0][1].axis
-    names: dict[str, str] = {}
-    units: dict[str, str] = {}
-    typical: dict[str, float] = {}
-    for axis, values in [(target, None)] if target else [(record.axis, record.values) for _, record in picks]:
-        levels = axis.coords["typical"] if values is None else typical_levels(values)
-        for name, unit, level in zip(axis.values, _units(axis), levels, strict=True):
-            key = variable_key(name)
-            if key not in names:
-                names[key], units[key], typical[key] = name, unit, level
-    axis = Axis.of_variables(list(names.values()), unit=texts(units.values()))
-    places = {key: place for place, key in enumerate(names)}
+    tables = [_described(record.axis, levels(record.values)) for _, record in picks]
+    known: dict[str, Usual] = {}
+    for table in [_described(target, target.coords)] if target else tables:
+        known |= {key: usual for key, usual in table if key not in known}
+    axis = Axis.of_variables(
+        [usual.name for usual in known.values()], unit=texts(usual.unit for usual in known.values())
+    )
+    places = {key: place for place, key in enumerate(known)}
     aligned = []
-    for source, record in picks:
-        keys = [variable_key(name) for name in record.axis.values]
-        own = [column for column, key in enumerate(keys) if key in places]
-        levels, stated = typical_levels(record.values), _units(record.axis)
-        factors = np.ones(len(own))
-        for i, column in enumerate(own):
-            key = keys[column]
-            factors[i] = _factor(source.path, names[key], stated[column], units[key], levels[column] / typical[key])
-            if factors[i] != 1:
-                note = f"Multiplied {names[key]} by {factors[i]:g}, to convert from {stated[column] or 'an unstated unit'}."
-                notes += [note] * (note not in notes)
-        wanted = [places[keys[column]] for column in own]
-        if target and len(set(wanted)) < len(places):
-            absent = (name for key, name in names.items() if key not in keys)
+    for (source, record), table in zip(picks, tables, strict=True):
+        if target and (absent := [usual.name for key, usual in known.items() if key not in dict(table)]):
             raise DataError(f"{source.path}: it lacks variables that the model needs: {listing(absent, 12)}.")
-        cells = {name: _spread(values[:, own], wanted, len(axis), factors) for name, values in record.cells.items()}
-        values = _spread(record.values[:, own], wanted, len(axis), factors)
-        aligned.append((source, replace(record, values=values, axis=axis, cells=cells)))
+        columns = [column for column, (key, _) in enumerate(table) if key in known]
+        shared = [table[column] for column in columns]
+        factors = np.array([_factor(source.path, own, known[key]) for key, own in shared])
+        for (_, own), factor in zip(shared, factors, strict=True):
+            note = f"Multiplied {own.name} by {factor:g}, to convert from {own.unit or 'an unstated unit'}."
+            if factor != 1 and note not in notes:
+                notes.append(note)
+        spread = partial(_spread, places=[places[key] for key, _ in shared], width=len(axis), factors=factors)
+        cells = {name: spread(values[:, columns]) for name, values in record.cells.items()}
+        aligned.append((source, replace(record, values=spread(record.values[:, columns]), axis=axis, cells=cells)))
     return aligned, axis
 
 
-def typical_levels(values: Array) -> Array:
-    """The median size of each column, leaving out zeros and gaps."""
-    sizes = [np.abs(column[np.isfinite(column) & (column != 0)]) for column in values.T]
-    return np.array([np.median(column) if len(column) else np.nan for column in sizes])
+def levels(values: Array) -> dict[str, Array]:
+    """The smallest, median and largest size of each column, leaving out zeros and gaps."""
+    sizes = np.sort(np.where(values == 0, np.nan, np.abs(values)), axis=0)  # NaN sorts last
+    last = np.maximum(np.count_nonzero(~np.isnan(sizes), axis=0) - 1, 0)
+    return dict(zip(LEVELS, np.take_along_axis(sizes, np.array([0 * last, last // 2, last]), axis=0), strict=True))
 
 
-def _units(axis: Axis) -> Array:
-    return axis.coords.get("unit", texts([""] * len(axis)))
+def _described(axis: Axis, sizes: Mapping[str, Array]) -> list[tuple[str, Usual]]:
+    units = axis.coords.get("unit", [""] * len(axis))
+    rows = zip(axis.values, units, *(sizes[name] for name in LEVELS), strict=True)
+    return [(variable_key(row[0]), Usual(*row)) for row in rows]
 
 
 def _spread(values: Array, places: list[int], width: int, factors: Array) -> Array:
@@ -72,23 +77,25 @@ def _spread(values: Array, places: list[int], width: int, factors: Array) -> Arr
     return out
 
 
-def _factor(path: str, name: str, own: str, wanted: str, ratio: float) -> float:
-    """`ratio` is the size of these values against the usual ones."""
-    factor = conversion(own, wanted)
+def _factor(path: str, own: Usual, usual: Usual) -> float:
+    factor = conversion(own.unit, usual.unit)
     if factor is None:
         raise DataError(
-            f"{path}: its {name} is in {own}, which cannot be matched with {wanted}. Use one kind of table."
+            f"{path}: its {own.name} is in {own.unit}, which cannot be matched with {usual.unit}. "
+            "Use one kind of table."
         )
-    if (own and wanted) or not abs(np.log10(ratio)) > 2.5:
+    ratio = own.typical / usual.typical
+    far = abs(np.log10(ratio)) > 2.5 and not usual.smallest / 10 < own.typical < 10 * usual.largest
+    if (own.unit and usual.unit) or not far:
         return factor
-    if own in PPM_PER_UNIT or wanted in PPM_PER_UNIT:  # the other side is in percent or ppm, without saying which
+    if own.unit in PPM_PER_UNIT or usual.unit in PPM_PER_UNIT:  # the other is in ppm or percent, without saying which
         for unstated in ("ppm", "%"):
-            factor = conversion(own or unstated, wanted or unstated) or 1.0
+            factor = conversion(own.unit or unstated, usual.unit or unstated) or 1.0
             if abs(np.log10(ratio * factor)) < 1.5:
                 return factor
     raise DataError(
-        f"{path}: its {name} is about {ratio:.2g} times the usual level, so it is plainly in another unit. "
-        f"Convert it, or state the units in the headings, as in '{name} (%)'."
+        f"{path}: its {own.name} is about {ratio:.2g} times the usual level, so it is plainly in another unit. "
+        f"Convert it, or state the units in the headings, as in '{own.name} (%)'."
     )
 
 

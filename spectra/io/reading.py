@@ -35,10 +35,9 @@ def read(paths: Paths, signal: Any = None, *, skip_bad: bool = False, **options:
     `input` section, such as `samples`, `variables` or `exclude`.
     """
     options = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in options.items()}
+    options.setdefault("checksums", False)
     budget = Budget()
-    dataset = open_dataset(
-        Input(paths=as_strings(paths), signal=signal, **{"checksums": False} | options), skip_bad, budget
-    )
+    dataset = open_dataset(Input(paths=as_strings(paths), signal=signal, **options), skip_bad, budget)
     cells = len(dataset) * len(dataset.labels.axis)
     already_read = isinstance(dataset.layers[0].records[0].values, np.ndarray)
     if cells <= (MEMORY_CELLS if already_read else BLOCK_CELLS) or dataset.labels.axis.is_table:
@@ -164,7 +163,8 @@ def _require_fit(picks: list[signals.Pick], target: Axis) -> None:
             if axis.values[0] > used.values[0] + slack or axis.values[-1] < used.values[-1] - slack or other_channels:
                 raise DataError(
                     f"{source.path}: its {kind} axis runs from {axis.extent}, which does not cover the model's "
-                    f"{(target if other_channels else used).extent}. Measure it as the model's samples were, or refit on a crop."
+                    f"{(target if other_channels else used).extent}. Measure it as the model's samples were, "
+                    "or refit on a crop."
                 )
 
 
@@ -257,4 +257,4 @@ def _without_gaps(dataset: Dataset, budget: Budget) -> Dataset:
 
 
 def _finite_rows(block: Block) -> Array:
-    return np.isfinite(block.values).all(axis=1)
+    return np.asarray(np.isfinite(block.values).all(axis=1))

@@ -25,7 +25,7 @@ def scan(text: Array, mark: int, grouping: int) -> tuple[Array, bool, int, int]:
             end += np.uint64(1)
         if text[end] <= RETURN and i < np.int64(end) < i + 10:  # a plain count, as most numbers are
             out[count] = plain
-            count, i = count + 1, np.int64(end)
+            count, i = count + 1, np.int64(end)  # type: ignore[assignment]
         byte = text[i]
         if (byte == NEWLINE) | (byte == RETURN):
             if count > line_start:

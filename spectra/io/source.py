@@ -129,7 +129,10 @@ def _read_run(source: Source, options: Input, with_reports: bool) -> None:
     for member in members:
         if member.problem:
             raise DataError(f"{Path(member.path).name}: {member.problem}")
-        source.records += member.records
+        for record in member.records:
+            if len(members) > 1 and record.signal in ("", *(other.signal for other in source.records)):
+                record.signal = Path(member.path).stem
+            source.records.append(record)
     source.format = "Agilent .D"
     if options.checksums:
         source.checksum = _checksum("".join(member.checksum for member in members).encode())

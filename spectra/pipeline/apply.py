@@ -14,6 +14,7 @@ from spectra.core.errors import DataError, UsageError
 from spectra.core.group import Group
 from spectra.decomposition.monitor import Monitor
 from spectra.io.dataset import Dataset
+from spectra.io.merging import LEVELS
 from spectra.io.reading import unit_key
 from spectra.io.store import read_results
 from spectra.pipeline import chain
@@ -62,7 +63,7 @@ class Model:
             raise DataError(f"{dataset.paths[0]}: its values are in {labels.units}, but the model's are in {units}.")
         axis = replace(
             described.axis,
-            coords={k: v for k, v in described.axis.coords.items() if k not in ("used", "typical")},
+            coords={k: v for k, v in described.axis.coords.items() if k not in ("used", *LEVELS)},
         )
         labels = labels.having(axis=axis, technique=described.attrs["technique"], units=units)
         dataset = replace(dataset, labels=labels)
@@ -122,7 +123,7 @@ def _history_of(results: Group, origin: str) -> Group:
     """The runs of one results file in chart order. A consistency analysis has the last word on status."""
     charts = [group for group in results.children.values() if group.attrs.get("analysis") == "consistency"]
     chart, samples = charts[0] if charts else results.children["pca"], results.children["samples"]
-    order = chart["order"] if charts and chart.attrs["order"] else samples["date"] if "date" in samples else None
+    order = chart["order"] if "order" in chart.attrs else samples["date"] if "date" in samples else None
     rows = (np.argsort(chart["position"]) if charts else np.arange(len(chart["status"])))[-MOST_HISTORY:]
     blank = texts([""] * len(rows))
     return (

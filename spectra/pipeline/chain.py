@@ -9,7 +9,7 @@ from spectra.core.block import Axis, Block
 from spectra.core.blocks import Blocks
 from spectra.core.group import Group
 from spectra.io.dataset import Dataset
-from spectra.io.merging import typical_levels
+from spectra.io.merging import levels
 from spectra.pipeline.recipe import Recipe, default_text
 from spectra.preprocessing import STAGES
 from spectra.preprocessing.signals import BlockWeight, PerSignal
@@ -105,7 +105,7 @@ def saved_states(dataset: Dataset, data: Blocks, blocks: Sequence[Block], stages
     axis = blocks[0].axis
     if axis.is_table:
         table = data.gather().reference_rows()
-        axis = replace(axis, coords={**axis.coords, "typical": typical_levels(table.values)})[
+        axis = replace(axis, coords={**axis.coords, **levels(table.values)})[
             np.isin(axis.values, blocks[1].axis.values)
         ]
     else:

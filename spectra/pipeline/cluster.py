@@ -82,9 +82,11 @@ def check_workers(inputs: Sequence[str]) -> None:
     for worker, (version, unseen) in client.run(inspect).items():
         if version != spectra.__version__:
             raise UsageError(
-                f"The worker {worker} has {version} of spectra, but this is {spectra.__version__}. Install the same on all."
+                f"The worker {worker} has {version} of spectra, but this is {spectra.__version__}. "
+                "Install the same on all."
             )
         if unseen:
             raise DataError(
-                f"The worker {worker} cannot see {listing(unseen, 2)}. Put the input on a disk that all share, at one path."
+                f"The worker {worker} cannot see {listing(unseen, 2)}. "
+                "Put the input on a disk that all share, at one path."
             )

@@ -36,8 +36,8 @@ def denoise(job: Job) -> Dataset:
             "denoise keeps the spectra in their own units, so it takes no stages. Run `spectra convert` first."
         )
     dataset, pca = job.open().as_floats(), job.recipe.pca
-    method = {"edxrf": "poisson", "table": "auto", "peaks": "auto"}.get(dataset.labels.technique)
-    scale = Scale(method=method) if method else None
+    scale = Scale(method="poisson") if dataset.labels.technique == "edxrf" else None
+    scale = Scale() if dataset.labels.axis.is_table else scale
     with Keeper(dataset, job.budget, job.output, job.scratch, job.resume) as keep:
         data = train(dataset.blocks(job.budget), [scale] if scale else [], pca, keep=keep).kept
         removed, size = data.total(partial(_squares, pca, scale))
@@ -54,8 +54,10 @@ def denoise(job: Job) -> Dataset:
         ).add("mean", axis.name, mean)
         write_array(job.output, data.then(partial(_rebuilt, pca, scale)).stream(), count, job.force, factors)
     dataset.notes.append(
-        f"Rebuilt from {counted(k, 'component')} ({pca.state.attrs['rule']}). They differ from the input by {error:.3g} "
-        f"{dataset.labels.units or 'units'} RMS ({np.sqrt(removed / size):.2%}). Scores and shapes alone would save {max(saved, 0):.1%} of the size."
+        f"Rebuilt from {counted(k, 'component')} ({pca.state.attrs['rule']}). "
+        f"They differ from the input by {error:.3g} "
+        f"{dataset.labels.units or 'units'} RMS ({np.sqrt(removed / size):.2%}). "
+        f"Scores and shapes alone would save {max(saved, 0):.1%} of the size."
     )
     return dataset
 

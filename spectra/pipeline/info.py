@@ -16,7 +16,10 @@ from spectra.report.summary import summary_text
 def describe(paths: Sequence[str], options: Input) -> str:
     if len(paths) == 1 and is_results(paths[0]):
         results = read_results(paths[0])
-        return f"{paths[0]}: results of `spectra {results.attrs['kind']}`, with the groups {listing(results.children, 30)}.\n{summary_text(results)}"
+        return (
+            f"{paths[0]}: results of `spectra {results.attrs['kind']}`, "
+            f"with the groups {listing(results.children, 30)}.\n{summary_text(results)}"
+        )
     found = survey(paths, options, True, Budget(), with_reports=True)
     formats = Counter(source.format for source in found.sources)
     lines = [f"{counted(count, 'file')} of {name}" for name, count in formats.items()]
@@ -40,4 +43,7 @@ def _about(records: list[Record]) -> str:
     if axis.is_table:
         return f"{samples} x {counted(len(axis), 'variable')}: {listing(axis.values, 60)}{labels}"
     alike = "" if all(record.axis.same_as(axis) for record in records) else " in the first; the axes differ"
-    return f"{samples} x {len(axis):,} points, {axis.name} {axis.extent}{alike}{f', in {first.units}' * bool(first.units)}{labels}"
+    return (
+        f"{samples} x {len(axis):,} points, "
+        f"{axis.name} {axis.extent}{alike}{f', in {first.units}' * bool(first.units)}{labels}"
+    )

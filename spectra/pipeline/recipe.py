@@ -93,7 +93,8 @@ class Recipe:
                 )
             if analysis.space not in (None, "variables", "scores", *analyses):
                 raise UsageError(
-                    f"{name}: unknown space '{analysis.space}'. {suggestion(analysis.space, ['variables', 'scores', *analyses])}"
+                    f"{name}: unknown space '{analysis.space}'. "
+                    f"{suggestion(analysis.space, ['variables', 'scores', *analyses])}"
                 )
             analyses[name] = analysis
         named = [
@@ -169,7 +170,8 @@ def _steps(entries: Any, registry: Registry) -> list[Any]:
         entry = {entry: None} if isinstance(entry, str) else _mapping(entry, f"a {registry.noun}")
         if len(entry) != 1:
             raise UsageError(
-                f"a {registry.noun} is one name with its parameters, but {list(entry)} stand together. Indent the parameters."
+                f"a {registry.noun} is one name with its parameters, but {list(entry)} stand together. "
+                "Indent the parameters."
             )
         [(key, params)] = entry.items()
         steps.append(registry.create(key, _mapping(params, key)))

@@ -51,7 +51,7 @@ class Held:
 
 @dataclass(frozen=True)
 class Spilled:
-    """A part on disk, made by whoever first finds it missing. So a lost worker or a killed run costs only what it held."""
+    """A part on disk, made by whoever first finds it missing. A lost worker or killed run costs only what it held."""
 
     source: Dataset
     steps: tuple[Step, ...]
@@ -82,7 +82,7 @@ class Spilled:
         raw = self.source.rows(EVERYTHING)
         held = Held.of(through(self.steps, raw))
         added = {name: values for name, values in held.block.coords.items() if values is not raw.coords.get(name)}
-        extras = {
+        extras: dict[str, Any] = {
             f"+{name}": values.astype(str) if values.dtype == object else values for name, values in added.items()
         }
         temporary = self.path.with_suffix(f".{token_hex(4)}")
@@ -96,7 +96,8 @@ class Spilled:
             temporary.replace(self.path)  # last, so that its presence means that both are whole
         except OSError as error:
             raise DataError(
-                f"{self.path.parent}: scratch cannot be written ({error.strerror or error}). Make room, or pass --scratch."
+                f"{self.path.parent}: scratch cannot be written ({error.strerror or error}). Make room, "
+                "or pass --scratch."
             ) from None
 
 
@@ -182,7 +183,8 @@ class Keeper:
         needed, free = size - sum(file.stat().st_size for file in done), shutil.disk_usage(folder).free
         if 1.02 * needed > free:
             raise DataError(
-                f"{folder}: scratch needs {needed / 1e9:.2g} GB, but {free / 1e9:.2g} GB is free. Make room, or pass --scratch."
+                f"{folder}: scratch needs {needed / 1e9:.2g} GB, but {free / 1e9:.2g} GB is free. Make room, "
+                "or pass --scratch."
             )
         (folder / "manifest.json").write_text(json.dumps(manifest | {"folder": blocks.name}), encoding="utf-8")
         return blocks

@@ -8,7 +8,7 @@ from spectra.core.errors import DataError
 from spectra.core.grid import rebin
 from spectra.core.group import Group
 from spectra.core.kernel import kernel
-from spectra.preprocessing.blanks import flag_blanks, is_blank, usual_heights
+from spectra.preprocessing.blanks import flag_blanks, is_blank, learn_blanks
 from spectra.preprocessing.integration import Trace
 from spectra.preprocessing.stage import Stage
 from spectra.preprocessing.widths import peak_width
@@ -35,11 +35,11 @@ class Align(Stage):
         block = block.spread(CANDIDATES)
         width = peak_width(block)
         traces = [Trace(row, block.axis, width) for row in block.values]
-        usual = usual_heights(traces)
+        blanks = learn_blanks(traces, block.names)
         runs = [
             row
             for row, trace in enumerate(traces)
-            if len(trace.peaks.apex) and not is_blank(trace, usual, block.names[row])
+            if len(trace.peaks.apex) and not is_blank(trace, block.names[row], blanks)
         ]
         if not runs:
             raise DataError("align: no run has a peak above its noise. Check that the signal is the right detector's.")
@@ -51,10 +51,8 @@ class Align(Stage):
         state.add("reference_trace", "point", block.values[runs[chosen]]).add(
             "reference_shape", "coarse_point", shapes[chosen]
         )
-        state.add("anchors", "anchor_property anchor", _anchors(traces[runs[chosen]])).add(
-            "usual_heights", "stretch", usual
-        )
-        matches = [self.restore(state)._warp(traces[row])[2] for row in runs if row != runs[chosen]] or [1.0]
+        state.add("anchors", "anchor_property anchor", _anchors(traces[runs[chosen]])).update(blanks)
+        matches = np.array([self.restore(state)._warp(traces[row])[2] for row in runs if row != runs[chosen]] or [1.0])
         spread = np.median(np.abs(matches - np.median(matches)))
         state.attrs["poor_match"] = float(np.median(matches) - max(0.25, 8 * spread))
         return state
@@ -66,7 +64,7 @@ class Align(Stage):
         blank = np.zeros(len(block), bool)
         for row in range(len(block)):
             trace = Trace(values[row], block.axis, self.peak_width_)
-            blank[row] = is_blank(trace, self.usual_heights_, block.names[row])
+            blank[row] = is_blank(trace, block.names[row], self.state)
             if not blank[row]:
                 values[row], shifts[row], match[row] = self._warp(trace)
         poor = np.flatnonzero(~blank & (match < self.poor_match_))
@@ -76,7 +74,7 @@ class Align(Stage):
     def _warp(self, trace: Trace) -> tuple[Array, Array, float]:
         size = len(trace.values)
         target, own = self.anchors_, _anchors(trace)
-        pairs = _match(*target, *own[:2], self.max_shift_ / trace.axis.step)
+        pairs = _match(target[0], target[1], target[2], own[0], own[1], self.max_shift_ / trace.axis.step)
         places = target[0, pairs[0]] if pairs.size else np.zeros(1)
         shifts = own[0, pairs[1]] - places if pairs.size else np.zeros(1)
         edges = np.arange(size + 1) - 0.5
@@ -111,7 +109,7 @@ def _shape(net: Array, trace: Trace) -> Array:
 
 @kernel
 def _match(place: Array, size: Array, width: Array, own_place: Array, own_size: Array, reach: float) -> Array:
-    """The best chain of (reference peak, own peak) pairs: each earns by height and likeness, and pays for bending the warp."""
+    """The best chain of (reference peak, own peak) pairs: each earns by height and likeness, and pays for bends."""
     best = np.zeros((len(place), len(own_place)))
     before = np.zeros((2, len(place), len(own_place)), np.int64)
     tallest = -np.inf

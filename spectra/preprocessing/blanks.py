@@ -6,25 +6,31 @@ from collections.abc import Sequence
 import numpy as np
 
 from spectra.core.block import Array, Block
+from spectra.core.group import Group
 from spectra.preprocessing.integration import Trace
 
 WINDOW = 16  # peak widths
-BLANK_LEVEL = 0.1
+ABSENT = 0.1  # of the usual height
 CALLED_BLANK = re.compile(r"blan[kc]|blk|leer", re.I)
+# The share of the usual peaks that a blank lacks. One that is named a blank may lack fewer: contaminants are shared.
+LACKING, LACKING_IF_CALLED = 0.65, 0.1
 
 
-def usual_heights(traces: Sequence[Trace]) -> Array:
+def learn_blanks(traces: Sequence[Trace], names: Array) -> Group:
     """The usual tallest peak in each stretch of the run, or 0 where there is none of note."""
     heights = np.quantile([_heights(trace, 0) for trace in traces], 0.6, axis=0)
     third_tallest = np.sort(heights)[-3:][0]
-    return np.where(heights > 0.03 * third_tallest, heights, 0)
+    names_tell = np.mean([bool(CALLED_BLANK.search(str(name))) for name in names]) < 0.5
+    return Group(names_tell=bool(names_tell)).add(
+        "usual_heights", "stretch", np.where(heights > 0.03 * third_tallest, heights, 0)
+    )
 
 
-def is_blank(trace: Trace, usual: Array, name: object) -> bool:
-    """It lacks most of the usual peaks. One that is called a blank may share more, as contaminants are shared."""
-    expected = usual > 0
-    lacking = np.count_nonzero(_heights(trace, 0.5)[expected] < BLANK_LEVEL * usual[expected])
-    return bool(lacking > (0.2 if CALLED_BLANK.search(str(name)) else 0.65) * expected.sum())
+def is_blank(trace: Trace, name: object, state: Group) -> bool:
+    usual = state["usual_heights"]
+    lacking = np.count_nonzero(_heights(trace, 0.5) < ABSENT * usual)
+    called = state.attrs["names_tell"] and CALLED_BLANK.search(str(name))
+    return bool(lacking > (LACKING_IF_CALLED if called else LACKING) * np.count_nonzero(usual))
 
 
 def flag_blanks(block: Block, blank: Array) -> Block:
@@ -37,7 +43,6 @@ def _heights(trace: Trace, slack: float) -> Array:
     """`slack` widens each stretch on both sides, to allow for drift."""
     length = WINDOW * trace.width
     heights = np.zeros(int(len(trace.values) / length) + 1)
-    for offset in (-slack, 0, slack):
-        stretch = (trace.peaks.apex / length + offset).astype(int).clip(0, len(heights) - 1)
-        np.maximum.at(heights, stretch, trace.peaks.height)
+    stretches = (trace.peaks.apex / length + [[-slack], [0], [slack]]).astype(int).clip(0, len(heights) - 1)
+    np.maximum.at(heights, stretches.ravel(), np.tile(trace.peaks.height, 3))
     return heights

@@ -10,7 +10,8 @@ from spectra.preprocessing.stage import Stage
 ZERO_PEAK_KEV = 0.6
 ZERO_PEAK_SHARE = 0.035  # of the channels, where there is no calibration
 SOLVENT_SHARE = 0.25  # of the run, within which a solvent front lies
-SOLVENT_HEIGHT = 10  # times the tallest later peak
+FEWEST_LATER_PEAKS = 2
+SOLVENT_HEIGHT = 6  # times the tallest later peak
 
 
 class Crop(Stage):
@@ -58,12 +59,13 @@ def _solvent_end(block: Block) -> int:
     from spectra.preprocessing.widths import peak_width
 
     envelope = block.values.max(axis=0)  # covers the front's drift from run to run
-    peaks = Trace(envelope, block.axis, peak_width(block)).peaks
+    trace = Trace(envelope, block.axis, peak_width(block))
+    peaks = trace.peaks
     early = peaks.apex < SOLVENT_SHARE * len(envelope)
     spans = zip(peaks.start.astype(int), peaks.end.astype(int), strict=True)
     heights = np.array([np.ptp(envelope[start : end + 1]) for start, end in spans])  # unsmoothed: the front is narrow
     later = heights[~early] if (~early).any() else np.sort(heights)[:-1]
-    if not len(later):
+    if np.count_nonzero(later > 50 * trace.noise) < FEWEST_LATER_PEAKS:  # then the tall peaks are the sample
         return 0
     front = np.flatnonzero(early & (heights > SOLVENT_HEIGHT * later.max()))
     if len(front):

@@ -128,7 +128,7 @@ def _foot(y: Array, apex: int, valley: int, side: int, width: int, noise: float)
 
 @kernel
 def _draw_baselines(y: Array, table: Array, hull: Array) -> None:
-    """Peaks that share a valley share a baseline: the lower hull of their feet. Drops fall from the valleys above it."""
+    """Peaks that share a valley share a baseline: the lower hull of their feet. Drops fall from valleys above it."""
     first = 0
     for last in range(table.shape[1]):
         if last + 1 < table.shape[1] and table[2, last] == table[1, last + 1]:

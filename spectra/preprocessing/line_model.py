@@ -68,7 +68,7 @@ def scatter_terms(tube: str) -> list[Term]:
 
 
 def artefact_terms(areas: dict[Family, float]) -> list[Term]:
-    """What a family's tabulated shape lacks. Priors in proportion to its area keep these from imitating other elements."""
+    """What a family's tabulated shape lacks. Priors in proportion to its area keep these from aping other elements."""
     terms = []
     for family, area in areas.items():
         own = [line for line in lines()[family.element] if line.level[0] == family.shell]

@@ -72,7 +72,8 @@ class Normalize(Stage):
         if bad.any() and not block.axis.is_table:
             raise DataError(
                 f"The {self.name or self.method.replace('_', ' ')} is unknown or not positive for "
-                f"{block.describe_rows(bad)}, so they cannot be normalised. Exclude or mask them, or use another method."
+                f"{block.describe_rows(bad)}, so they cannot be normalised. Exclude or mask them, "
+                "or use another method."
             )
         if block.axis.is_table and (self.method == "variable" or bad.any()):
             block = block.alerted({row: self._complaint(divisor[row]) for row in np.flatnonzero(bad)}, unfit=True)

@@ -9,7 +9,7 @@ from spectra.core.block import Array, Axis, Block
 from spectra.core.errors import DataError, UsageError, counted, listing
 from spectra.core.group import Group
 from spectra.core.retention import group_times, nearest, new_peak_alert, time_names
-from spectra.preprocessing.blanks import flag_blanks, is_blank, usual_heights
+from spectra.preprocessing.blanks import flag_blanks, is_blank, learn_blanks
 from spectra.preprocessing.integration import DETECTION, Trace
 from spectra.preprocessing.stage import Stage
 from spectra.preprocessing.widths import peak_width
@@ -40,9 +40,9 @@ class Peaks(Stage):
         block, axis = block.spread(RUNS), block.axis
         width = peak_width(block)
         traces = [Trace(row, axis, width) for row in block.values]
-        usual = usual_heights(traces)
+        blanks = learn_blanks(traces, block.names)
         traces = [
-            trace for trace, name in zip(traces, block.names, strict=True) if not is_blank(trace, usual, name)
+            trace for trace, name in zip(traces, block.names, strict=True) if not is_blank(trace, name, blanks)
         ] or traces
         found = [(t.positions(t.peaks.apex), t.peaks.width * axis.step, t.peaks.height) for t in traces]
         wander = _wander(found)
@@ -61,7 +61,7 @@ class Peaks(Stage):
             names = time_names(times, axis.units)
         reach = self.tolerance or np.maximum(widths, np.maximum(2 * wander, 0.004 * np.abs(times)))
         state = Group(peak_width=width, clutter=clutter, note=f"Integrated {counted(len(names), 'peak')}.")
-        state.add_axis(Axis.of_variables(names, retention_time=times)).add("usual_heights", "stretch", usual)
+        state.add_axis(Axis.of_variables(names, retention_time=times)).update(blanks)
         state.add_all("variable", width=widths, reach=np.broadcast_to(reach, len(times)))
         return state.add_all("known", known_time=known[0], known_reach=known_reach)
 
@@ -88,7 +88,7 @@ class Peaks(Stage):
         for row, values in enumerate(block.values):
             trace = Trace(values, block.axis, self.peak_width_)
             areas[row], errors[row], times[row], strangers = self._integrate(trace)
-            blank[row] = is_blank(trace, self.usual_heights_, block.names[row])
+            blank[row] = is_blank(trace, block.names[row], self.state)
             if len(strangers) and not blank[row]:
                 alerts[row] = new_peak_alert(strangers, block.axis.units)
         cells = {"error": errors, "below_detection": np.isnan(times)}

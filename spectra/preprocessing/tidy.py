@@ -48,7 +48,7 @@ class Tidy(Stage):
             block = block.having(
                 values=np.where(block.cells["below_detection"] & (block.values == 0), self.low_, block.values)
             )
-        empty = np.flatnonzero(np.isnan(block.values).all(axis=1)) if len(block.axis) else []
+        empty = np.flatnonzero(~block.measured)
         return block.alerted(dict.fromkeys(empty, "nothing was measured"), unfit=True) if len(empty) else block
 
 

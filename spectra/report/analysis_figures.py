@@ -61,35 +61,29 @@ def memberships(results: Group, ax: Axes, *, name: str | None = None) -> None:
         "Membership probability",
         signed=False,
     )
-    ax.images[-1].set_clim(0, max(ax.images[-1].get_clim()[1], 0.05))
     ax.set(xlabel="Class", ylabel="Unknown sample" if unknown.any() else "Worst-fitting sample")
 
 
 @figure
 def dendrogram(results: Group, ax: Axes, *, name: str | None = None) -> None:
-    """The last merges, coloured by cluster. A number in brackets counts the leaves beneath."""
+    """The last merges, and where they are cut. A number in brackets counts the leaves beneath."""
     from scipy.cluster import hierarchy
 
     result = _result(results, "cluster", name)
     merges, count = result["linkage"], result.attrs["clusters"]
     names = result["sample"][results.children["samples"]["in_reference"]]
     labels = as_text(names) if len(names) == len(merges) + 1 else None
-    cut = np.sort(merges[:, 2])[-(count - 1)] if count > 1 else np.inf
     tree = hierarchy.dendrogram(
         merges,
         MOST_LEAVES,
         "lastp",
-        color_threshold=cut,
         labels=labels,
         no_plot=True,
-        above_threshold_color=GREY,
     )
-    for xs, ys, colour in zip(tree["icoord"], tree["dcoord"], tree["color_list"], strict=True):
-        ax.plot(
-            (np.array(xs) - 5) / 10,
-            ys,
-            linewidth=1,
-            color=colour if colour == GREY else COLOURS[int(colour[1:]) % len(COLOURS)],
+    ax.plot((np.array(tree["icoord"]).T - 5) / 10, np.array(tree["dcoord"]).T, linewidth=1, color=COLOURS[0])
+    if 1 < count <= len(merges):
+        ax.axhline(
+            merges[len(merges) - count : len(merges) - count + 2, 2].mean(), color=FAIL, linestyle="--", linewidth=1
         )
     name_ticks(ax, "x", tree["ivl"], MOST_LEAVES + 1)
     ax.set(ylabel=f"Height ({result.attrs['method']})", ylim=(0, None))
@@ -187,7 +181,7 @@ def rmsecv(results: Group, ax: Axes, *, name: str | None = None) -> None:
     """The cross-validated error for each count of components."""
     result = _result(results, "regress", name)
     ax.plot(result["components"], result["rmsecv"], "o-", color=COLOURS[0])
-    ax.axvline(result["kept"], color=GREY, linestyle="--", label="kept", gid="legend")
+    ax.axvline(int(result["kept"]), color=GREY, linestyle="--", label="kept", gid="legend")
     ax.set(
         xlabel="Components",
         ylabel=f"RMSECV of {plain(result.attrs['response'])}",
@@ -212,7 +206,7 @@ def control_chart(results: Group, ax: Axes, *, statistic: str = "t2", name: str 
         chart = _result(results, "consistency", name)
         order = np.argsort(chart["position"])
         values, status, names = chart[statistic][order], chart["status"][order], chart["sample"][order]
-        labels = as_text(chart["order"][order]) if chart.attrs["order"] else np.full(len(order), "")
+        labels = as_text(chart["order"][order]) if "order" in chart.attrs else np.full(len(order), "")
         new = ~chart["in_reference"][order]
         limits = chart[f"{statistic}_limit_new" if new.any() else f"{statistic}_limit"]
     xy = np.column_stack([np.arange(len(values)), values])

@@ -130,8 +130,9 @@ def pair(results: Group, ax: Axes, *, x: str | None = None, y: str | None = None
     )
     groups = grouping(results, by)
     grouped_points(ax, table["values"][:, [first, second]], groups)
+    ax.locator_params(axis="x", nbins=5)
     units = table["unit"] if "unit" in table else [""] * len(names)
-    for place, label in [(first, ax.set_xlabel), (second, ax.set_ylabel)]:
+    for place, label in [(first, "xlabel"), (second, "ylabel")]:
         unit = units[place] or table.attrs["units"]
-        label(plain(f"{names[place]} ({unit})" if unit else names[place], 44))
+        ax.set(**{label: plain(f"{names[place]} ({unit})" if unit else names[place], 44)})
     side_legend(ax, groups[0] if groups else "")

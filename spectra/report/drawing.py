@@ -119,7 +119,8 @@ def grouped_points(ax: Axes, xy: Array, groups: tuple[str, Array, Array] | None,
 
 
 def density(ax: Axes, xy: Array) -> None:
-    counts, xs, ys = np.histogram2d(*xy[:: len(xy) // 300_000 + 1].T, bins=120)
+    step = len(xy) // 300_000 + 1
+    counts, xs, ys = np.histogram2d(xy[::step, 0], xy[::step, 1], bins=120)
     shown = np.ma.masked_equal(np.log1p(counts.T), 0)
     ax.imshow(
         shown,
@@ -133,43 +134,42 @@ def density(ax: Axes, xy: Array) -> None:
     ax.use_sticky_edges = False
 
 
-def name_points(ax: Axes, xy: Array, names: Sequence[object] | Array, **style: Any) -> None:
-    """Label points in order of importance, leaving out any label that would cover another."""
+def name_points(ax: Axes, xy: Array, names: Sequence[object] | Array) -> None:
+    """Label points in order of importance, each at the first corner where it covers no other label."""
     ax.autoscale_view()
-    width, height = (
-        ax.bbox.width * 72 / ax.figure.dpi * (0.75 if ax.figure.get_layout_engine() else 1),
-        ax.bbox.height * 72 / ax.figure.dpi,
-    )  # type: ignore[union-attr]
-    places = ax.transAxes.inverted().transform(ax.transData.transform(xy)) * [width, height]
+    size = np.array(ax.bbox.size) * 72 / ax.figure.dpi * [0.9, 1]  # a legend may yet narrow the axes
+    places = ax.transAxes.inverted().transform(ax.transData.transform(xy)) * size
     taken: list[tuple[float, float, float]] = []
     for point, (x, y), name in zip(xy, places, names, strict=True):
-        text = plain(name, 22)
+        text = plain(name)
         length = 5.2 * len(text) + 4
-        left = x + length > width
-        start = x - length if left else x
-        below = y > height - 12
-        y -= 14 * below
-        if np.isfinite(x + y) and not any(
-            start < end and begin < start + length and abs(y - row) < 11 for begin, end, row in taken
-        ):
-            taken.append((start, start + length, y))
-            offset = (-4 if left else 4, -11 if below else 3)
-            ax.annotate(
-                text,
-                tuple(point),
-                offset,
-                textcoords="offset points",
-                ha="right" if left else "left",
-                fontsize=8,
-                **style,
-            )
+        for across, up in [(4, 3), (4, -11), (-4, 3), (-4, -11)]:
+            start, row = x + across - length * (across < 0), y + up
+            inside = 0 <= start <= size[0] - length and 0 <= row <= size[1] - 6
+            if inside and not any(
+                start < end and begin < start + length and abs(row - line) < 10 for begin, end, line in taken
+            ):
+                taken.append((start, start + length, row))
+                backing = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.3}
+                ax.annotate(
+                    text,
+                    tuple(point),
+                    (across, up),
+                    textcoords="offset points",
+                    ha="right" if across < 0 else "left",
+                    fontsize=8,
+                    bbox=backing,
+                )
+                break
 
 
 def name_ticks(ax: Axes, side: str, names: Sequence[object] | Array, most: int = 30) -> None:
     step = len(names) // most + 1
     size = 9 if len(names) <= 16 else 7
     labels = [plain(name, 18) for name in names[::step]]
-    if side == "x":
+    if side == "x" and sum(map(len, labels)) < 40:
+        ax.set_xticks(range(0, len(names), step), labels, fontsize=size)
+    elif side == "x":
         ax.set_xticks(
             range(0, len(names), step),
             labels,
@@ -186,7 +186,7 @@ def name_ticks(ax: Axes, side: str, names: Sequence[object] | Array, most: int =
 def heat_map(
     ax: Axes, values: Array, rows: Any, columns: Any, title: str, *, signed: bool, form: str = "{:.2f}"
 ) -> None:
-    top = 1.0 if signed else float(np.nanmax(values))
+    top = 1.0 if signed else max(float(np.nanmax(values)), 0.05)
     image = ax.imshow(
         values,
         cmap="RdBu_r" if signed else "Blues",
@@ -227,11 +227,11 @@ def limit_lines(ax: Axes, limits: Array, *, vertical: bool = False, named: bool 
             )
 
 
-def curves(ax: Axes, axis: Axis, values: Array, **style: Any) -> None:
+def curves(ax: Axes, axis: Axis, values: Array, color: str = "", linewidth: float = 0.7) -> None:
     """Rows as lines. Signals that share an axis are not joined to each other."""
     breaks = np.flatnonzero(np.diff(axis.values) < 0) + 1
     x = np.insert(axis.values.astype(float), breaks, np.nan)
     for row, line in enumerate(np.insert(np.atleast_2d(values), breaks, np.nan, axis=1)):
-        ax.plot(x, line, **{"linewidth": 0.7, "color": COLOURS[row % len(COLOURS)]} | style)
+        ax.plot(x, line, color=color or COLOURS[row % len(COLOURS)], linewidth=linewidth)
     ax.set_xlabel(axis_title(axis))
     ax.margins(x=0.01)

@@ -166,7 +166,7 @@ def _of_analysis(results: Group, name: str, group: Group) -> list[Entry]:
             "The chance that a member of each class would lie as far out as the sample.",
             True,
         ),
-        ("linkage", dendrogram, "The last merges. Brackets count the leaves beneath.", True),
+        ("linkage", dendrogram, "The last merges, cut at the dashed line. Brackets count the leaves beneath.", True),
         ("far" if has_plane else "", clusters, "The clusters on the first two components.", False),
         ("communalities", factor_loadings, "Factor loadings.", True),
         ("inertia", correspondence_map, "Rows and columns in principal coordinates.", False),

@@ -9,7 +9,10 @@ from spectra.core.group import Group
 
 SOURCES = {
     "Ryan 1988": "Ryan, C. G. et al. (1988). Nucl. Instrum. Methods Phys. Res. B 34, 396.",
-    "Eilers 2005": "Eilers, P. H. C. and Boelens, H. F. M. (2005). Baseline correction with asymmetric least squares smoothing. Leiden University Medical Centre report.",
+    "Eilers 2005": (
+        "Eilers, P. H. C. and Boelens, H. F. M. (2005). "
+        "Baseline correction with asymmetric least squares smoothing. Leiden University Medical Centre report."
+    ),
     "Baek 2015": "Baek, S.-J. et al. (2015). Analyst 140, 250.",
     "Zhang 2010": "Zhang, Z.-M. et al. (2010). Analyst 135, 1138.",
     "Savitzky 1964": "Savitzky, A. and Golay, M. J. E. (1964). Anal. Chem. 36, 1627.",
@@ -56,11 +59,24 @@ PHRASES = {
 }
 # By a step's name, or by its method or rotation.
 CITED_FOR = {
-    "snip": "Ryan 1988", "asls": "Eilers 2005", "arpls": "Baek 2015", "airpls": "Zhang 2010", "savgol": "Savitzky 1964",
-    "lines": "Elam 2002", "poisson": "Keenan 2004", "pqn": "Dieterle 2006", "clr": "Aitchison 1986", "lda": "Fisher 1936",
-    "pls": "Dayal 1997", "plsda": "Dayal 1997", "simca": "Pomerantsev 2014", "varimax": "Kaiser 1958", "ward": "Ward 1963",
-    "mds": "Kruskal 1964", "correspondence": "Greenacre 1984",
-}  # fmt: skip
+    "snip": "Ryan 1988",
+    "asls": "Eilers 2005",
+    "arpls": "Baek 2015",
+    "airpls": "Zhang 2010",
+    "savgol": "Savitzky 1964",
+    "lines": "Elam 2002",
+    "poisson": "Keenan 2004",
+    "pqn": "Dieterle 2006",
+    "clr": "Aitchison 1986",
+    "lda": "Fisher 1936",
+    "pls": "Dayal 1997",
+    "plsda": "Dayal 1997",
+    "simca": "Pomerantsev 2014",
+    "varimax": "Kaiser 1958",
+    "ward": "Ward 1963",
+    "mds": "Kruskal 1964",
+    "correspondence": "Greenacre 1984",
+}
 SOLVERS = {
     "exact": "an exact decomposition (Wold 1987)",
     "randomized": "randomized block Krylov iteration (Musco 2015)",
@@ -90,7 +106,8 @@ def methods(results: Group) -> tuple[str, list[str]]:
     if pca := results.children.get("pca"):
         robust = ", after outliers were set aside (Hubert 2005)" if recipe["pca"]["robust"] else ""
         sentences += [
-            f"Principal components of {counted(pca.attrs['samples'], 'mean-centred sample')} were found by {SOLVERS[pca.attrs['solver']]}{robust}, "
+            f"Principal components of {counted(pca.attrs['samples'], 'mean-centred sample')} were found by "
+            f"{SOLVERS[pca.attrs['solver']]}{robust}, "
             f"and {len(pca['component'])} were kept ({pca.attrs['rule']}).",
             f"Limits on Hotelling's T² and the Q residual for new samples came from {LIMITS[pca.attrs['limits']]}.",
         ]

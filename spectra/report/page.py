@@ -35,14 +35,18 @@ WIDE_FONTS = (
     "Arial Unicode MS",
 )
 SHOWN = {
-    "classify": {"class": ["members", "sensitivity", "specificity"], "sample": ["label", "predicted", "best_class", "reason", "membership", "nearest"], "object": None},
+    "classify": {
+        "class": ["members", "sensitivity", "specificity"],
+        "sample": ["label", "predicted", "best_class", "reason", "membership", "nearest"],
+        "object": None,
+    },
     "regress": {"sample": ["measured", "predicted", "outside_range"], "components": None},
     "factor": {"variable": ["loadings", "communalities", "kmo_per_variable"]},
     "cluster": {"cluster": ["size", "cross_table", "profile"], "sample": ["label", "distance", "far"]},
     "mds": {"sample": None},
     "correspondence": {"axis": None, "column": ["column_mass", "column_coordinates"]},
     "consistency": {"group": ["size", "spread", "distance", "p_value"]},
-}  # fmt: skip
+}
 
 
 def write_report(results: Any, path: str | os.PathLike[str], *, force: bool = False) -> Path:
@@ -99,7 +103,7 @@ def _rendered(results: Group, entry: Entry, image_format: str) -> bytes:
             figure.subplots_adjust(0.135, 0.13, 0.76, 0.94)
         entry.draw(results, ax)
         if not entry.names_on_axes and not ax.get_legend():
-            figure.subplots_adjust(right=0.97)
+            figure.subplots_adjust(right=0.95)
         image = BytesIO()
         figure.savefig(image, format=image_format, dpi=300 if image_format == "png" else 100)
     return image.getvalue()

@@ -118,7 +118,8 @@ def scores_3d(results: Group, ax: Axes, *, by: str | None = None) -> None:
     grouped_points(ax, unit @ view, groups, ellipses=False)
     for number, place, angle in [(1, (0.5, -0.08, 0), -8), (2, (1.08, 0.5, 0), 22), (3, (-0.06, 0, 0.5), 90)]:
         label = f"PC{number} ({pca['explained_variance_ratio'][number - 1]:.1%})"
-        ax.text(*(np.array(place) @ view) - [0, 0.05], label, rotation=angle, ha="center", va="center")
+        x, y = np.array(place) @ view
+        ax.text(x, y - 0.05, label, rotation=angle, ha="center", va="center")
     ax.set_axis_off()
     side_legend(ax, groups[0] if groups else "")
 
@@ -148,7 +149,7 @@ def loadings(results: Group, ax: Axes, *, components: tuple[int, ...] = (1, 2, 3
 
 def _biplot(ax: Axes, pca: Group, chosen: list[int]) -> None:
     arrows, xy = pca["correlation_loadings"][chosen].T, pca["scores"][:MOST_POINTS, chosen]
-    points(ax, 0.95 * xy / np.nanmax(np.abs(xy)), color="#bbbbbb", markersize=3)
+    points(ax, 0.95 * xy / np.nanmax(np.abs(xy)), color="#bbbbbb", markersize=3, zorder=0)
     order = np.argsort(-np.hypot(*arrows.T))[:30]
     ax.quiver(
         *np.zeros((2, len(order))),
@@ -196,7 +197,7 @@ def influence(results: Group, ax: Axes) -> None:
         )
     for scale, values in [(ax.set_xscale, xy[:, 0]), (ax.set_yscale, xy[:, 1])]:
         if values[shown].max(initial=0) > 20 and len(xy) <= MOST_POINTS:
-            scale("asinh")
+            scale("symlog", linthresh=1)
     _mark_failures(ax, xy, pca)
     ax.set(
         xlabel="T² over its 95 % limit (distance within the model)",
@@ -296,8 +297,8 @@ def score_series(results: Group, ax: Axes, *, against: str | None = None) -> Non
         ax.plot(
             values[order],
             pca["scores"][order, place],
-            ".os"[place],
-            markersize=3 - place,
+            "os"[place],
+            markersize=(5 if len(order) < 200 else 2.5),
             color=colour,
             label=f"PC{place + 1}",
             gid="legend",

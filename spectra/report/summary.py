@@ -75,7 +75,8 @@ def unusual(results: Group) -> list[str]:
         ]
     failures = np.count_nonzero(status == "fail")
     lines = [
-        f"Of {counted(len(status), 'sample')}, {failures:,} fail (past the 99 % limit, or with an alert) and {len(rows) - failures:,} get a "
+        f"Of {counted(len(status), 'sample')}, {failures:,} fail (past the 99 % limit, "
+        f"or with an alert) and {len(rows) - failures:,} get a "
         "warning (past 95 %). With two charts, chance alone flags about one good sample in ten, and fails one in fifty."
     ]
     lines += [f"{status[row]:7} {judged['sample'][row]}: {why[row] or 'see its contributions'}" for row in rows[:most]]
@@ -110,7 +111,8 @@ def _model(results: Group) -> list[str]:
     count, share = len(pca["component"]), pca["explained_variance_ratio"].sum()
     if results.attrs["kind"] == "apply":
         return [
-            f"Judged against a model of {counted(pca.attrs['samples'], 'sample')} with {counted(count, 'component')}. Nothing was refitted."
+            f"Judged against a model of {counted(pca.attrs['samples'], 'sample')} with "
+            f"{counted(count, 'component')}. Nothing was refitted."
         ]
     states = list(results.children["preprocess"].children.items())[1:]
     stages = [name.partition("_")[2] for name, _ in states if not name.endswith("tidy")]

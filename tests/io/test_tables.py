@@ -58,7 +58,8 @@ def test_workbook(tmp_path):
 
 def test_only_measurements_are_features(read):
     data = read(
-        "index,name,X,Y,Fe,Fe Error,Cu,+/-,total,depth (cm)\n1,a,5,6,1,.1,2,.2,3,9\n2,b,5,7,3,.3,4,.4,7,9\nMean,,,,2,,3,,,\n"
+        "index,name,X,Y,Fe,Fe Error,Cu,+/-,total,depth "
+        "(cm)\n1,a,5,6,1,.1,2,.2,3,9\n2,b,5,7,3,.3,4,.4,7,9\nMean,,,,2,,3,,,\n"
     )
     np.testing.assert_array_equal(data, [[1, 2], [3, 4]])
     np.testing.assert_array_equal(data.error, [[0.1, 0.2], [0.3, 0.4]])

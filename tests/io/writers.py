@@ -256,7 +256,10 @@ def mzml():
         )
         return f"<binaryDataArray>{params}<binary>{packed}</binary></binaryDataArray>"
 
-    tic = f'<chromatogram id="t"><cvParam accession="MS:1000235"/>{array(RAW, 1000515)}{array(60 * MINUTES, 1000595)}</chromatogram>'
+    tic = (
+        '<chromatogram id="t"><cvParam '
+        f'accession="MS:1000235"/>{array(RAW, 1000515)}{array(60 * MINUTES, 1000595)}</chromatogram>'
+    )
     return lines(f'<?xml version="1.0"?><mzML><run><chromatogramList count="1">{tic}</chromatogramList></run></mzML>')
 
 
@@ -283,22 +286,54 @@ def report_text():
 
 
 SPECTRA = {
-    "a.mca": amptek, "a.msa": emsa, "a.spe": qxas, "a.spx": spx, "24.pdz": pdz24, "25.pdz": pdz25, "s1pxrf.csv": s1pxrf,
-    "delta.csv": delta, "itrax.spe": itrax, "a.mps": panalytical, "gsecars.mca": gsecars, "energy.csv": energy_columns,
-}  # fmt: skip
+    "a.mca": amptek,
+    "a.msa": emsa,
+    "a.spe": qxas,
+    "a.spx": spx,
+    "24.pdz": pdz24,
+    "25.pdz": pdz25,
+    "s1pxrf.csv": s1pxrf,
+    "delta.csv": delta,
+    "itrax.spe": itrax,
+    "a.mps": panalytical,
+    "gsecars.mca": gsecars,
+    "energy.csv": energy_columns,
+}
 # With the factor that scales RAW.
 TRACES = {
-    **{f"v{version}.ch": (lambda version=version: ch(version), 0.5) for version in ("8", "30", "81", "130", "179", "181")},
-    "absolute181.ch": (lambda: ch("181", absolute=True), 0.5), "data.ms": (data_ms, 1), "a.dx": (dx, 0.5), "a.cdf": (andi, 1),
-    "ms.cdf": (lambda: andi(mass=True), 1), "CHROMTAB.CSV": (chromtab, 1), "shimadzu.txt": (shimadzu, 1),
-    "chromeleon.txt": (chromeleon, 1), "a.asc": (ezchrom, 0.5), "a.jdx": (jcamp, 1), "a.mzML": (mzml, 1), "time.csv": (time_columns, 1),
-}  # fmt: skip
+    **{
+        f"v{version}.ch": (lambda version=version: ch(version), 0.5)
+        for version in ("8", "30", "81", "130", "179", "181")
+    },
+    "absolute181.ch": (lambda: ch("181", absolute=True), 0.5),
+    "data.ms": (data_ms, 1),
+    "a.dx": (dx, 0.5),
+    "a.cdf": (andi, 1),
+    "ms.cdf": (lambda: andi(mass=True), 1),
+    "CHROMTAB.CSV": (chromtab, 1),
+    "shimadzu.txt": (shimadzu, 1),
+    "chromeleon.txt": (chromeleon, 1),
+    "a.asc": (ezchrom, 0.5),
+    "a.jdx": (jcamp, 1),
+    "a.mzML": (mzml, 1),
+    "time.csv": (time_columns, 1),
+}
 TABLES = {
     "Report.TXT": report_text,
     "table.csv": lambda: lines("Sample;Fe;Fe Error;Rb", "a;1,5;0,1;<LOD", "b;2,5;0,2;12", "c;;;14"),
-    "Results.csv": lambda: lines("File #,DateTime,Fe,Fe Err", "1,x,1.5,0.1", "File #,DateTime,Cu,Cu Err", "2,x,< LOD,0.2"),
-    "panalytical.txt": lambda: lines("\t\tFe\t\t\t", "Nr\tIdent\tIraw\tInet\tC\tUnit", "1\ta\t9\t8\t1.5\t%", "2\tb\t9\t8\t2.5\t%"),
-    "itrax.txt": lambda: lines("title", "peakarea", "filename\tx\tvalidity\tE-gain\tFe\tCa\tK", "a\t1\t1\t0.01\t5\t6\t1", "b\t2\t0\t0.01\t0\t0\t0"),
+    "Results.csv": lambda: lines(
+        "File #,DateTime,Fe,Fe Err", "1,x,1.5,0.1", "File #,DateTime,Cu,Cu Err", "2,x,< LOD,0.2"
+    ),
+    "panalytical.txt": lambda: lines(
+        "\t\tFe\t\t\t", "Nr\tIdent\tIraw\tInet\tC\tUnit", "1\ta\t9\t8\t1.5\t%", "2\tb\t9\t8\t2.5\t%"
+    ),
+    "itrax.txt": lambda: lines(
+        "title",
+        "peakarea",
+        "filename\tx\tvalidity\tE-gain\tFe\tCa\tK",
+        "a\t1\t1\t0.01\t5\t6\t1",
+        "b\t2\t0\t0.01\t0\t0\t0",
+    ),
     "lists.txt": lambda: lines("a\tb", "time\tarea", "1.5\t10\t1.51\t12", "2.5\t20\tNA\tNA"),
-}  # fmt: skip
+}
 EVERY = SPECTRA | {name: writer for name, (writer, _) in TRACES.items()} | TABLES

@@ -40,9 +40,8 @@ LAYOUTS = {"8": NARROW, "30": NARROW, "81": NARROW, "130": WIDE, "179": WIDE, "1
 
 def read_ch(export: Export) -> list[Record]:
     record = _channel(export.data)
-    path = PurePath(export.path)
-    if path.parent.suffix.lower() == ".d" or DETECTOR.fullmatch(path.stem):
-        record.signal = path.stem.upper()
+    if DETECTOR.fullmatch(stem := PurePath(export.path).stem):
+        record.signal = stem.upper()
     return [record]
 
 
@@ -113,7 +112,7 @@ def read_ms(export: Export) -> list[Record]:
     """The total ion current that is stored with each scan, which is what the vendor exports."""
     data = export.data
     at = (unpack_from(">H", data, 0x10A)[0] - 1) * 2
-    scans = []
+    scans: list[tuple[float, int]] = []
     for _ in range(unpack_from(">I", data, 0x116)[0]):
         words, milliseconds = unpack_from(">HI", data, at)
         if words < 14:

@@ -2,6 +2,7 @@
 
 import re
 from math import isfinite, nan
+from typing import Any
 
 from spectra.core.errors import DataError
 from spectra.io.record import Export, Format, Record, require_count, spectrum
@@ -19,7 +20,7 @@ def read(export: Export) -> list[Record]:
     require_count(len(counts), float(last) - float(first) + 1)
     offset, gain, quadratic = _calibration(header)
     live_time, real_time = [*map(number, header.raw(b"meastim").split()), nan, nan][:2]
-    position = {"depth": header.number(b"depth"), "position": header.number(b"xposition")}
+    position: dict[str, Any] = {"depth": header.number(b"depth"), "position": header.number(b"xposition")}
     record = spectrum(
         counts,
         offset + gain * float(first) + quadratic * float(first) ** 2,

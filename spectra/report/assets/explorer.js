@@ -1,6 +1,7 @@
 // Users' text only ever reaches the page through textContent.
 const element = (id) => document.getElementById(id);
 const SHAPES = [..."●■▲◆▼★"];
+const STATUSES = ["ok", "warning", "fail"];
 const MOST_LEVELS = 14;
 
 function add(parent, tag, attributes, text = "") {
@@ -18,20 +19,21 @@ function scale(values, from, to) {
 
 // Returns the shape and colour of each cell, and fills the legend.
 function styles(cells) {
-  const levels = [...new Set(cells)].sort(), legend = element("legend");
+  const byStatus = cells.every((cell) => STATUSES.includes(cell));
+  const levels = byStatus ? STATUSES : [...new Set(cells)].filter(Boolean).sort(), legend = element("legend");
   const numeric = levels.length > MOST_LEVELS && levels.every((cell) => !Number.isNaN(Number(cell)));
   const share = numeric && scale(cells.filter(Boolean).map(Number), 0, 100);
   const style = (cell) => {
     if (cell === "") return ["○", "#777"];
     if (numeric) return ["●", `color-mix(in oklab, #e6b800 ${share(Number(cell))}%, #00306f)`];
     const place = levels.indexOf(cell);
-    return [SHAPES[place % SHAPES.length], data.palette[place % data.palette.length]];
+    return [SHAPES[place % SHAPES.length], byStatus && cell === "fail" ? "#a84300" : data.palette[place % data.palette.length]];
   };
   legend.replaceChildren();
   for (const level of numeric ? [share.low, share.high].map(String) : levels.slice(0, MOST_LEVELS)) {
     const entry = add(legend, "span", {}), [shape, colour] = style(level);
     add(entry, "b", { style: `color:${colour}` }, `${shape} `);
-    entry.append(level || "none");
+    entry.append(level);
   }
   if (!numeric && levels.length > MOST_LEVELS) legend.append(`and ${levels.length - MOST_LEVELS} more`);
   return style;
@@ -68,5 +70,6 @@ for (const id of ["across", "up"]) data.shares.forEach((share, place) => add(ele
 for (const [name] of data.columns) add(element("colour"), "option", name === data.colour ? { selected: "" } : {}, name);
 element("up").selectedIndex = Math.min(1, data.shares.length - 1);
 for (const id of ["across", "up", "colour", "find"]) element(id).oninput = element(id).onchange = draw;
+element("plot").style.fontSize = data.names.length > 500 ? "6px" : "12px";
 element("explorer").hidden = false;
 draw();
