@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import cache, reduce
 from operator import add
 from typing import Any, TypeVar
+from uuid import uuid4
 
 Result = TypeVar("Result")
 FAN_IN = 4
@@ -57,7 +58,12 @@ def defer(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
 
     shared = dask.delayed(_Sealed(function), traverse=False)  # one node, sent to each worker once
     call = dask.delayed(_call)
-    return [call(shared, item if _is_delayed(item) else _Sealed(item)) for item in items]
+    # Keys of one group are spread over the workers. Others would all go to the worker that holds `shared`.
+    group = f"{'use' if any(map(_is_delayed, items)) else 'read'}-{uuid4().hex}"
+    return [
+        call(shared, item if _is_delayed(item) else _Sealed(item), dask_key_name=(group, place))
+        for place, item in enumerate(items)
+    ]
 
 
 def pair(item: Any, other: Any) -> Any:

@@ -14,6 +14,13 @@ from spectra.io.finding import find_sources
 CONNECT_SECONDS = 5
 WORKER_WAIT_SECONDS = 20
 LOOPBACK = "127.0.0.1"
+DASK_SETTINGS = {
+    "distributed.admin.large-graph-warning-threshold": "1GB",
+    "distributed.worker.profile.enabled": False,
+    # Dask has glibc return every freed array to the system, so each task would fault its pages in again.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**26,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**23,
+}
 
 
 @contextmanager
@@ -30,7 +37,7 @@ def cluster(workers: int | None, scheduler: str | None, budget: Budget) -> Itera
     with ExitStack() as stack:
         # The run reports its own errors, and stays within its own memory limit.
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
-        stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}))
+        stack.enter_context(dask.config.set(DASK_SETTINGS))
         if workers:
             address = stack.enter_context(
                 distributed.LocalCluster(

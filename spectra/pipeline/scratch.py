@@ -48,6 +48,10 @@ class Held:
     def moments(self) -> Moments:
         return self.statistics
 
+    def __sizeof__(self) -> int:
+        """What tells Dask to send a task to its block, and not the block to the task."""
+        return self.block.values.nbytes
+
 
 @dataclass(frozen=True)
 class Spilled:

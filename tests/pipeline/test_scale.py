@@ -1,12 +1,14 @@
 """Large runs: scratch, clusters on loopback, and failure."""
 
 import errno
+import os
 import shutil
 import signal
 import subprocess
 import sys
 import time
 import tracemalloc
+from collections import Counter
 
 import dask.array as da
 import h5py
@@ -15,6 +17,7 @@ import psutil
 import pytest
 
 import spectra
+from spectra.core import tasks
 from spectra.core.memory import Budget
 from spectra.pipeline.cluster import cluster
 from tests import simulated
@@ -201,3 +204,16 @@ def test_memory_does_not_grow_with_the_rows(tmp_path):
             peaks.append(tracemalloc.get_traced_memory()[1])
             tracemalloc.stop()
     assert peaks[1] - peaks[0] < 0.06 * 60_000 * 1024 * 4
+
+
+def _slow_process_id(_):
+    time.sleep(0.02)
+    return os.getpid()
+
+
+def test_blocks_are_shared_out_among_the_workers():
+    with cluster(2, None, Budget()):
+        tasks.active_client().run(_slow_process_id, None)  # both have done their imports
+        shares = Counter(tasks.each(_slow_process_id, range(60)))
+    assert len(shares) == 2
+    assert min(shares.values()) >= 10
