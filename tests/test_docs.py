@@ -1,0 +1,68 @@
+"""The manual's commands and code, and the bundled recipes, run as written."""
+
+import re
+import shlex
+import shutil
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import pytest
+import yaml
+
+import spectra
+from spectra.pipeline.recipe import Recipe
+from tests.conftest import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PROGRAMS = {"spectra": ["-m", "spectra"], "dask": ["-m", "dask"], "python": []}
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def run_commands(text):
+    with ExitStack() as servers:
+        for program, *arguments in map(shlex.split, text.replace("8786", str(free_port())).splitlines()):
+            if program not in PROGRAMS or {"venv", "benchmarks/run.py"} & set(arguments):
+                continue  # installing and timing
+            line = [sys.executable, *PROGRAMS[program], *arguments]
+            if program == "dask":
+                server = servers.enter_context(subprocess.Popen(line, stderr=subprocess.PIPE))
+                servers.callback(server.terminate)
+                assert any(b"Scheduler at" in said or b"Registered to" in said for said in server.stderr)
+            else:
+                done = subprocess.run(line, capture_output=True, encoding="utf-8", errors="replace")
+                assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_page_works_as_written(page, tmp_path, monkeypatch):
+    for folder in ("data", "configs", "pipelines"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    text, names = page.read_text(encoding="utf-8"), {}
+    for target in re.findall(r"\]\(([^)#]+)", text):
+        assert (page.parent / target).exists()
+    for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.S | re.M):
+        if language == "yaml":
+            Recipe.of(yaml.safe_load(code))
+            if named := re.match(r"# (\w+\.yaml)", code):
+                (tmp_path / named[1]).write_text(code, encoding="utf-8")
+        elif language == "python":
+            compiled = compile(code, page.name, "exec")
+            if "SLURM" not in code:
+                exec(compiled, names)
+        elif language == "sh":
+            run_commands(code)
+
+
+@pytest.mark.parametrize("recipe", sorted((ROOT / "configs").glob("*.yaml")), ids=lambda recipe: recipe.stem)
+def test_a_bundled_recipe_gives_each_analysis_its_summary(recipe):
+    results = spectra.run(recipe)
+    assert all(results[name].attrs["note"] for name in Recipe.load(recipe).analyses)
