@@ -140,7 +140,8 @@ class Simca(NamedTuple):
             ]
         )
         freedom = np.where(self.freedoms[:, 0] > 0, self.freedoms.sum(axis=1), np.nan)
-        return special.chdtrc(freedom, statistic), statistic / freedom
+        # Not every SciPy passes a NaN through.
+        return np.where(np.isnan(freedom), np.nan, special.chdtrc(freedom, statistic)), statistic / freedom
 
 
 def _plane(members: Array, count: int) -> tuple[Array, Array, Array]:
