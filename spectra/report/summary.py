@@ -75,9 +75,9 @@ def unusual(results: Group) -> list[str]:
         ]
     failures = np.count_nonzero(status == "fail")
     lines = [
-        f"Of {counted(len(status), 'sample')}, {failures:,} fail (past the 99 % limit, "
-        f"or with an alert) and {len(rows) - failures:,} get a "
-        "warning (past 95 %). With two charts, chance alone flags about one good sample in ten, and fails one in fifty."
+        f"Of {counted(len(status), 'sample')}, {failures:,} failed (past the 99 % limit, or with an alert) "
+        f"and {len(rows) - failures:,} got a warning (past 95 %). "
+        "With two charts, chance alone flags about one good sample in ten, and fails one in fifty."
     ]
     lines += [f"{status[row]:7} {judged['sample'][row]}: {why[row] or 'see its contributions'}" for row in rows[:most]]
     return lines + [f"{len(rows) - most:,} more are listed in the results file."] * (len(rows) > most)
