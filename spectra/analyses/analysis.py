@@ -170,8 +170,3 @@ def pack(model: Any) -> Group:
 
 def unpack(kind: type[Model], group: Group) -> Model:
     return kind(**{name: group[name][()] for name in group.variables})
-
-
-def positive_largest(vectors: Array) -> Array:
-    """The sign for each column that makes its largest entry positive."""
-    return np.where(vectors[np.abs(vectors).argmax(axis=0), np.arange(vectors.shape[1])] < 0, -1, 1)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from spectra.core.block import Array
+from spectra.decomposition.exact import t2_and_q
 
 FEWEST_FOR_SIMCA = 5
 ENOUGH_FOR_SIMCA = 20  # members, from which a class's own residuals can set its limit
@@ -151,5 +152,4 @@ def _plane(members: Array, count: int) -> tuple[Array, Array, Array]:
 
 
 def _distances(x: Array, mean: Array, loadings: Array, variances: Array) -> Array:
-    scores = (x - mean) @ loadings.T
-    return np.column_stack([scores**2 @ (1 / variances), ((x - mean - scores @ loadings) ** 2).sum(axis=1)])
+    return np.column_stack(t2_and_q(x - mean, loadings, variances))

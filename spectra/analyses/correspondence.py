@@ -7,10 +7,11 @@ import numpy as np
 from pydantic import Field, PositiveInt
 from scipy import special
 
-from spectra.analyses.analysis import Analysis, Study, classes_of, positive_largest
+from spectra.analyses.analysis import Analysis, Study, classes_of
 from spectra.core.block import Array, Axis, Block, as_text, folded, texts
 from spectra.core.errors import DataError, UsageError, listing
 from spectra.core.group import Group
+from spectra.decomposition.exact import positive_largest
 
 MOST_CATEGORIES = 50  # in one column; with more, it holds names or measurements
 MOST_CELLS = 50_000_000
@@ -53,11 +54,12 @@ class Correspondence(Analysis):
     def analyse(self, study: Study) -> Group:
         counts, rows, columns = self._counts(study)
         questions = int(counts.sum(axis=1).max()) if self.method == "multiple" else 1
-        empty = [*rows[~counts.any(axis=1)], *columns[~counts.any(axis=0)]]
+        used_rows, used_columns = counts.any(axis=1), counts.any(axis=0)
+        empty = [*rows[~used_rows], *columns[~used_columns]]
         rows, columns, counts = (
-            rows[counts.any(axis=1)],
-            columns[counts.any(axis=0)],
-            counts[np.ix_(counts.any(axis=1), counts.any(axis=0))],
+            rows[used_rows],
+            columns[used_columns],
+            counts[np.ix_(used_rows, used_columns)],
         )
         if min(counts.shape) < 2:
             raise DataError("correspondence needs at least two rows and two columns that are not empty.")

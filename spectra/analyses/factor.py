@@ -6,12 +6,13 @@ import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 from scipy import special
 
-from spectra.analyses.analysis import Analysis, Study, pack, positive_largest, unpack
+from spectra.analyses.analysis import Analysis, Study, pack, unpack
 from spectra.analyses.gaps import Filler
 from spectra.analyses.rotation import rotate
 from spectra.core.block import Array
 from spectra.core.errors import DataError, UsageError, counted, listing
 from spectra.core.group import Group
+from spectra.decomposition.exact import positive_largest
 
 MOST_VARIABLES = 500
 LEAST_UNIQUENESS = 0.005

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from spectra.core.block import Array, Block
+from spectra.decomposition.exact import observed_mean
 
 WIDEST = 500
 SHRINKAGE = 0.02
@@ -21,9 +22,9 @@ class Filler(NamedTuple):
     def fit(cls, block: Block) -> Self:
         values = block.values
         if block.axis.is_spectral or values.shape[1] > WIDEST:
-            return cls(np.zeros(values.shape[1]) if block.axis.is_spectral else _mean(values), np.empty((0, 0)))
+            return cls(np.zeros(values.shape[1]) if block.axis.is_spectral else observed_mean(values), np.empty((0, 0)))
         gaps = np.isnan(values)
-        mean = _mean(values)
+        mean = observed_mean(values)
         filler = cls(mean, _covariance(np.where(gaps, mean, values)))
         for _ in range(ROUNDS if gaps.any() else 0):
             filled = filler.fill(values)
@@ -48,10 +49,6 @@ class Filler(NamedTuple):
                     ..., 0
                 ]
         return filled
-
-
-def _mean(values: Array) -> Array:
-    return np.nansum(values, axis=0) / np.maximum((~np.isnan(values)).sum(axis=0), 1)
 
 
 def _covariance(values: Array) -> Array:

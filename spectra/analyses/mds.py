@@ -8,12 +8,13 @@ from scipy import optimize
 from scipy.sparse.linalg import eigsh
 from scipy.spatial.distance import pdist, squareform
 
-from spectra.analyses.analysis import Analysis, Study, positive_largest, require_at_most
+from spectra.analyses.analysis import Analysis, Study, require_at_most
 from spectra.analyses.distances import Metric, distances, in_space
 from spectra.analyses.gaps import Filler
 from spectra.core.block import Array, Block, as_text, folded
 from spectra.core.errors import DataError, UsageError
 from spectra.core.group import Group
+from spectra.decomposition.exact import positive_largest
 
 MOST_SAMPLES = {"classical": 5000, "nonmetric": 2000}
 MOST_STRESS_PAIRS = 200_000

@@ -73,5 +73,19 @@ def project_with_gaps(centred: Array, loadings: Array) -> tuple[Array, Array]:
     return scores, rest
 
 
+def positive_largest(vectors: Array) -> Array:
+    """The sign for each column that makes its largest entry positive."""
+    return np.where(vectors[np.abs(vectors).argmax(axis=0), np.arange(vectors.shape[1])] < 0, -1, 1)
+
+
+def observed_mean(values: Array) -> Array:
+    return np.nansum(values, axis=0) / np.maximum((~np.isnan(values)).sum(axis=0), 1)
+
+
+def t2_and_q(centred: Array, loadings: Array, variances: Array) -> tuple[Array, Array]:
+    scores = centred @ loadings.T
+    return scores**2 @ (1 / variances), ((centred - scores @ loadings) ** 2).sum(axis=1)
+
+
 def _regress(values: Array, observed: Array, on: Array) -> Array:
     return values @ on / np.maximum(observed @ on**2, 1e-12 * (on @ on) + 1e-300)

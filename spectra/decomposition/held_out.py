@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spectra.core.block import Array, Block
-from spectra.decomposition.exact import project_with_gaps
+from spectra.decomposition.exact import observed_mean, project_with_gaps
 from spectra.decomposition.pca import leading
 from spectra.preprocessing.stage import Stage
 from spectra.validation import Fold, cross_validate, folds, in_row_order
@@ -60,7 +60,7 @@ def hold_out(block: Block, stages: Sequence[Stage], objects: Array, most: int, *
 def _judge(most: int, fold: Fold) -> tuple[Array, Array, Array]:
     train = fold.train.values
     gaps = np.isnan(train.sum())
-    mean = np.nansum(train, axis=0) / np.maximum((~np.isnan(train)).sum(axis=0), 1) if gaps else train.mean(axis=0)
+    mean = observed_mean(train) if gaps else train.mean(axis=0)
     squares, loadings, _, _ = leading(train - mean, most, 1e-3 if gaps else TOLERANCE)
     variances = np.where(squares > 1e-20 * squares[0], squares, np.inf)[:most] / (len(train) - 1)
     rest = fold.test.values - mean

@@ -120,7 +120,7 @@ class PCA(Estimator):
             tried = min(wanted if wanted <= len(drops) else 3 * tried, most)
         kept = min(wanted, tried)
         loadings = np.where(moments.constant, 0, solution.loadings[:kept])
-        loadings *= np.sign(loadings[np.arange(kept), np.abs(loadings).argmax(axis=1)])[:, None]
+        loadings *= exact.positive_largest(loadings.T)[:, None]
         eigenvalues = solution.squares / (moments.rows - 1)
         correlations = loadings * np.sqrt(eigenvalues[:kept, None] / np.where(variances > 0, variances, np.inf))
         state = Group(solver=solution.solver, samples=moments.rows, rule=self._rule_in_words(count, kept))

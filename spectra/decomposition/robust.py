@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from spectra.core.block import Array
+from spectra.decomposition.exact import t2_and_q
 from spectra.decomposition.pca import leading
 
 CLEAN_SHARE = 0.75
@@ -64,8 +65,7 @@ class Screen:
 
     def distances(self, values: Array) -> tuple[Array, Array]:
         centred = np.nan_to_num((values - self.centre) * self.weight)
-        scores = centred @ self.loadings.T
-        return scores**2 @ (1 / self.variances), ((centred - scores @ self.loadings) ** 2).sum(axis=1)
+        return t2_and_q(centred, self.loadings, self.variances)
 
     def outliers(self, values: Array) -> Array:
         within, outside = self.distances(values)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spectra.core.block import Array, Block, column
-from spectra.core.blocks import BLOCK_CELLS, Blocks
+from spectra.core.blocks import BLOCK_CELLS, Blocks, through
 from spectra.core.moments import Moments
 from spectra.decomposition.held_out import HeldOut, hold_out
 from spectra.decomposition.pca import PCA
@@ -98,10 +98,7 @@ def _screened(prepared: Blocks, early: Sequence[Stage], scale: Scale | None, pca
     )
 
     def screened(block: Block) -> Block:
-        judged = block
-        for stage in stages:
-            judged = stage.apply(judged)
-        outlier = screen.outliers(judged.values)
+        outlier = screen.outliers(through([stage.apply for stage in stages], block).values)
         return block.with_coords(outlier=outlier).having(reference=block.reference & ~outlier)
 
     return prepared.then(screened)
