@@ -1,6 +1,7 @@
 """The `spectra` command: arguments in, summary out. Heavy imports wait until a command needs them."""
 
 import gc
+import os
 import signal as signals
 import sys
 from collections.abc import Iterator
@@ -189,6 +190,7 @@ def export(results: Results, output: Output = None, force: Force = False) -> Non
 def main() -> None:
     # Collecting garbage while large libraries load only costs time, and arrays are freed by their counts.
     gc.set_threshold(1_000_000)
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")  # else its idle threads spin for 0.1 s, in our way
     signals.signal(signals.SIGTERM, signals.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]

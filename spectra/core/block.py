@@ -110,7 +110,7 @@ class Block:
         return self.coords["sample"]
 
     def having(self, **changes: Any) -> Self:
-        return replace(self, **changes)
+        return type(self)(**vars(self) | changes)
 
     def with_coords(self, **coords: Array) -> Self:
         return self.having(coords={**self.coords, **coords})

@@ -38,7 +38,7 @@ class Blocks:
     def of(cls, block: Block) -> Self:
         """A block in memory, cut into views."""
         bounds = even_bounds(len(block), BLOCK_CELLS // max(len(block.axis), 1))
-        parts = [block.rows(slice(start, stop)) for start, stop in pairwise(bounds)]
+        parts = [block] if len(bounds) == 2 else [block.rows(slice(start, stop)) for start, stop in pairwise(bounds)]
         return cls(parts, bounds, block.reference, len(block.axis))
 
     def __len__(self) -> int:
@@ -103,7 +103,8 @@ class Blocks:
 
 def even_bounds(count: int, most: int) -> Array:
     """Bounds of equal parts with at most `most` rows each."""
-    return np.linspace(0, count, max(-(-count // max(most, 1)), 1) + 1).astype(int)
+    parts = max(-(-count // max(most, 1)), 1)
+    return np.arange(parts + 1) * count // parts
 
 
 def slices(values: Array, fewest: int = 16) -> Iterator[slice]:

@@ -32,11 +32,11 @@ class Estimator(Settings):
         return self
 
     def __getattr__(self, name: str) -> Any:
-        if name.endswith("_") and not name.startswith("_") and self._state is not None:
-            if name[:-1] in self._state:
-                return self._state[name[:-1]][()]
-            if name[:-1] in self._state.attrs:
-                return self._state.attrs[name[:-1]]
+        if name.endswith("_") and not name.startswith("_") and (state := self._state) is not None:
+            if name[:-1] in state:
+                return state[name[:-1]][()]
+            if name[:-1] in state.attrs:
+                return state.attrs[name[:-1]]
         return super().__getattr__(name)  # type: ignore[misc]
 
     def settings(self) -> dict[str, Any]:

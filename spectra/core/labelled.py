@@ -16,9 +16,6 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
-UNNAMED = "<values>"
-
-
 def to_blocks(data: Any) -> Blocks:
     """Accept a DataArray, a DataFrame, a Dask array or anything that NumPy takes."""
     block = _unpack(data)
@@ -83,15 +80,15 @@ def to_data_array(block: Block, **attrs: Any) -> "xr.DataArray":
     import xarray as xr
 
     axis, dims = block.axis, ("sample", block.axis.name)
-    coords: dict[str, Any] = {name: ("sample", values) for name, values in block.coords.items() if values.ndim == 1}
-    coords |= {name: (axis.name, values) for name, values in axis.coords.items()}
-    coords |= {name: (dims, values) for name, values in block.cells.items()}
-    coords[axis.name] = (axis.name, axis.values, {"units": axis.units})
-    attrs = {"units": block.units, "technique": block.technique} | attrs
-    # DataArray's own constructor would copy every string of every coordinate.
-    array = xr.Dataset({UNNAMED: (dims, block.values, attrs)}, coords)[UNNAMED]
-    array.name = None
-    return array
+    # Without `fastpath`, xarray would search every string of every coordinate for dates, and then copy it.
+    variable = partial(xr.Variable, fastpath=True)
+    variables = {name: variable("sample", values) for name, values in block.coords.items() if values.ndim == 1}
+    variables |= {name: variable(axis.name, values) for name, values in axis.coords.items()}
+    variables |= {name: variable(dims, values) for name, values in block.cells.items()}
+    variables[axis.name] = variable(axis.name, axis.values, {"units": axis.units})
+    coords = xr.Coordinates(variables)
+    values = variable(dims, block.values, {"units": block.units, "technique": block.technique} | attrs)
+    return xr.DataArray(values, dict(coords.variables), indexes=dict(coords.xindexes), fastpath=True)
 
 
 def matched(blocks: Blocks, fitted: Axis) -> Blocks:
@@ -129,31 +126,28 @@ def _unpack(data: Any) -> Block:
         raise DataError(f"Expected samples in rows and variables in columns, but the shape is {values.shape}.")
     if not _is_labelled(data):
         return Block.of(values)
-    data = data.transpose("sample", ...) if "sample" in data.dims else data
+    data = data.transpose() if data.dims[1] == "sample" else data
     rows, across = data.dims
+    variables = data.coords.variables
 
     def over(*dims: Any) -> dict[str, Any]:
-        found = {str(name): coord.data for name, coord in data.coords.items() if coord.dims == dims}
-        return found if len(dims) == 2 else {name: _plain(values) for name, values in found.items()}
+        return {str(name): one.data for name, one in variables.items() if one.dims == dims and name != dims[0]}
 
-    positions = _plain(data[across].values)
+    def labels(dim: Any) -> Array:
+        return _plain(variables[dim].values) if dim in variables else np.arange(data.sizes[dim])
+
+    positions = labels(across)
     name = str(across) if across in ("energy", "time", "channel", "component") else "column"
-    axis_coords = {key: values for key, values in over(across).items() if key != across}
     axis = Axis(
         "variable" if positions.dtype == object else name,
         positions,
-        data[across].attrs.get("units", ""),
-        axis_coords,
+        variables[across].attrs.get("units", "") if across in variables else "",
+        {key: _plain(values) for key, values in over(across).items()},
     )
-    return Block(
-        data.data,
-        axis,
-        {key: values for key, values in over(rows).items() if key != rows} | {"sample": _plain(data[rows].values)},
-        np.ones(len(data), bool),
-        over(rows, across),
-        data.attrs.get("units", ""),
-        data.attrs.get("technique", {"energy": "edxrf", "time": "gc"}.get(name, "")),
-    )
+    coords = {key: _plain(values) for key, values in over(rows).items()} | {"sample": labels(rows)}
+    technique = data.attrs.get("technique", {"energy": "edxrf", "time": "gc"}.get(name, ""))
+    everyone = np.ones(len(data), bool)
+    return Block(data.data, axis, coords, everyone, over(rows, across), data.attrs.get("units", ""), technique)
 
 
 def _plain(values: Any) -> Array:

@@ -12,6 +12,7 @@ from uuid import uuid4
 
 Result = TypeVar("Result")
 FAN_IN = 4
+FEW = 12  # tasks, up to which Dask's bookkeeping can outweigh the work
 
 
 def active_client() -> Any:
@@ -35,15 +36,15 @@ def slots() -> int:
 
 def each(function: Callable[[Any], Result], items: Sequence[Any], *, threads: bool = True) -> list[Result]:
     """`function` of each item, in order. Work that holds Python's lock is faster without `threads`."""
-    if _is_single(items):
-        return [function(items[0])]
+    if _are_few(items):
+        return list(_directly(function, items, threads))
     return compute(defer(function, items), threads=threads)
 
 
 def total(function: Callable[[Any], Result], items: Sequence[Any]) -> Result:
     """The sum of `function` over the items, added as a tree so that few results exist at once."""
-    if _is_single(items):
-        return function(items[0])
+    if _are_few(items):
+        return reduce(add, _directly(function, items, True))
     import dask
 
     terms = defer(function, items)
@@ -90,12 +91,26 @@ def persist(tasks: Sequence[Any]) -> list[Any]:
         return list(dask.persist(*tasks, **options))
 
 
+def _directly(function: Callable[[Any], Result], items: Sequence[Any], threads: bool) -> Iterator[Result]:
+    if len(items) == 1 or not threads:
+        yield from map(function, items)
+    else:
+        with _pool() as pool:
+            yield from pool.map(function, items)
+
+
 @contextmanager
 def _scheduling(threads: bool) -> Iterator[dict[str, Any]]:
-    """The pool is ours, so that after a failure no task is still writing while scratch is cleared."""
-    with one_blas_thread(), ThreadPoolExecutor(slots()) as pool:
+    with _pool() as pool:
         scheduler = active_client() or (pool if threads else "synchronous")
         yield {"scheduler": scheduler, "optimize_graph": False, "traverse": False}
+
+
+@contextmanager
+def _pool() -> Iterator[ThreadPoolExecutor]:
+    """The pool is ours, so that after a failure no task is still writing while scratch is cleared."""
+    with one_blas_thread(), ThreadPoolExecutor(slots()) as pool:
+        yield pool
 
 
 @contextmanager
@@ -132,5 +147,5 @@ def _is_delayed(item: Any) -> bool:
     return hasattr(item, "__dask_graph__")
 
 
-def _is_single(items: Sequence[Any]) -> bool:
-    return len(items) == 1 and not _is_delayed(items[0])
+def _are_few(items: Sequence[Any]) -> bool:
+    return len(items) <= (1 if active_client() else FEW) and not any(map(_is_delayed, items))

@@ -10,8 +10,6 @@ from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
 from spectra.core import tasks
 
-FEWEST_TASKS = 12
-
 
 @contextmanager
 def progress_bars() -> Iterator[None]:
@@ -29,7 +27,7 @@ def progress_bars() -> Iterator[None]:
 
     def start(graph: Any) -> None:
         nonlocal passes
-        if len(graph) >= FEWEST_TASKS:
+        if len(graph) > tasks.FEW:
             passes += 1
             bars.reset(bar, total=len(graph), description=f"Pass {passes} over the data")
             bars.start()

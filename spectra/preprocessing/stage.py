@@ -46,10 +46,7 @@ class Stage(Estimator):
         return self.fit_block(sample)
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        data = to_blocks(X)
-        sample = data.sample()
-        self._axis = sample.axis
-        return self.fit_blocks(data, sample)
+        return self._fit(to_blocks(X))
 
     def transform(self, X: Any) -> Any:
         """Return the same kind of array as `X`; lazy stays lazy."""
@@ -58,4 +55,10 @@ class Stage(Estimator):
         return like(X, data.then(self.apply))
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
-        return self.fit(X).transform(X)
+        data = to_blocks(X)
+        return like(X, data.then(self._fit(data).apply))
+
+    def _fit(self, data: Blocks) -> Self:
+        sample = data.sample()
+        self._axis = sample.axis
+        return self.fit_blocks(data, sample)
