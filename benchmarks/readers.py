@@ -2,8 +2,8 @@
 
 import shutil
 from collections.abc import Callable
-from hashlib import sha256
 from pathlib import Path
+from struct import pack_into, unpack_from
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ import spectra
 def peers() -> dict[str, tuple[str, Callable[[str], Any]]]:
     """By example file. Where no library reads a format, the baseline is decoding and splitting its text."""
     import mcareader
+    import rainbow
     from pdz_tool import PDZTool
     from PyMca5.PyMcaIO import specfilewrapper
     from rainbow.agilent import chemstation
@@ -38,6 +39,9 @@ def peers() -> dict[str, tuple[str, Callable[[str], Any]]]:
         "xrf/panalytical/1-Cl-V.mps": ("PyMca", pymca),
         "xrf/itrax/L000676.spe": ("PyMca", pymca),
         "gc/chemstation-d/NV-F0101.D/FID2B.ch": ("rainbow", chemstation.parse_ch),
+        "gc/chemstation-d/181-GC-FID.D/181-GC-FID.CH": ("rainbow", chemstation.parse_ch),
+        "gc/chemstation-d/130-LC-ELSD.D/130-LC-ELSD.CH": ("rainbow", chemstation.parse_ch),
+        "gc/chemstation-d/yellow.D": ("rainbow", rainbow.read),
         "gc/chemstation-d/030-LC-ADC.D/030-LC-ADC.CH": ("rainbow", chemstation.parse_ch),
         "gc/chemstation-d/RAU-R505-01.D/data.ms": ("rainbow", chemstation.parse_ms),
         "gc/andi-chrom/SOLV001.CDF": (
@@ -53,10 +57,25 @@ def peers() -> dict[str, tuple[str, Callable[[str], Any]]]:
 
 
 def batch(example: Path, count: int) -> list[str]:
+    """Copies of a file. As in a real sequence, each run in a .D folder starts at a moment of its own."""
     folder = WORK / "batch"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
-    return [str(shutil.copyfile(example, folder / f"{number:05d}{example.suffix}")) for number in range(count)]
+    paths = [folder / f"{number:05d}{example.suffix}" for number in range(count)]
+    for number, path in enumerate(paths):
+        if example.is_dir():
+            path.mkdir()
+            data = bytearray((example / "FID1A.ch").read_bytes())
+            pack_into(">2f", data, 0x11A, *np.add(unpack_from(">2f", data, 0x11A), number * 0.618 % 1 * 50))
+            (path / "FID1A.ch").write_bytes(data)
+        else:
+            shutil.copyfile(example, path)
+    return list(map(str, paths))
+
+
+def load(path: str) -> bytes:
+    with open(path + "/FID1A.ch" * path.endswith(".D"), "rb", buffering=0) as file:
+        return file.read()
 
 
 def readers(only: list[str]) -> None:
@@ -67,20 +86,21 @@ def readers(only: list[str]) -> None:
         "Files",
         "A tenth of them",
         "All",
-        "Reading and hashing alone",
+        "Their bytes alone",
         "Command, seconds",
     )
     for name, (library, peer) in peers().items():
         if only and not any(word in name for word in only):
             continue
         example, cells = SHARED / "real" / name, []
-        count = int(np.clip(round(1e8 / example.stat().st_size, -2), 100, 2000))
+        count = int(np.clip(round(1e8 / len(load(str(example))), -2), 100, 2000))
         for size in (count // 10, count):
             paths = batch(example, size)
             mine, theirs, floor = best(
                 lambda: spectra.read(WORK / "batch").values,
                 lambda paths=paths, peer=peer: [peer(path) for path in paths],
-                lambda paths=paths: [sha256(Path(path).read_bytes()).digest() for path in paths],
+                lambda paths=paths: [load(path) for path in paths],
+                rounds=5,
             )
             cells.append(f"{1e6 * mine / size:.0f} ({theirs / mine:.1f}x)")
         row(

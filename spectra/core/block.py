@@ -1,7 +1,8 @@
 """The unit of work: whole spectra, with their axis and labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -42,7 +43,7 @@ class Axis:
     def is_spectral(self) -> bool:
         return self.name in ("energy", "time", "channel")
 
-    @property
+    @cached_property
     def step(self) -> float:
         return float(self.values[-1] - self.values[0]) / max(len(self) - 1, 1)
 
@@ -51,7 +52,9 @@ class Axis:
         return f"{self.values[0]:.4g} to {self.values[-1]:.4g} {self.units}".rstrip()
 
     def same_as(self, other: "Axis") -> bool:
-        return self is other or (self.name == other.name and np.array_equal(self.values, other.values))
+        if self is other or self.name != other.name or len(self) != len(other):
+            return self is other
+        return not len(self) or bool(self.values[-1] == other.values[-1] and np.array_equal(self.values, other.values))
 
     def between(self, low: float | None, high: float | None) -> slice:
         """The positions from `low` to `high`, both included."""
@@ -91,15 +94,25 @@ class Block:
         return cls(values, axis, {"sample": np.arange(count)}, np.ones(count, bool))
 
     @classmethod
-    def stack(cls, blocks: Sequence["Block"]) -> "Block":
-        first = blocks[0]
-        if len(blocks) == 1:
-            return first
-        return first.having(
-            values=np.concatenate([block.values for block in blocks]),
-            reference=np.concatenate([block.reference for block in blocks]),
-            coords={name: np.concatenate([block.coords[name] for block in blocks]) for name in first.coords},
-            cells={name: np.concatenate([block.cells[name] for block in blocks]) for name in first.cells},
+    def stack(cls, blocks: Iterable["Block"], count: int) -> "Block":
+        """One block of `count` rows. Each part is copied in as it comes, so that its memory serves the next."""
+        labels: list[tuple[Mapping[str, Array], Array]] = []
+        start = 0
+        for block in blocks:
+            if len(block) == count:
+                return block
+            parts = [block.values, *block.cells.values()]
+            if not labels:
+                arrays = [np.empty((count, *part.shape[1:]), part.dtype) for part in parts]
+            for array, part in zip(arrays, parts, strict=True):
+                array[start : start + len(block)] = part
+            start += len(block)
+            labels.append((block.coords, block.reference))
+        return block.having(
+            values=arrays[0],
+            cells=dict(zip(block.cells, arrays[1:], strict=True)),
+            coords={name: np.concatenate([coords[name] for coords, _ in labels]) for name in block.coords},
+            reference=np.concatenate([reference for _, reference in labels]),
         )
 
     def __len__(self) -> int:

@@ -33,13 +33,14 @@ class Blocks:
     reference: Array
     width: int  # before the steps
     steps: tuple[Step, ...] = ()
+    source: Block | None = None  # the block in memory that the parts are views of
 
     @classmethod
     def of(cls, block: Block) -> Self:
         """A block in memory, cut into views."""
         bounds = even_bounds(len(block), BLOCK_CELLS // max(len(block.axis), 1))
         parts = [block] if len(bounds) == 2 else [block.rows(slice(start, stop)) for start, stop in pairwise(bounds)]
-        return cls(parts, bounds, block.reference, len(block.axis))
+        return cls(parts, bounds, block.reference, len(block.axis), source=block)
 
     def __len__(self) -> int:
         return int(self.bounds[-1])
@@ -47,7 +48,7 @@ class Blocks:
     @property
     def whole(self) -> Block | None:
         """The data, if they are one block in memory."""
-        return self.parts[0] if len(self.parts) == 1 and isinstance(self.parts[0], Block) else None
+        return self.source if len(self.parts) == 1 else None
 
     def then(self, step: Step) -> "Blocks":
         if self.whole is not None:
@@ -58,31 +59,31 @@ class Blocks:
         return partial(_run, self.steps, function)
 
     def map(self, function: Callable[[Block], Result]) -> list[Result]:
-        return tasks.each(self.task(function), self.parts)
+        return list(tasks.each(self.task(function), self.parts))
 
     def total(self, function: Callable[[Block], Result]) -> Result:
         return tasks.total(self.task(function), self.parts)
 
     def gather(self) -> Block:
-        return Block.stack(self.map(unchanged))
+        if self.source is not None and not self.steps:
+            return self.source
+        return Block.stack(tasks.each(self.task(unchanged), self.parts), len(self))
 
     def stream(self) -> Iterator[Block]:
         """The blocks in order, a few at a time."""
-        batch = 2 * tasks.slots()
-        for start in range(0, len(self.parts), batch):
-            yield from tasks.each(self.task(unchanged), self.parts[start : start + batch])
+        return tasks.stream(self.task(unchanged), self.parts)
 
     def take(self, rows: Array) -> Block:
         """These rows, in ascending order. Only they go through the steps."""
+        if self.source is not None:
+            return through(self.steps, self.source.rows(rows))
         cuts = np.searchsorted(rows, self.bounds)
         wanted = [
-            (part, rows[start:stop] - first)
+            tasks.pair(part, rows[start:stop] - first)
             for part, first, (start, stop) in zip(self.parts, self.bounds, pairwise(cuts), strict=False)
             if stop > start
         ]
-        if isinstance(self.parts[0], Block):
-            return through(self.steps, Block.stack([part.rows(local) for part, local in wanted]))
-        return through(self.steps, Block.stack(tasks.each(_pick, [tasks.pair(*entry) for entry in wanted])))
+        return through(self.steps, Block.stack(tasks.each(_pick, wanted), len(rows)))
 
     def sample_rows(self, count: int) -> Array:
         """About `count` reference rows, whatever the block size. A few long runs are cheap to read."""

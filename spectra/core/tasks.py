@@ -1,18 +1,25 @@
-"""Running one function over many items: on Dask's threads, or on the active cluster."""
+"""Running one function over many items: through Dask, on threads or on the active cluster.
+
+A few tasks, or blocks that are already in memory, go straight to the threads: Dask's bookkeeping would outweigh them.
+"""
 
 import os
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, reduce
+from itertools import chain, islice
 from operator import add
 from typing import Any, TypeVar
 from uuid import uuid4
 
+from spectra.core.block import Block
+
 Result = TypeVar("Result")
 FAN_IN = 4
-FEW = 12  # tasks, up to which Dask's bookkeeping can outweigh the work
+FEW = 12
 
 
 def active_client() -> Any:
@@ -34,16 +41,24 @@ def slots() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def each(function: Callable[[Any], Result], items: Sequence[Any], *, threads: bool = True) -> list[Result]:
+def each(function: Callable[[Any], Result], items: Sequence[Any], *, threads: bool = True) -> Iterator[Result]:
     """`function` of each item, in order. Work that holds Python's lock is faster without `threads`."""
-    if _are_few(items):
-        return list(_directly(function, items, threads))
-    return compute(defer(function, items), threads=threads)
+    if _is_light(items):
+        return _directly(function, items, threads)
+    return iter(compute(defer(function, items), threads=threads))
+
+
+def stream(function: Callable[[Any], Result], items: Sequence[Any]) -> Iterator[Result]:
+    """As `each`, with only a few results in memory at once."""
+    if _is_local(items):
+        return _directly(function, items, True)
+    size = 2 * slots()
+    return chain.from_iterable(each(function, items[start : start + size]) for start in range(0, len(items), size))
 
 
 def total(function: Callable[[Any], Result], items: Sequence[Any]) -> Result:
     """The sum of `function` over the items, added as a tree so that few results exist at once."""
-    if _are_few(items):
+    if _is_light(items):
         return reduce(add, _directly(function, items, True))
     import dask
 
@@ -92,11 +107,16 @@ def persist(tasks: Sequence[Any]) -> list[Any]:
 
 
 def _directly(function: Callable[[Any], Result], items: Sequence[Any], threads: bool) -> Iterator[Result]:
+    """The threads work ahead while the caller uses a result."""
     if len(items) == 1 or not threads:
         yield from map(function, items)
-    else:
-        with _pool() as pool:
-            yield from pool.map(function, items)
+        return
+    with _pool() as pool:
+        started = (pool.submit(function, item) for item in items)
+        waiting = deque(islice(started, slots()))
+        while waiting:
+            waiting.extend(islice(started, 1))
+            yield waiting.popleft().result()
 
 
 @contextmanager
@@ -147,5 +167,9 @@ def _is_delayed(item: Any) -> bool:
     return hasattr(item, "__dask_graph__")
 
 
-def _are_few(items: Sequence[Any]) -> bool:
-    return len(items) <= (1 if active_client() else FEW) and not any(map(_is_delayed, items))
+def _is_local(items: Sequence[Any]) -> bool:
+    return not any(map(_is_delayed, items)) and (len(items) == 1 or active_client() is None)
+
+
+def _is_light(items: Sequence[Any]) -> bool:
+    return _is_local(items) and (len(items) <= FEW or isinstance(items[0], Block))

@@ -269,9 +269,5 @@ def leading(centred: Array, count: int, tolerance: float) -> exact.Solution:
     rounding = float(np.finfo(centred.dtype).eps)
     ones, block = np.ones(centred.shape[1]), Block.of(centred)
     moments = Moments(len(centred), len(centred) * ones, 0 * ones, ones, ones, rounding)
-    return krylov.solve(
-        krylov.Scatter(Blocks([block], np.array([0, len(block)]), block.reference, len(ones)), moments, ones),
-        count,
-        tolerance,
-        0,
-    )
+    uncut = Blocks([block], np.array([0, len(block)]), block.reference, len(ones), source=block)
+    return krylov.solve(krylov.Scatter(uncut, moments, ones), count, tolerance, 0)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -20,6 +20,17 @@ class Layer(NamedTuple):
     records: Array
     rows: Array
     axis: Axis
+
+    def shelved(self) -> Array | None:
+        """These rows without a copy, if their files were read one after another into one array."""
+        first, last = self.records[0].values, self.records[-1].values
+        shelf: Any = getattr(first, "base", None)
+        if getattr(shelf, "shape", ())[1:] != (len(self.axis),) or self.rows.any():
+            return None
+        if not all(getattr(one.values, "base", None) is shelf and one.axis is self.axis for one in self.records):
+            return None
+        start, end = ((row.ctypes.data - shelf.ctypes.data) // shelf.strides[0] for row in (first, last))
+        return shelf[start : end + 1] if end + 1 - start == len(self.rows) else None
 
     def load(self, out: Array, cells: dict[str, Array]) -> None:
         starts = [0, *(np.flatnonzero(self.records[1:] != self.records[:-1]) + 1).tolist(), len(self.rows)]
@@ -60,12 +71,13 @@ class Dataset:
 
     def rows(self, selection: Selection = EVERYTHING) -> Block:
         chosen = self.subset(selection)
-        values = np.empty((len(chosen), len(self.labels.axis)), self.dtype)
+        values = chosen.layers[0].shelved() if len(self.layers) == 1 else None
         cells: dict[str, Array] = {}
-        start = 0
-        for layer in chosen.layers:
-            layer.load(values[:, start : start + len(layer.axis)], cells)
-            start += len(layer.axis)
+        if values is None or values.dtype != self.dtype or self.labels.axis.is_table:
+            values, start = np.empty((len(chosen), len(self.labels.axis)), self.dtype), 0
+            for layer in chosen.layers:
+                layer.load(values[:, start : start + len(layer.axis)], cells)
+                start += len(layer.axis)
         block = chosen.labels.having(values=values, cells=cells)
         if self.must_be_finite:
             block.require_finite()

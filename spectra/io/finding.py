@@ -45,6 +45,8 @@ def _walk(folder: str, hidden: list[str], visited: set[str]) -> Iterator[str]:
     for entry in entries:
         if entry.name.startswith(HIDDEN) or entry.name in ours:
             hidden.append(entry.path)
+        elif entry.is_dir() and is_agilent_run(entry.name) and not entry.is_symlink():
+            yield entry.path
         elif entry.is_dir():
             yield from _walk(entry.path, hidden, visited)
         elif entry.is_file() or entry.is_symlink():

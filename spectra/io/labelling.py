@@ -18,6 +18,7 @@ from spectra.io.grid import Grid
 from spectra.io.options import Choice, Input
 from spectra.io.packing import SIGNATURES, SUFFIXES, unpack
 from spectra.io.signals import Pick
+from spectra.io.stored_array import StoredArray
 from spectra.io.table import coordinate, unique_names
 from spectra.io.text import decode
 
@@ -35,8 +36,7 @@ RESERVED = (
 )
 
 
-def source_coords(picks: Sequence[Pick]) -> dict[str, Array]:
-    sizes = [record.values.shape[0] for _, record in picks]
+def source_coords(picks: Sequence[Pick], sizes: Array) -> dict[str, Array]:
     places = [source.path.rpartition(os.sep) for source, _ in picks]
     folders = {folder for folder, _, _ in places}
     root = (
@@ -70,16 +70,19 @@ def _one_drive(folders: set[str]) -> bool:
     return len({os.path.splitdrive(folder)[0] for folder in folders}) == 1
 
 
-def _joined(entries: list[Any], sizes: list[int]) -> Array:
+def _joined(entries: list[Any], sizes: Array) -> Array:
     """One array from a value or an array for each record. Text outranks numbers, and None is unknown."""
-    kinds = {entry.dtype.kind if isinstance(entry, np.ndarray) else type(entry) for entry in entries}
-    is_text = bool(kinds & {str, "O"})
-    if not any(isinstance(kind, str) for kind in kinds):
-        values = texts("" if e is None else e for e in entries) if is_text else np.array(entries, float)
+    kinds = set(map(type, entries))
+    if np.ndarray not in kinds:
+        if str in kinds and len(kinds) > 1:
+            entries = ["" if entry is None else str(entry) for entry in entries]
+        values = np.array(entries, object if str in kinds else float)
         return np.broadcast_to(values, sizes[0]) if len(sizes) == 1 else np.repeat(values, sizes)
     parts = [
-        np.broadcast_to(np.nan if e is None else np.asarray(e), size) for e, size in zip(entries, sizes, strict=True)
+        entry if isinstance(entry, np.ndarray) else np.full(size, np.nan if entry is None else entry)
+        for entry, size in zip(entries, sizes, strict=True)
     ]
+    is_text = str in kinds or any(part.dtype == object for part in parts)
     return np.concatenate([as_text(part) for part in parts] if is_text else parts)
 
 
@@ -88,25 +91,24 @@ def _stem(name: str) -> str:
     return name.rpartition(".")[0] or name
 
 
-def _given_names(picks: Sequence[Pick], files: list[str], sizes: list[int]) -> Array:
+def _given_names(picks: Sequence[Pick], files: list[str], sizes: Array) -> Array:
     """The names in the files, or else the stem; unnamed rows are numbered, in text files from 1."""
     names: list[Any] = []
-    for (_, record), file, size in zip(picks, files, sizes, strict=True):
+    for (_, record), file, size in zip(picks, files, sizes.tolist(), strict=True):
         own = record.meta.get("sample")
-        first = int(isinstance(record.values, np.ndarray))
         if isinstance(own, np.ndarray):
             names += [name or f"row {row}" for row, name in enumerate(own.tolist(), 1)]
         elif own or size == 1:
             names.append(own or _stem(file))
-        elif len(picks) == 1:
-            return texts(range(1, size + 1)) if first else np.arange(size)
         else:
-            stem = _stem(file)
+            stem, first = _stem(file), int(not isinstance(record.values, StoredArray))
+            if len(picks) == 1:
+                return texts(range(1, size + 1)) if first else np.arange(size)
             names += [f"{stem}:{row}" for row in range(first, first + size)]
     return np.array(names, object)
 
 
-def _unique(given: Array, files: list[str], sizes: list[int]) -> Array:
+def _unique(given: Array, files: list[str], sizes: Array) -> Array:
     """Tell repeated names apart by their folders, and then by a number."""
     if given.dtype != object or len(set(given)) == len(given):
         return given

@@ -107,7 +107,7 @@ def _one_signal(found: Survey, options: Input, wanted: str | None, target: Axis 
     ]
     sizes = np.array([record.values.shape[0] for record in records])
     rows = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    coords = labelling.source_coords(picks)
+    coords = labelling.source_coords(picks, sizes)
     labels = Block(np.empty((len(rows), 0)), axis, coords, np.ones(len(rows), bool), {}, _units(picks), technique)
     for record in records:
         record.meta = {}  # now in the labels, and not to be sent to every worker

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from math import isfinite
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -38,6 +38,24 @@ class Record:
     cells: dict[str, Array] = field(default_factory=dict)
     notes: Sequence[str] = ()
     converted: bool = False  # written by `spectra convert`, and so a copy of other files
+
+
+@dataclass(frozen=True, slots=True)
+class Steps:
+    """Stands for evenly spaced times. Each run starts at a moment of its own, and arrays would double the memory."""
+
+    size: int
+    start: float
+    step: float
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __getitem__(self, place: Any) -> Any:
+        return self.start + self.step * range(self.size)[place] if isinstance(place, int) else np.asarray(self)[place]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return self.start + self.step * np.arange(self.size, dtype=float)
 
 
 class Export(NamedTuple):
@@ -101,6 +119,8 @@ def peak_list(minutes: Any, areas: Any, names: Any = None, units: str = "", sign
 def linear_axis(name: str, size: int, start: float = 0.0, step: float = 1.0, curve: float = 0.0) -> Axis:
     """Cached, so that a batch from one instrument shares a single axis."""
     require_size(size)
+    if name == "time" and 1e-9 * abs(start) < step < 1e9:
+        return Axis(name, cast(Array, Steps(size, start, step)), AXIS_UNITS[name])
     index = np.arange(size)
     if name == "channel":
         return Axis(name, index)

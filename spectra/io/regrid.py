@@ -1,11 +1,13 @@
 """One axis for spectra whose own axes differ. Counts are conserved for EDXRF, and areas for GC."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from spectra.core.block import Array, Axis
 from spectra.core.errors import DataError
 from spectra.core.grid import edges, rebin
-from spectra.io.record import linear_axis
+from spectra.io.record import Steps, linear_axis
 from spectra.io.signals import Pick
 from spectra.io.survey import Survey, mixture
 
@@ -16,7 +18,10 @@ SHORT = 0.9
 def common_axis(picks: list[Pick], found: Survey) -> tuple[list[Pick], Axis]:
     axes = list({id(record.axis): record.axis for _, record in picks}.values())
     if all(axis.same_as(axes[0]) for axis in axes):
-        return picks, axes[0]
+        axis = _listed(axes[0])
+        for _, record in picks:
+            record.axis = axis
+        return picks, axis
     kinds = [_kind(record.axis) for _, record in picks]
     if len(set(kinds)) > 1:
         remedy = " Or give input.calibration for the uncalibrated ones." * any(axis.name == "channel" for axis in axes)
@@ -36,20 +41,38 @@ def common_axis(picks: list[Pick], found: Survey) -> tuple[list[Pick], Axis]:
         low, high = round((first.min() - start) / step), round((last.max() - start) / step)
     else:
         low, high = np.ceil((first.max() - start) / step - 0.5), np.floor((last.min() - start) / step + 0.5)
-    axis = linear_axis(name, int(high - low) + 1, start + low * step, step)
+    axis = _listed(linear_axis(name, int(high - low) + 1, start + low * step, step))
     kept = "counts" if name == "energy" else "areas"
     found.notes.append(f"The files' axes differ, so they were resampled to one grid of {axis.extent}, keeping {kept}.")
     return picks, axis
 
 
 def regrid(values: Array, own: Axis, target: Axis) -> Array:
-    old, new = edges(own.values), edges(target.values)
+    if isinstance(own.values, Steps) and abs(own.step - target.step) * len(target) < 1e-6 * own.step:
+        return _shifted(values, (target.values[0] - own.values[0]) / own.step, len(target))
+    old, new = edges(np.asarray(own.values)), edges(target.values)
     if own.name == "energy":
         for end in (0, -1):  # a sliver beyond the grid joins the end channel
             new[end] = old[end] if abs(old[end] - new[end]) < target.step else new[end]
         return np.array([rebin(row, old, new) for row in values])
     old[0], old[-1] = min(old[0], new[0]), max(old[-1], new[-1])  # a trace holds its level beyond its ends
     return np.array([rebin(row * np.diff(old), old, new) for row in values]) / np.diff(new)
+
+
+def _shifted(values: Array, points: float, size: int) -> Array:
+    """What `rebin` comes to for runs at one sampling rate, at a tenth of its cost."""
+    whole, part = int(points // 1), points % 1
+    end = whole + size + 1
+    before, after = values[:, :1].repeat(max(-whole, 0), 1), values[:, -1:].repeat(max(end - values.shape[1], 0), 1)
+    held = np.concatenate([before, values[:, max(whole, 0) : max(end, 0)], after], axis=1, dtype=float)
+    shifted = held[:, :size] * (1 - part)
+    held *= part
+    shifted += held[:, 1 : size + 1]
+    return shifted
+
+
+def _listed(axis: Axis) -> Axis:
+    return replace(axis, values=np.asarray(axis.values))
 
 
 def _kind(axis: Axis) -> str:

@@ -3,7 +3,6 @@
 import os
 import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
 from io import BytesIO
@@ -12,7 +11,6 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from spectra.core.block import Array
 from spectra.core.errors import DataError, SpectraError, UsageError
 from spectra.io import packing
 from spectra.io.finding import is_agilent_run
@@ -26,6 +24,8 @@ HEAD = 4096
 WHOLE_CHECKSUM_BYTES = 2**25
 EXPORT_SUFFIXES = tuple(suffix for known in FORMATS for suffix in known.suffixes)
 UTF16 = (BOM_UTF16_LE, BOM_UTF16_BE)
+WRAPPED = (*packing.SIGNATURES, b"PK\x03\x04", *UTF16)
+READING = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 REPORT_CSV = re.compile(r"report\d\d\.csv", re.I)
 RUN_TRACES = r".*\.(ch|ms)"
 RUN_REPORTS = [r"result\.xml", r"report(?!00)\d\d\.csv", r"report\.txt", r"results\.csv"]  # best first
@@ -77,61 +77,28 @@ def read_source(path: str, options: Input, *, with_reports: bool = False) -> Sou
     return source
 
 
-def read_batch(paths: Sequence[str], options: Input, hold: bool) -> list[Source]:
-    """Without `hold`, values are dropped, to be read again when they are needed."""
-    sources = [read_source(path, options) for path in paths]
-    previous = None
-    for source in sources:
-        for index, record in enumerate(source.records):
-            if record.technique in ("table", "peaks"):
-                continue
-            if previous is not None and record.axis.same_as(previous) and not record.axis.coords:
-                record.axis = previous
-            previous = record.axis
-            if not hold and isinstance(record.values, np.ndarray):
-                record.values = Reread(source.path, options, index, record.values.shape, record.values.dtype)
-    return sources
-
-
-@dataclass(frozen=True, slots=True)
-class Reread:
-    """Stands for the values of a file that was read once for its header."""
-
-    path: str
-    options: Input
-    index: int
-    shape: tuple[int, ...]
-    dtype: np.dtype
-
-    def __getitem__(self, rows: Array) -> Array:
-        records = read_source(self.path, self.options).records
-        if len(records) <= self.index or records[self.index].values.shape != self.shape:
-            raise DataError(f"{self.path}: it changed or vanished during the run. Run again once it is complete.")
-        return records[self.index].values[rows]
-
-
 def _is_export(path: str) -> bool:
     return path.lower().endswith(EXPORT_SUFFIXES)
 
 
 def _read_run(source: Source, options: Input, with_reports: bool) -> None:
-    files = sorted(Path(source.path).iterdir())
+    names = sorted(name for name in os.listdir(source.path) if not name.startswith("."))
 
-    def matching(pattern: str) -> list[Path]:
-        return [file for file in files if re.fullmatch(pattern, file.name, re.I) and not file.name.startswith(".")]
+    def matching(pattern: str) -> list[str]:
+        return list(filter(re.compile(pattern, re.I).fullmatch, names))
 
-    wanted = sorted(matching(RUN_TRACES), key=lambda file: file.suffix.lower())
+    wanted = sorted(matching(RUN_TRACES), key=lambda name: name[-2:].lower())
     if with_reports or not wanted:
         wanted += next(filter(None, map(matching, RUN_REPORTS)), [])
     if not wanted:
         raise DataError("it holds no .ch file, data.ms or peak report")
-    members = [read_source(str(file), options) for file in wanted]
-    for member in members:
+    members = [read_source(source.path + os.sep + name, options) for name in wanted]
+    for name, member in zip(wanted, members, strict=True):
         if member.problem:
-            raise DataError(f"{Path(member.path).name}: {member.problem}")
+            raise DataError(f"{name}: {member.problem}")
         for record in member.records:
             if len(members) > 1 and record.signal in ("", *(other.signal for other in source.records)):
-                record.signal = Path(member.path).stem
+                record.signal = os.path.splitext(name)[0]
             source.records.append(record)
     source.format = "Agilent .D"
     if options.checksums:
@@ -141,16 +108,7 @@ def _read_run(source: Source, options: Input, with_reports: bool) -> None:
 def _read_file(source: Source, options: Input) -> None:
     path = source.path
     try:
-        with open(path, "rb", buffering=0) as file:
-            data = file.read(FIRST_READ)
-            source.opening = data[:12]
-            known = _detect(data, path)
-            if known is None and not _is_wrapped(data):
-                raise NotData("it is in no format that spectra reads" if data else "it is empty")
-            if len(data) == FIRST_READ and not (known and known.lazy):
-                packing.require_small_file(os.fstat(file.fileno()).st_size)
-                file.seek(0)
-                data = file.read()
+        data, known = _load(source)
     except (IsADirectoryError, PermissionError):
         if not os.path.isdir(path):
             raise
@@ -169,13 +127,28 @@ def _read_file(source: Source, options: Input) -> None:
         raise NotData("it holds a table")
 
 
-def _is_wrapped(data: bytes) -> bool:
-    return data.startswith((*packing.SIGNATURES, b"PK\x03\x04", *UTF16))
+def _load(source: Source) -> tuple[bytes, Format | None]:
+    """The bytes that its reader needs, and the format unless the file is wrapped."""
+    descriptor = os.open(source.path, READING)  # a file object would add a sixth to the time for a small file
+    try:
+        data = os.read(descriptor, FIRST_READ)
+        source.opening = data[:12]
+        known = _detect(data, source.path)
+        if known is None and not data.startswith(WRAPPED):
+            raise NotData("it is in no format that spectra reads" if data else "it is empty")
+        if len(data) == FIRST_READ and not (known and known.lazy):
+            packing.require_small_file(os.fstat(descriptor).st_size)
+            with open(descriptor, "rb", buffering=0, closefd=False) as file:
+                file.seek(0)
+                data = file.read()
+        return data, known
+    finally:
+        os.close(descriptor)
 
 
 def _detect(data: bytes, path: str) -> Format | None:
     head = data[:HEAD].removeprefix(b"\xef\xbb\xbf").lower()
-    if not head or _is_wrapped(data):
+    if not head or data.startswith(WRAPPED):
         return None
     if head.startswith(b"\xd0\xcf\x11\xe0"):
         return {".gcd": shimadzu.GCD, ".xls": delimited.WORKBOOK}.get(path[-4:].lower())

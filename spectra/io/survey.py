@@ -4,17 +4,15 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
-from spectra.core import tasks
 from spectra.core.errors import DataError, counted, listing
 from spectra.core.memory import Budget
+from spectra.io.batches import read_all
 from spectra.io.finding import find_sources
 from spectra.io.options import Input
 from spectra.io.record import NotData, TableError
-from spectra.io.source import CONVERTED_FORMAT, Source, read_batch, read_source
+from spectra.io.source import CONVERTED_FORMAT, Source, read_source
 
-THREADED_FILE_BYTES = 40_000  # smaller files spend their time in Python, where threads only queue
 TECHNIQUE_NAMES = {
     "edxrf": "EDXRF spectra",
     "gc": "GC traces",
@@ -56,7 +54,7 @@ def survey(
     if with_reports:
         sources = [read_source(path, options, with_reports=True) for path in paths]
     else:
-        sources = _read_all(paths, options, budget)
+        sources = read_all(paths, options, budget)
     used, beside, damaged = _sort_out(sources)
     if not used and not damaged:
         reasons = "\n".join(f"{source.path}: {str(source.problem).rstrip('.')}." for source in sources[:5])
@@ -92,22 +90,6 @@ def mixture(sources: Sequence[Source], kinds: Sequence[str]) -> str:
             "Choose one kind, by its subfolder or a pattern such as '*.mca'.",
         ]
     )
-
-
-def _read_all(paths: list[str], options: Input, budget: Budget) -> list[Source]:
-    if len(paths) <= 64:
-        size = sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
-        if size < 2**23 or len(paths) < 4:
-            return read_batch(paths, options, hold=True)
-    probes = [read_source(path, options) for path in paths[len(paths) // 4 :: len(paths) // 3 + 1]]
-    held = max(sum(getattr(record.values, "nbytes", 0) for record in probe.records) for probe in probes)
-    on_cluster = tasks.active_client() is not None
-    hold = not on_cluster and budget.holds(2.5 * held * len(paths))  # the preprocessed copy follows
-    small = all(os.path.isfile(probe.path) and os.path.getsize(probe.path) < THREADED_FILE_BYTES for probe in probes)
-    size = 1000 if small else min(len(paths) // (4 * tasks.slots()) + 1, 200)
-    batches = [paths[start : start + size] for start in range(0, len(paths), size)]
-    read = tasks.each(partial(read_batch, options=options, hold=hold), batches, threads=not small)
-    return [source for batch in read for source in batch]
 
 
 def _sort_out(sources: list[Source]) -> tuple[list[Source], list[Source], list[Source]]:

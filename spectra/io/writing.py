@@ -49,7 +49,7 @@ def _write_hdf5(path: Path, blocks: Iterator[Block], count: int, force: bool, ex
             start += len(block)
             cells = dict(block.cells) if block.axis.is_table else {}
             labels.append(block.having(values=np.empty((len(block), 0)), cells=cells))
-        labelled = Block.stack(labels)
+        labelled = Block.stack(labels, count)
         group = Group(content=CONVERTED, format_version=FORMAT_VERSION, technique=_technique(first), units=first.units)
         group.add("values", dims, first.values[:0], units=first.units).add_axis(first.axis)
         group.add_coords(labelled.coords, as_labels=True)

@@ -29,7 +29,7 @@ def run(job: Job) -> Group:
     width = len(prepared.take(np.arange(1)).axis)
     if not width:
         raise DataError("No variable is left to analyse, since all are over half missing. Exclude the sparse samples.")
-    in_memory = isinstance(prepared.parts[0], Block) and not prepared.steps
+    in_memory = prepared.source is not None and not prepared.steps
     if not in_memory and recipe.analyses and job.budget.holds_whole(len(data), width):
         prepared, in_memory = Blocks.of(prepared.gather()), True
 

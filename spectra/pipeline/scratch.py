@@ -123,18 +123,18 @@ class Keeper:
         self._lock: Any = None
 
     def __call__(self, data: Blocks) -> tuple[Blocks, Moments]:
-        if not data.steps and isinstance(data.parts[0], Block):
+        if not data.steps and data.source is not None:
             return data, data.total(Moments.of)
         template = data.take(np.arange(1)).having(cells={})
         size = len(data) * template.values[0].nbytes
-        if isinstance(data.parts[0], Block) or (self._fits(size, len(data)) and not self.resume):
+        if data.source is not None or (self._fits(size, len(data)) and not self.resume):
             parts = tasks.persist(tasks.defer(data.task(Held.of), data.parts))
         else:
             folder = self._open(data, size)
             parts = [
                 Spilled(part, data.steps, template, folder / f"{place}.npy") for place, part in enumerate(data.parts)
             ]
-        kept = replace(data, parts=parts, steps=(), width=len(template.axis))
+        kept = replace(data, parts=parts, steps=(), source=None, width=len(template.axis))
         return kept, tasks.total(methodcaller("moments"), parts)
 
     def _fits(self, size: int, samples: int) -> bool:

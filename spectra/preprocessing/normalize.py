@@ -142,7 +142,7 @@ class Normalize(Stage):
 
 
 def _total(values: Array) -> Array:
-    total = values.sum(axis=1, dtype=float)
+    total = values.sum(axis=1)
     return np.nansum(values, axis=1, dtype=float) if np.isnan(total).any() else total
 
 

@@ -1,6 +1,8 @@
 """Smoothing, derivatives and coarser channels."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.polynomial import legendre
 from pydantic import Field, NonNegativeInt
 
 from spectra.core.block import Array, Axis, Block
@@ -9,12 +11,14 @@ from spectra.core.group import Group
 from spectra.preprocessing.stage import Stage
 from spectra.preprocessing.widths import peak_width
 
+TILE = 32  # channels that one product gives
+
 
 class SavitzkyGolay(Stage):
     """A local polynomial over an odd `window` of channels (by default one peak width). Derivatives are per channel."""
 
     key, needs = "savgol", "spectra"
-    window: int | None = Field(None, ge=3)
+    window: int | None = Field(None, ge=3, le=5001)
     order: NonNegativeInt = 2
     derivative: NonNegativeInt = 0
 
@@ -23,7 +27,7 @@ class SavitzkyGolay(Stage):
             raise UsageError("window must be odd and above order, and derivative at most order.")
 
     def learn(self, block: Block) -> Group:
-        window = self.window or int(max(peak_width(block), self.order + 2)) | 1
+        window = self.window or int(np.clip(peak_width(block), self.order + 2, 5001)) | 1
         if window > len(block.axis):
             raise DataError(
                 f"savgol: a window of {window} does not fit in {len(block.axis)} channels. Make it smaller."
@@ -31,11 +35,9 @@ class SavitzkyGolay(Stage):
         return Group(window=window)
 
     def apply(self, block: Block) -> Block:
-        from scipy.signal import savgol_filter
-
         block.require_finite()
-        values = savgol_filter(block.values, self.window_, self.order, self.derivative)
-        return block.having(values=values, cells={"gross": block.values, **block.cells})
+        weights = _polynomial_weights(self.window_, self.order, self.derivative).astype(block.values.dtype)
+        return block.having(values=_filtered(block.values, weights), cells={"gross": block.values, **block.cells})
 
 
 class Bin(Stage):
@@ -49,10 +51,33 @@ class Bin(Stage):
         if count < 2:
             raise DataError(f"bin: a factor of {self.factor} is too large for {len(block.axis)} channels.")
 
-        def summed(values: Array) -> Array:
-            return np.einsum("...ij->...i", values[..., : count * self.factor].reshape(*values.shape[:-1], count, -1))
+        def joined(values: Array, share: float) -> Array:
+            groups = values[..., : count * self.factor].reshape(-1, self.factor)
+            return (groups @ np.full(self.factor, share, np.result_type(values, 1.0))).reshape(*values.shape[:-1], -1)
 
         share = 1 / self.factor if block.technique == "gc" else 1
-        axis = Axis(block.axis.name, summed(block.axis.values) / self.factor, block.axis.units)
-        cells = {name: summed(values) * share for name, values in block.cells.items()}
-        return block.having(values=summed(block.values) * share, axis=axis, cells=cells)
+        axis = Axis(block.axis.name, joined(block.axis.values, 1 / self.factor), block.axis.units)
+        cells = {name: joined(values, share) for name, values in block.cells.items()}
+        return block.having(values=joined(block.values, share), axis=axis, cells=cells)
+
+
+def _polynomial_weights(window: int, order: int, derivative: int) -> Array:
+    """Column i takes a window to the value, or derivative, of its fitted polynomial at point i."""
+    places = np.linspace(-1, 1, window)
+    coefficients = np.linalg.pinv(legendre.legvander(places, order))
+    return legendre.legval(places, legendre.legder(coefficients, derivative, 2 / (window - 1)))
+
+
+def _filtered(values: Array, weights: Array) -> Array:
+    """As products with a banded matrix, which is several times faster than SciPy's convolution."""
+    window, half, size = len(weights), len(weights) // 2, values.shape[1]
+    tile = max(TILE, half)
+    band = sliding_window_view(np.pad(weights[:, half], tile - 1), tile)[:, ::-1].copy()
+    out = np.empty(values.shape, values.dtype)
+    for start in range(0, size - 2 * half, tile):
+        part = values[:, start : start + len(band)]
+        width = part.shape[1] - 2 * half
+        np.matmul(part, band[: part.shape[1], :width], out=out[:, start + half : start + half + width])
+    out[:, :half] = values[:, :window] @ weights[:, :half]
+    out[:, -half:] = values[:, -window:] @ weights[:, -half:]
+    return out

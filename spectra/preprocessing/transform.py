@@ -42,14 +42,16 @@ class Transform(Stage):
         else:
             replaced = values <= 0
             logarithm = np.log if self.method == "clr" else np.log10
-            result = logarithm(np.where(replaced, self.low_.astype(values.dtype), values))
+            result = np.where(replaced, self.low_.astype(values.dtype), values)
+            logarithm(result, out=result)
         if self.method == "clr":
             if (gaps := np.isnan(result)).any():
                 with np.errstate(invalid="ignore"):
                     level = np.nansum(result - self.mean_log_, axis=1) / np.count_nonzero(~gaps, axis=1)
                 result, replaced = np.where(gaps, self.mean_log_ + level[:, None], result), replaced | gaps
             result -= result.mean(axis=1, keepdims=True)
-        return block.having(values=result, cells={}, units="").with_coords(replaced=replaced.sum(axis=1))
+        block = block.having(values=result, cells={}, units="")
+        return block.with_coords(replaced=replaced.sum(axis=1, dtype=np.int32))
 
 
 def half_smallest(values: Array) -> Array:

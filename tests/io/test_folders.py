@@ -1,10 +1,15 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import spectra
+from spectra.core.block import Axis
 from spectra.core.memory import Budget
 from spectra.io.options import Input
 from spectra.io.reading import open_dataset
+from spectra.io.record import linear_axis
+from spectra.io.regrid import regrid
 from tests.io import writers
 from tests.io.writers import COUNTS, RAW
 
@@ -108,3 +113,20 @@ def test_files_that_do_not_fit_in_memory_are_read_again(tmp_path, monkeypatch):
     dataset = open_dataset(Input(paths=str(tmp_path)), False, Budget())
     assert not isinstance(dataset.layers[0].records[0].values, np.ndarray)
     np.testing.assert_array_equal(dataset.rows().values, COUNTS + np.arange(70)[:, None])
+
+
+@pytest.mark.parametrize("exclude", [[], ["00", "69"], ["33"]])
+def test_a_batch_read_into_one_array_keeps_each_run_in_its_row(tmp_path, exclude):
+    for number in range(70):
+        (tmp_path / f"{number:02d}.ch").write_bytes(writers.ch(raw=writers.RAW + number))
+    data = spectra.read(tmp_path, exclude=exclude)
+    assert len(data) == 70 - len(exclude)
+    np.testing.assert_array_equal(data, (writers.RAW + data.sample.values.astype(int)[:, None]) / 2)
+
+
+@given(st.floats(-3, 3), st.integers(2, 40), st.integers(2, 40))
+def test_runs_that_start_apart_are_shifted_as_rebinning_would(start, size, wanted):
+    values = np.random.default_rng(size).normal(size=(2, size))
+    own, target = linear_axis("time", size, start, 0.25), Axis("time", 0.25 * np.arange(wanted))
+    listed = Axis("time", np.asarray(own.values))
+    np.testing.assert_allclose(regrid(values, own, target), regrid(values, listed, target), atol=1e-9)

@@ -106,11 +106,16 @@ def test_log_ratios_of_zeros_blanks_and_below_detection(tmp_path):
     assert "1 cell below detection" in results.summary
 
 
-def test_smoothing_and_binning():
+@given(st.integers(3, 45), st.integers(0, 4), st.integers(0, 4), st.integers(0, 200))
+def test_smoothing_matches_scipy(half, order, derivative, spare):
+    window, derivative = 2 * half + 1, min(derivative, order)
+    data = np.random.default_rng(spare).normal(size=(3, window + spare))
+    found = spectra.SavitzkyGolay(window=window, order=order, derivative=derivative).fit_transform(data)
+    np.testing.assert_allclose(found, savgol_filter(data, window, order, derivative), atol=1e-8)
+
+
+def test_binning():
     data = labelled(simulated.counts(2))
-    np.testing.assert_allclose(
-        spectra.SavitzkyGolay(window=9, derivative=1).fit_transform(data), savgol_filter(data * 1.0, 9, 2, 1)
-    )
     binned = spectra.Bin(factor=4).fit_transform(data)
     np.testing.assert_array_equal(binned.sum("energy"), data.sum("energy"))
     assert binned.energy[0] == pytest.approx(0.045)

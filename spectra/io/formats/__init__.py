@@ -27,11 +27,11 @@ from spectra.io.formats import (
 )
 
 FORMATS = [
+    *agilent.FORMATS,
+    *bruker_pdz.FORMATS,
     amptek.FORMAT,
     emsa.FORMAT,
     bruker_spx.FORMAT,
-    *agilent.FORMATS,
-    *bruker_pdz.FORMATS,
     bruker_csv.FORMAT,
     qxas.FORMAT,
     olympus.FORMAT,

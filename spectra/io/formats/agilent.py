@@ -1,8 +1,9 @@
 """Agilent binary traces: ChemStation .ch and data.ms, and OpenLab .dx."""
 
 import re
+from collections.abc import Callable
+from functools import cache
 from io import BytesIO
-from pathlib import PurePath
 from struct import unpack_from
 from typing import NamedTuple
 from xml.etree import ElementTree
@@ -17,6 +18,7 @@ from spectra.io.record import Export, Format, Record, linear_axis, trace
 from spectra.io.text import timestamp
 
 DETECTOR = re.compile(r"[A-Z]{3,4}\d ?[A-Z]\b", re.I)
+NAMED_FOR_DETECTOR = re.compile(rf"[/\\]({DETECTOR.pattern})\.\w+$", re.I)
 VERSION_8_SLOPE = 1.33321110047553
 
 
@@ -40,8 +42,8 @@ LAYOUTS = {"8": NARROW, "30": NARROW, "81": NARROW, "130": WIDE, "179": WIDE, "1
 
 def read_ch(export: Export) -> list[Record]:
     record = _channel(export.data)
-    if DETECTOR.fullmatch(stem := PurePath(export.path).stem):
-        record.signal = stem.upper()
+    if named := NAMED_FOR_DETECTOR.search(export.path[-16:]):
+        record.signal = named[1].upper()
     return [record]
 
 
@@ -52,16 +54,14 @@ def _channel(data: bytes) -> Record:
     layout = LAYOUTS[version]
     if len(data) <= layout.data:
         raise DataError("it ends within its header, so it is cut short")
-    raw = _raw_values(version, data, layout.data)
     intercept, slope = unpack_from(">2d", data, layout.calibration)
     if version == "8" and unpack_from(">i", data, 0x21E)[0] in (1, 2, 3):
         slope = VERSION_8_SLOPE
-    first, step = _timing(version, data, len(raw))
+    values = _values(version, data, layout.data, slope or 1.0, intercept)
+    first, step = _timing(version, data, len(values))
     detector = DETECTOR.match(_string(data, layout.description, layout.character))
-    values = raw * (slope or 1.0)
-    values += intercept
     return trace(
-        linear_axis("time", len(raw), first / 60_000, step / 60_000),
+        linear_axis("time", len(values), first / 60_000, step / 60_000),
         values,
         _string(data, layout.units, layout.character),
         detector[0].replace(" ", "").upper() if detector else "",
@@ -70,21 +70,27 @@ def _channel(data: bytes) -> Record:
     )
 
 
-def _raw_values(version: str, data: bytes, start: int) -> Array:
+def _values(version: str, data: bytes, start: int, slope: float, intercept: float) -> Array:
     if (len(data) - start) % (8 if version == "179" else 2):
         raise DataError("it stops in the middle of a value, so it is cut short")
     if version == "179":
-        return np.frombuffer(data, "<f8", offset=start)
-    from spectra.io.formats import agilent_codes
-
+        values = np.frombuffer(data, "<f8", offset=start) * slope
+        return values + intercept if intercept else values
     words = np.frombuffer(data, ">i2", offset=start).astype(np.int16)
     if version == "181" and unpack_from(">I", data, 0x116)[0] and words[-1] == 0 and len(words) % 4 == 1:
         words = words[:-1]  # closes the variant in which every point is absolute
-    decode = agilent_codes.second_differences if version in ("81", "181") else agilent_codes.counted_blocks
-    raw, complete = decode(words)
-    if not complete:
+    values = np.empty(len(words))
+    count = _decoder(version)(words, slope, intercept, values)
+    if count < 0:
         raise DataError("its data do not end properly, so it is cut short or damaged")
-    return raw
+    return values[:count]
+
+
+@cache
+def _decoder(version: str) -> Callable[..., int]:
+    from spectra.io.formats import agilent_codes  # only these versions need numba
+
+    return agilent_codes.second_differences if version in ("81", "181") else agilent_codes.counted_blocks
 
 
 def _timing(version: str, data: bytes, count: int) -> tuple[float, float]:
