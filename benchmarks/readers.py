@@ -19,12 +19,17 @@ def peers() -> dict[str, tuple[str, Callable[[str], Any]]]:
     import rainbow
     from pdz_tool import PDZTool
     from PyMca5.PyMcaIO import specfilewrapper
+    from pymzml.run import Reader
     from rainbow.agilent import chemstation
     from rsciio import msa
     from scipy.io import netcdf_file
 
     def pymca(path: str) -> Any:
         return specfilewrapper.Specfile(path)[0].mca(1)
+
+    def tic(path: str) -> Any:
+        with Reader(path) as run:
+            return run["TIC"].peaks()
 
     def split(path: str) -> Any:
         return Path(path).read_text(encoding="latin-1").split()
@@ -51,7 +56,7 @@ def peers() -> dict[str, tuple[str, Callable[[str], Any]]]:
         "gc/openlab/FBS-FA-033-A1.dx_FID1A.CSV": ("pandas", lambda path: pd.read_csv(path, header=None)),
         "gc/shimadzu/labSolutions_GC.txt": ("splitting the text", split),
         "gc/chromeleon/format_6.txt": ("splitting the text", split),
-        "gc/mzml/example.mzML": ("splitting the text", split),
+        "gc/mzml/example.mzML": ("pymzml", tic),
         "gc/study-olive/olive.csv": ("pandas", pd.read_csv),
     }
 

@@ -123,7 +123,7 @@ def number_rows(body: bytes, mark: str = ".", grouping: str = "") -> Array:
 
 def decimal_mark(body: bytes) -> str:
     """The mark in a body whose columns are not separated by commas."""
-    return "," if re.search(rb"\d,\d", body) and b"." not in body else "."
+    return "," if b"," in body and b"." not in body and re.search(rb"\d,\d", body) else "."
 
 
 def _checked(body: bytes, mark: str, grouping: str) -> tuple[Array, int]:

@@ -118,14 +118,14 @@ def read_ms(export: Export) -> list[Record]:
     """The total ion current that is stored with each scan, which is what the vendor exports."""
     data = export.data
     at = (unpack_from(">H", data, 0x10A)[0] - 1) * 2
-    scans: list[tuple[float, int]] = []
+    bounds = [at]
     for _ in range(unpack_from(">I", data, 0x116)[0]):
-        words, milliseconds = unpack_from(">HI", data, at)
+        words = data[at] << 8 | data[at + 1]
         if words < 14:
-            raise DataError(f"scan {len(scans) + 1} is damaged")
-        at += 2 * words
-        scans.append((milliseconds / 60_000, unpack_from(">I", data, at - 4)[0]))
-    minutes, current = np.array(scans).T
+            raise DataError(f"scan {len(bounds)} is damaged")
+        bounds.append(at := at + 2 * words)
+    longs, places = np.ndarray(len(data) - 3, ">u4", data, strides=1), np.array(bounds)  # one from every byte
+    minutes, current = longs[places[:-1] + 2] / 60_000, longs[places[1:] - 4].astype(float)
     date = timestamp(_string(data, NARROW.date, 1), day_first=False)
     return [trace(minutes, current, "counts", "TIC", sample_name=_string(data, NARROW.sample, 1), date=date)]
 

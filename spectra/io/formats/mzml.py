@@ -20,7 +20,7 @@ Terms = dict[str, ElementTree.Element]
 
 def read(export: Export) -> list[Record]:
     data = export.data
-    if b"</run>" not in data:
+    if data.rfind(b"</run>") < 0:
         raise DataError("its run is not closed, so it is cut short")
     start = re.search(rb'startTimeStamp="([^"]*)"', data[:100_000])
     minutes, current = _stored_tic(data) or _tic_of_scans(data)
@@ -29,7 +29,8 @@ def read(export: Export) -> list[Record]:
 
 def _section(data: bytes, name: bytes) -> ElementTree.Element:
     """One list, parsed alone: the scans are most of a file, and are seldom needed."""
-    start, end = data.find(b"<%s " % name), data.rfind(b"</%s>" % name)
+    end = data.rfind(b"</%s>" % name)
+    start = data.rfind(b"<%s " % name, 0, max(end, 0))
     return ElementTree.fromstring(data[start : end + len(name) + 3] if 0 <= start < end else "<none/>")
 
 
