@@ -36,6 +36,11 @@ def slots() -> int:
     """How many tasks run at once."""
     if client := active_client():
         return max(1, sum(client.nthreads().values()))
+    return cores()
+
+
+def cores() -> int:
+    """How many threads this process may keep busy."""
     if "dask" in sys.modules and (threads := sys.modules["dask"].config.get("num_workers", None)):
         return int(threads)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

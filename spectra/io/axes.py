@@ -63,7 +63,7 @@ def guess_technique(record: Record) -> str:
 
 def _is_counts(values: Array) -> bool:
     """Whole numbers in an analyser's number of channels, or whose noise is that of counting."""
-    if not (values == np.round(values)).all() or values.min() < 0 or not np.isfinite(values).all():
+    if values.min() < 0 or not (values.dtype.kind in "iu" or (np.isfinite(values) & (values == values.round())).all()):
         return False
     if values.shape[1] in (256, 512, 1024, 2048, 4096, 8192, 16384):
         return True

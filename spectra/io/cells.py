@@ -48,7 +48,7 @@ def _tidy(cell: str) -> str:
 
 
 def is_number(cell: str) -> bool:
-    return bool(NUMBER.fullmatch(_tidy(cell)))
+    return bool(NUMBER.fullmatch(cell) or NUMBER.fullmatch(_tidy(cell)))
 
 
 def parse_cells(cells: Array, mark: str) -> Cells:

@@ -80,6 +80,7 @@ def variable_key(heading: str) -> str:
     return folded(analyte.name if analyte else heading)
 
 
+@lru_cache(4096)
 def naming_rank(heading: str) -> int | None:
     """How plainly a heading announces sample names: lower is plainer."""
     return next((rank for rank, pattern in enumerate(SAMPLE_NAMES) if re.fullmatch(pattern, folded(heading))), None)

@@ -36,7 +36,9 @@ class Layer(NamedTuple):
         starts = [0, *(np.flatnonzero(self.records[1:] != self.records[:-1]) + 1).tolist(), len(self.rows)]
         for start, stop in pairwise(starts):
             record, rows = self.records[start], self.rows[start:stop]
-            if isinstance(record.values, np.ndarray) and len(record.values) == 1:
+            if isinstance(record.values, np.ndarray) and (
+                len(record.values) == 1 or np.array_equal(rows, np.arange(len(record.values)))
+            ):
                 values = record.values
             elif stop - start == 1 or (np.diff(rows) > 0).all():
                 values = record.values[rows]
@@ -45,7 +47,9 @@ class Layer(NamedTuple):
             out[start:stop] = values if record.axis.same_as(self.axis) else regrid(values, record.axis, self.axis)
             for name, stored in record.cells.items():
                 empty = False if stored.dtype == bool else np.nan
-                cells.setdefault(name, np.full(out.shape, empty))[start:stop] = stored[rows]
+                if name not in cells:
+                    cells[name] = np.full(out.shape, empty)
+                cells[name][start:stop] = stored[rows]
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,8 +4,9 @@ import csv
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from io import BytesIO, StringIO
+from io import StringIO
 from itertools import islice
+from statistics import median
 from typing import Any, BinaryIO, Self
 
 import numpy as np
@@ -17,11 +18,13 @@ from spectra.io.cells import MISSING, Cells, find_decimal_mark, is_number, parse
 from spectra.io.columns import BOOKKEEPING, naming_rank, unit_named
 from spectra.io.options import Input
 from spectra.io.record import NotData
+from spectra.io.text import decode
 
 HEAD_LINES = 100
-SEPARATOR_HINT = re.compile(r'\A\s*"?sep ?=[^\r\n]*', re.I)
+SEPARATOR_HINT = re.compile(rb'\s*"?sep ?=[^\r\n]*', re.I)
 SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|mean|average|median|std\.? ?dev\.?|sd|stdev):?")
 WITH_UNIT = re.compile(r"([-+]?\d[\d.,]*) ?([^\W\d_][^\s\d]{0,5}|%)")
+CODE_OR_WORD = re.compile(r"0\d+|.*[^-+\d.,eE].*")
 EXPORT_SHEET = "spectra summary"  # the first sheet of our own workbooks
 
 
@@ -36,11 +39,12 @@ class Grid:
     _parsed: dict[int, Cells] = field(default_factory=dict)
 
     @classmethod
-    def of_text(cls, text: str, options: Input, *, as_typed: bool = False) -> Self:
-        import pandas as pd
+    def of_text(cls, data: bytes, options: Input, *, as_typed: bool = False) -> Self:
+        """`data` are in UTF-8."""
+        from spectra.io.body import read_columns  # loads numba
 
-        text = SEPARATOR_HINT.sub("", text).rstrip("\x1a")
-        lines = [line[0] for line in islice(re.finditer(r"[^\r\n]+(\r\n?|\n)?|\r\n?|\n", text), HEAD_LINES)]
+        text = _without_hint(data).rstrip(b"\x1a")
+        lines = [line[0].decode() for line in islice(re.finditer(rb"[^\r\n]+(\r\n?|\n)?|\r\n?|\n", text), HEAD_LINES)]
         separator = _separator(lines)
         head = _split(lines, separator)
         header, first = _header(head)
@@ -50,32 +54,10 @@ class Grid:
         header += [""] * (width - len(header))
         labels = set(map(folded, options.labels))
         typed = [
-            column
+            as_typed or folded(name) in labels or _stays_text(name, column, head[first : first + 8])
             for column, name in enumerate(header)
-            if as_typed or folded(name) in labels or _stays_text(name, column, head[first:])
         ]
-        try:
-            frame = pd.read_csv(
-                BytesIO(text[sum(map(len, lines[:first])) :].encode()),
-                sep=r"\s+" if separator == " " else separator,
-                header=None,
-                names=range(width),
-                index_col=False,
-                dtype=dict.fromkeys(typed, object),
-                decimal="." if mark == separator else mark,
-                keep_default_na=False,
-                na_values=[""],
-                skipinitialspace=True,
-                low_memory=False,
-            )
-        except pd.errors.ParserError as error:
-            cause = re.sub(
-                r"line (\d+)",
-                lambda line: f"line {int(line[1]) + first}",
-                str(error).rpartition("error: ")[2],
-            )
-            raise DataError(f"its rows do not line up ({cause.strip()}). Look for a stray separator or quote") from None
-        columns = [_column(frame[column], mark, mark == separator) for column in range(width)]
+        columns = read_columns(text, len("".join(lines[:first]).encode()), separator, mark, typed)
         grid = cls(header, columns, mark)._without_blanks()
         return grid if as_typed else grid._without_footer()._without_units_in_cells(labels)
 
@@ -83,7 +65,7 @@ class Grid:
     def of_rows(cls, rows: Iterable[Sequence[Any]], options: Input, *, as_typed: bool = False) -> Self:
         text = StringIO()
         csv.writer(text, delimiter="\t").writerows([_spelt(cell) for cell in row] for row in rows)
-        return cls.of_text(text.getvalue(), options, as_typed=as_typed)
+        return cls.of_text(text.getvalue().encode(), options, as_typed=as_typed)
 
     @classmethod
     def of_workbook(cls, file: BinaryIO, options: Input, *, as_typed: bool = False) -> Self:
@@ -181,17 +163,24 @@ class Grid:
         return self
 
 
-def split_rows(text: str) -> list[list[str]]:
+def split_rows(data: bytes) -> list[list[str]]:
     """The rows that are not empty, as trimmed cells."""
-    lines = SEPARATOR_HINT.sub("", text).splitlines()
+    lines = decode(_without_hint(data)).splitlines()
     return [row for row in _split(lines, _separator(lines[:HEAD_LINES])) if any(row)]
+
+
+def _without_hint(data: bytes) -> bytes:
+    return data[hint.end() :] if (hint := SEPARATOR_HINT.match(data)) else data
 
 
 def _split(lines: Sequence[str], separator: str) -> list[list[str]]:
     """One row for each line, so that an open quote cannot swallow the rest."""
     lines = [" ".join(line.split()) for line in lines] if separator == " " else lines
-    rows = (next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines)
-    return [[cell.strip() for cell in row] for row in rows]
+    rows = (
+        next(csv.reader([line], delimiter=separator, skipinitialspace=True)) if '"' in line else line.split(separator)
+        for line in lines
+    )
+    return [list(map(str.strip, row)) if line.strip("\r\n") else [] for line, row in zip(lines, rows, strict=True)]
 
 
 def _separator(lines: Sequence[str]) -> str:
@@ -206,12 +195,12 @@ def _separator(lines: Sequence[str]) -> str:
 def _header(rows: list[list[str]]) -> tuple[list[str], int]:
     """The column titles (blank if there are none), and the line on which the data start."""
     filled = [len(row) - row.count("") for row in rows]
-    numeric = [count > 0 and all(map(is_number, filter(None, row))) for row, count in zip(rows, filled, strict=True)]
     lines = [line for line, count in enumerate(filled) if count]
     if not lines:
         raise NotData("it is empty")
-    usual = np.median([filled[line] for line in lines[-20:]])
-    if usual <= 3 and np.mean([numeric[line] for line in lines[-20:]]) > 0.7:
+    usual = median(filled[line] for line in lines[-20:])
+    numeric = [all(map(is_number, filter(None, row))) for row in rows] if usual <= 3 else []
+    if numeric and np.mean([numeric[line] for line in lines[-20:]]) > 0.7:
         # Lines of "key, value" may precede a spectrum, so take the last line before the numbers.
         first = next(line for line in lines if numeric[line] and filled[line] >= usual)
         above = [line for line in lines if line < first]
@@ -257,36 +246,29 @@ def _is_header(row: list[str], below: list[list[str]]) -> bool:
     )
 
 
-def _decimal_mark(rows: list[list[str]], text: str, separator: str) -> str:
+def _decimal_mark(rows: list[list[str]], text: bytes, separator: str) -> str:
     """Judged by the first rows and, since those may hold whole numbers only, by cells with a comma further on."""
-    pattern = r'(?<=")[-\d.]+,[\d.,]+(?=")' if separator == "," else r"(?<![\w.,])[-\d.]+,[\d.,]+(?![\w.,])"
-    has_commas = ('"' if separator == "," else ",") in text
-    later = [found[0] for found in islice(re.finditer(pattern, text), 2000)] if has_commas else []
+    pattern = rb'(?<=")[-\d.]+,[\d.,]+(?=")' if separator == "," else rb"(?<![\w.,])[-\d.]+,[\d.,]+(?![\w.,])"
+    has_commas = (b'"' if separator == "," else b",") in text
+    later = [found[0].decode() for found in islice(re.finditer(pattern, text), 2000)] if has_commas else []
     if not later:
         return "."
     return find_decimal_mark([*later, *islice((cell for row in rows for cell in row), 20_000)], separator)
 
 
-def _require_whole_last_line(text: str, separator: str, rows: list[list[str]]) -> None:
-    if not text.endswith(("\n", "\r")):
-        [last] = _split([text[max(map(text.rfind, "\r\n")) + 1 :]], separator)
+def _require_whole_last_line(text: bytes, separator: str, rows: list[list[str]]) -> None:
+    if not text.endswith((b"\n", b"\r")):
+        [last] = _split([text[max(map(text.rfind, b"\r\n")) + 1 :].decode()], separator)
         others = [len(row) for row in rows[:-1] if row]
         if others and len(last) < min(others) and any(map(is_number, last)):
             raise DataError("its last line is shorter than the others, so it is cut short")
 
 
 def _stays_text(name: str, column: int, rows: list[list[str]]) -> bool:
-    """Names and labels that a CSV parser would turn into numbers or booleans."""
+    """Plain text, and names and labels that would pass for numbers."""
     if naming_rank(name) is not None or (name and BOOKKEEPING.fullmatch(folded(name))):
         return True
-    return any(re.fullmatch(r"0\d+|true|false", row[column], re.I) for row in rows[:8] if column < len(row))
-
-
-def _column(series: Any, mark: str, quoted_marks: bool) -> Array:
-    values = series.to_numpy()
-    if values.dtype.kind in "iu" or (values.dtype.kind == "f" and not (quoted_marks and mark == ",")):
-        return values
-    return np.array(["" if cell != cell else str(cell).strip() for cell in values.tolist()], object)
+    return any(CODE_OR_WORD.fullmatch(row[column]) for row in rows if column < len(row))
 
 
 def _spelt(cell: Any) -> str:

@@ -20,7 +20,7 @@ from spectra.io.packing import SIGNATURES, SUFFIXES, unpack
 from spectra.io.signals import Pick
 from spectra.io.stored_array import StoredArray
 from spectra.io.table import coordinate, unique_names
-from spectra.io.text import decode
+from spectra.io.text import as_utf8
 
 RESERVED = (
     "sample",
@@ -97,7 +97,7 @@ def _given_names(picks: Sequence[Pick], files: list[str], sizes: Array) -> Array
     for (_, record), file, size in zip(picks, files, sizes.tolist(), strict=True):
         own = record.meta.get("sample")
         if isinstance(own, np.ndarray):
-            names += [name or f"row {row}" for row, name in enumerate(own.tolist(), 1)]
+            names += own.tolist() if own.all() else [name or f"row {row}" for row, name in enumerate(own.tolist(), 1)]
         elif own or size == 1:
             names.append(own or _stem(file))
         else:
@@ -105,12 +105,12 @@ def _given_names(picks: Sequence[Pick], files: list[str], sizes: Array) -> Array
             if len(picks) == 1:
                 return texts(range(1, size + 1)) if first else np.arange(size)
             names += [f"{stem}:{row}" for row in range(first, first + size)]
-    return np.array(names, object)
+    return np.fromiter(names, object, len(names))
 
 
 def _unique(given: Array, files: list[str], sizes: Array) -> Array:
     """Tell repeated names apart by their folders, and then by a number."""
-    if given.dtype != object or len(set(given)) == len(given):
+    if given.dtype != object or len(set(given.tolist())) == len(given):
         return given
     folders = np.repeat(texts(file.rpartition("/")[0] for file in files), sizes)
     homes = Counter(name for name, _ in set(zip(given, folders, strict=True)))
@@ -125,7 +125,7 @@ def read_sheet(path: str, options: Input) -> Grid:
         data = unpack(data) if data.startswith(SIGNATURES) else data
         if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             return Grid.of_workbook(BytesIO(data), options, as_typed=True)
-        return Grid.of_text(decode(data), options, as_typed=True)
+        return Grid.of_text(as_utf8(data), options, as_typed=True)
     except OSError as error:
         raise DataError(
             f"{path}: the sample sheet cannot be read ({error.strerror or error}). Check the path."

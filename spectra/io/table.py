@@ -58,7 +58,7 @@ def _table(grid: Grid, options: Input, unit: str, only_elements: bool) -> Record
     others = [column for column in candidates if column not in features]
     grid, notes = _valid_rows(grid, others)
 
-    values = grid.matrix(features, strict=True).astype(float).reshape(len(grid), len(features))
+    values = grid.matrix(features, strict=True).astype(float, copy=False).reshape(len(grid), len(features))
     cells = {
         "below_detection": np.array([grid.cells(column).below for column in features], bool).T.reshape(values.shape)
     }
@@ -71,8 +71,9 @@ def _table(grid: Grid, options: Input, unit: str, only_elements: bool) -> Record
         stated = analytes[column].unit if column in analytes else ""
         source = unit_columns.get(column, None if stated else row_units)
         common, factors = (stated or unit, 1.0) if source is None else _one_unit(grid.text(source), header[column])
-        for array in (values, *([cells["error"]] if "error" in cells else [])):
-            array[:, place] *= factors
+        if source is not None:
+            for array in (values, *([cells["error"]] if "error" in cells else [])):
+                array[:, place] *= factors
         units.append(common)
     if np.isinf(values).any():
         row, place = np.argwhere(np.isinf(values))[0]

@@ -31,6 +31,10 @@ def decode(data: bytes) -> str:
     return str(text).lstrip("\ufeff")
 
 
+def as_utf8(data: bytes) -> bytes:
+    return data if data.isascii() else decode(data).encode()
+
+
 class Header(dict[bytes, bytes]):
     """Fields by key, in which case, spaces and punctuation do not count. The first of a repeated key wins."""
 
@@ -96,16 +100,21 @@ def _date(text: str, day_first: bool | None) -> str:
 
 @cache
 def _scanner() -> Any:
-    from spectra.io import scanner  # numba is slow to import, and tables do not need it
+    from spectra.io import scanner  # numba is slow to import, and binary formats do not need it
 
     return scanner
 
 
+def closed(text: bytes) -> Array:
+    """As the scanner needs it."""
+    return np.frombuffer(text if text.endswith((b"\n", b"\r")) else text + b"\n", np.uint8)
+
+
 def scan(body: bytes, mark: str = ".", grouping: str = "") -> tuple[Array, int, int]:
     """The numbers in `body`, the number on each line (0 if lines differ), and where other text begins (or -1)."""
-    text = np.frombuffer(body + _scanner().ENDING, np.uint8)
-    values, whole, columns, stop = _scanner().scan(text, ord(mark), ord(grouping) if grouping else -1)
-    return values.astype(np.int32) if whole else values.copy(), columns, stop
+    text, out = closed(body), np.empty(len(body) // 2 + 1)
+    count, whole, columns, stop = _scanner().scan(text, ord(mark), ord(grouping) if grouping else -1, out)
+    return out[:count].astype(np.int32 if whole else float), columns, stop
 
 
 def numbers(body: bytes, mark: str = ".", grouping: str = "") -> Array:

@@ -74,7 +74,7 @@ class Align(Stage):
     def _warp(self, trace: Trace) -> tuple[Array, Array, float]:
         size = len(trace.values)
         target, own = self.anchors_, _anchors(trace)
-        pairs = _match(target[0], target[1], target[2], own[0], own[1], self.max_shift_ / trace.axis.step)
+        pairs = _pairs(target, own, self.max_shift_ / trace.axis.step)
         places = target[0, pairs[0]] if pairs.size else np.zeros(1)
         shifts = own[0, pairs[1]] - places if pairs.size else np.zeros(1)
         edges = np.arange(size + 1) - 0.5
@@ -107,21 +107,27 @@ def _shape(net: Array, trace: Trace) -> Array:
     return shape / (np.sqrt((shape**2).sum()) or 1)
 
 
-@kernel
-def _match(place: Array, size: Array, width: Array, own_place: Array, own_size: Array, reach: float) -> Array:
+def _pairs(target: Array, own: Array, reach: float) -> Array:
     """The best chain of (reference peak, own peak) pairs: each earns by height and likeness, and pays for bends."""
-    best = np.zeros((len(place), len(own_place)))
-    before = np.zeros((2, len(place), len(own_place)), np.int64)
-    tallest = -np.inf
+    low, high = np.searchsorted(own[0], target[0] - reach), np.searchsorted(own[0], target[0] + reach, "right")
+    rewards = 1 + 3 * np.exp((target[1] - target[1].max(initial=-np.inf)) / 2)
+    best = np.zeros((target.shape[1], own.shape[1]))
+    before = np.zeros((2, *best.shape), int)
+    _score_chains(target, own, reach, low, high, rewards, best, before)
+    chain, pair = [], divmod(int(best.argmax()), best.shape[1]) if best.any() else (-1, -1)
+    while pair[0] >= 0:
+        chain.append(pair)
+        pair = before.item(0, *pair), before.item(1, *pair)
+    return np.array(chain[::-1], int).reshape(-1, 2).T
+
+
+@kernel
+def _score_chains(
+    target: Array, own: Array, reach: float, low: Array, high: Array, rewards: Array, best: Array, before: Array
+) -> None:
+    """For each pair within reach, the score of the best chain that ends in it, and the pair before."""
+    place, size, width, own_place, own_size = target[0], target[1], target[2], own[0], own[1]
     for i in range(len(place)):
-        tallest = max(tallest, size[i])
-    top, end_i, end_j = 0.0, -1, -1
-    low, high = np.zeros(len(place), np.int64), np.zeros(len(place), np.int64)
-    for i in range(len(place)):
-        for j in range(len(own_place)):
-            low[i] += own_place[j] < place[i] - reach
-            high[i] += own_place[j] <= place[i] + reach
-        reward = 1 + 3 * np.exp((size[i] - tallest) / 2)
         for j in range(low[i], high[i]):
             shift = own_place[j] - place[i]
             chain, before[0, i, j] = -0.2 * abs(shift) / reach, -1
@@ -133,13 +139,4 @@ def _match(place: Array, size: Array, width: Array, own_place: Array, own_size: 
                     score = best[k, m] - (np.sqrt(1 + (bend / allowed) ** 2) - 1)
                     if score > chain and abs(bend) < gap / 2:
                         chain, before[0, i, j], before[1, i, j] = score, k, m
-            best[i, j] = chain + reward * max(1 - abs(own_size[j] - size[i]) / 4, 0.3)
-            if best[i, j] > top:
-                top, end_i, end_j = best[i, j], i, j
-    pairs = np.zeros((2, len(place)), np.int64)
-    first = len(place)
-    while end_i >= 0:
-        first -= 1
-        pairs[0, first], pairs[1, first] = end_i, end_j
-        end_i, end_j = before[0, end_i, end_j], before[1, end_i, end_j]
-    return pairs[:, first:]
+            best[i, j] = chain + rewards[i] * max(1 - abs(own_size[j] - size[i]) / 4, 0.3)

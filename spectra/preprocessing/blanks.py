@@ -7,6 +7,7 @@ import numpy as np
 
 from spectra.core.block import Array, Block
 from spectra.core.group import Group
+from spectra.core.kernel import kernel
 from spectra.preprocessing.integration import Trace
 
 WINDOW = 16  # peak widths
@@ -18,7 +19,7 @@ LACKING, LACKING_IF_CALLED = 0.65, 0.1
 
 def learn_blanks(traces: Sequence[Trace], names: Array) -> Group:
     """The usual tallest peak in each stretch of the run, or 0 where there is none of note."""
-    heights = np.quantile([_heights(trace, 0) for trace in traces], 0.6, axis=0)
+    heights = np.quantile([_heights(trace, 0.0) for trace in traces], 0.6, axis=0)
     third_tallest = np.sort(heights)[-3:][0]
     names_tell = np.mean([bool(CALLED_BLANK.search(str(name))) for name in names]) < 0.5
     return Group(names_tell=bool(names_tell)).add(
@@ -43,6 +44,12 @@ def _heights(trace: Trace, slack: float) -> Array:
     """`slack` widens each stretch on both sides, to allow for drift."""
     length = WINDOW * trace.width
     heights = np.zeros(int(len(trace.values) / length) + 1)
-    stretches = (trace.peaks.apex / length + [[-slack], [0], [slack]]).astype(int).clip(0, len(heights) - 1)
-    np.maximum.at(heights, stretches.ravel(), np.tile(trace.peaks.height, 3))
+    _raise_to_peaks(heights, trace.peaks.apex / length, trace.peaks.height, slack)
     return heights
+
+
+@kernel
+def _raise_to_peaks(stretches: Array, places: Array, heights: Array, slack: float) -> None:
+    for peak in range(len(places)):
+        for stretch in range(max(int(places[peak] - slack), 0), min(int(places[peak] + slack) + 1, len(stretches))):
+            stretches[stretch] = max(stretches[stretch], heights[peak])

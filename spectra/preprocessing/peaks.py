@@ -1,6 +1,8 @@
 """GC traces to a table of peak areas."""
 
+from collections.abc import Iterator
 from itertools import pairwise
+from statistics import median
 
 import numpy as np
 from pydantic import PositiveFloat
@@ -9,6 +11,7 @@ from spectra.core.block import Array, Axis, Block
 from spectra.core.errors import DataError, UsageError, counted, listing
 from spectra.core.group import Group
 from spectra.core.retention import group_times, nearest, new_peak_alert, time_names
+from spectra.preprocessing import matching
 from spectra.preprocessing.blanks import flag_blanks, is_blank, learn_blanks
 from spectra.preprocessing.integration import DETECTION, Trace
 from spectra.preprocessing.stage import Stage
@@ -44,18 +47,17 @@ class Peaks(Stage):
         traces = [
             trace for trace, name in zip(traces, block.names, strict=True) if not is_blank(trace, name, blanks)
         ] or traces
-        found = [(t.positions(t.peaks.apex), t.peaks.width * axis.step, t.peaks.height) for t in traces]
+        found = [(t.times, t.peaks.width * axis.step, t.peaks.height) for t in traces]
         wander = _wander(found)
         known = _consensus(found, width * axis.step, wander)
         known_reach = np.maximum(known[1], 2 * wander)
         clutter = _clutter(found, known, known_reach)
         if self.compounds:
-            names, (times, widths) = (
-                list(self.compounds),
-                self._locate(found, axis, width * axis.step, wander),
-            )
+            names = list(self.compounds)
+            times, widths = self._locate(found, axis, width * axis.step, wander)
         else:
-            times, widths = known[:2, known[2] >= max(clutter, UNMISTAKABLE * np.median([t.noise for t in traces]))]
+            least = max(clutter, UNMISTAKABLE * median(trace.noise for trace in traces))
+            times, widths = known[:2].compress(known[2] >= least, axis=1)
             if not len(times):
                 raise DataError("peaks: no peak stands above the noise. Check the signal, or name the compounds.")
             names = time_names(times, axis.units)
@@ -72,7 +74,7 @@ class Peaks(Stage):
             raise UsageError(f"peaks: the run covers {axis.extent}, which leaves out {listing(outside)}. Give minutes.")
         given = np.array(list(self.compounds.values()))
         seen = np.full((len(found), 2, len(given)), np.nan)
-        reach = np.broadcast_to(self.tolerance or np.maximum(2 * max(width, wander), 0.01 * np.abs(given)), len(given))
+        reach = np.full(len(given), self.tolerance or np.maximum(2 * max(width, wander), 0.01 * np.abs(given)))
         for run, (times, widths, heights) in enumerate(found):
             peak = _assign(times, heights, given, reach)
             seen[run][:, peak >= 0] = times[peak[peak >= 0]], widths[peak[peak >= 0]]
@@ -82,59 +84,50 @@ class Peaks(Stage):
 
     def apply(self, block: Block) -> Block:
         block.require_finite()
-        axis = self.state.axis
-        areas, errors, times = np.empty((3, len(block), len(axis)))
-        blank, alerts = np.zeros(len(block), bool), {}
-        for row, values in enumerate(block.values):
-            trace = Trace(values, block.axis, self.peak_width_)
-            areas[row], errors[row], times[row], strangers = self._integrate(trace)
-            blank[row] = is_blank(trace, block.names[row], self.state)
-            if len(strangers) and not blank[row]:
-                alerts[row] = new_peak_alert(strangers, block.axis.units)
-        cells = {"error": errors, "below_detection": np.isnan(times)}
-        units = f"{block.units or 'signal'}*{'s' if block.axis.name == 'time' else 'points'}"
-        return flag_blanks(block.having(values=areas, axis=axis, cells=cells, units=units), blank).alerted(alerts)
+        state, axis = self.state, block.axis
+        outlines, chosen = np.empty((len(block), 5, len(state.axis))), np.empty((len(block), len(state.axis)), int)
+        noise, blank, alerts = np.empty((len(block), 1)), np.zeros(len(block), bool), {}
+        for row, trace in enumerate(self._integrated(block, outlines, chosen)):
+            noise[row], blank[row] = trace.noise, is_blank(trace, block.names[row], state)
+            new = _unknown(trace.times, state["known_time"], state["known_reach"])
+            new &= trace.peaks.height > max(UNMISTAKABLE * trace.noise, state.attrs["clutter"])
+            new[chosen[row, chosen[row] >= 0]] = False
+            if new.any() and not blank[row]:
+                alerts[row] = new_peak_alert(trace.times[new], axis.units)
+        starts, ends, _, _, areas = outlines.transpose(1, 0, 2) * (60 if axis.name == "time" else 1)
+        cells = {"error": noise * (ends - starts) / np.sqrt(2), "below_detection": chosen < 0}
+        units = f"{block.units or 'signal'}*{'s' if axis.name == 'time' else 'points'}"
+        table = block.having(values=np.ascontiguousarray(areas), axis=state.axis, cells=cells, units=units)
+        return flag_blanks(table, blank).alerted(alerts)
 
     def outline(self, block: Block) -> Array:
         """The start, end and baseline levels of each compound in the first run, for drawing."""
-        limits = self._limits(Trace(block.values[0], block.axis, self.peak_width_))[1]
-        return np.vstack([block.axis.values[limits[:2].astype(int)], limits[2:]]).T
+        outlines = np.empty((1, 5, len(self.state.axis)))
+        next(self._integrated(block, outlines, np.empty((1, len(self.state.axis)), int)))
+        return outlines[0, :4].T
 
-    def _limits(self, trace: Trace) -> tuple[Array, Array]:
-        """For each compound its peak (or -1), and the start, end and two baseline levels of its integration."""
-        peaks, centres = trace.peaks, self.retention_time_
-        times = trace.positions(peaks.apex)
-        chosen = _assign(times, peaks.height, centres, self.reach_)
-        window = np.searchsorted(trace.axis.values, [centres - 1.3 * self.width_, centres + 1.3 * self.width_])
-        window = window.clip(0, len(trace.values) - 1)
-        limits = np.vstack([window, trace.smooth[window]])
-        limits[:, chosen >= 0] = np.array([peaks.start, peaks.end, peaks.start_level, peaks.end_level])[
-            :, chosen[chosen >= 0]
-        ]
-        return chosen, limits
-
-    def _integrate(self, trace: Trace) -> tuple[Array, Array, Array, Array]:
-        chosen, limits = self._limits(trace)
-        times = trace.positions(trace.peaks.apex)
-        # On a neighbour's flank the straight baseline lies above the trace, and no area is negative.
-        areas = np.maximum(trace.areas(*limits), 0)
-        seconds = (limits[1] - limits[0]) * trace.axis.step * (60 if trace.axis.name == "time" else 1)
-        other = trace.peaks.height > max(UNMISTAKABLE * trace.noise, self.clutter_)
-        other &= _unknown(times, self.known_time_, self.known_reach_)
-        other[chosen[chosen >= 0]] = False
-        return areas, trace.noise * seconds / np.sqrt(2), np.append(times, np.nan)[chosen], times[other]
+    def _integrated(self, block: Block, outlines: Array, chosen: Array) -> Iterator[Trace]:
+        """Each run, once its rows of the two arrays are filled: see `matching.integrate`."""
+        centres, reach, width = self.retention_time_, np.array(self.reach_), self.peak_width_
+        positions = block.axis.values.astype(float)
+        windows = np.searchsorted(positions, centres + 1.3 * np.outer([-1, 1], self.width_)).clip(0, len(positions) - 1)
+        for row, values in enumerate(block.values):
+            trace = Trace(values, block.axis, width)
+            chosen[row] = _assign(trace.times, trace.peaks.height, centres, reach)
+            matching.integrate(trace.values, trace.smooth, positions, trace.table, chosen[row], windows, outlines[row])
+            yield trace
 
 
 def _wander(found: list[Found]) -> float:
     """How far the tall peaks move between runs. After alignment, hardly at all."""
     tall = [times[np.argsort(heights)[-30:]] for times, _, heights in found]
-    distances = [np.median(nearest(one[-10:], other)[1]) for one, other in pairwise(tall) if len(one) and len(other)]
-    return float(np.quantile(distances, 0.9)) if distances else 0.0
+    moves = [median(nearest(one[-10:], other)[1].tolist()) for one, other in pairwise(tall) if len(one) and len(other)]
+    return float(np.quantile(moves, 0.9)) if moves else 0.0
 
 
 def _unknown(times: Array, known: Array, reach: Array) -> Array:
-    closest, distance = nearest(times, known)
-    return distance > np.append(reach, 0)[closest]
+    matching.mark_unknown(times, known, reach, unknown := np.empty(len(times), bool))
+    return unknown
 
 
 def _clutter(found: list[Found], known: Array, reach: Array) -> float:
@@ -156,20 +149,18 @@ def _consensus(found: list[Found], width: float, wander: float) -> Array:
     stretched = np.empty(len(times))
     stretched[order] = np.cumsum(np.diff(times[order], prepend=times.min()) / local[order])
     groups = group_times(stretched, 0.8)
-    members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
-    fewest = max(COMMON * len(found), 2 if len(found) > 3 else 1)
+    sizes = np.bincount(groups)
     summary = [
-        (np.median(times[m]), np.median(widths[m]), np.quantile(heights[m], 0.75)) for m in members if len(m) >= fewest
+        _quantiles(values, groups, sizes, share) for values, share in [(times, 0.5), (widths, 0.5), (heights, 0.75)]
     ]
-    return np.array(summary).reshape(-1, 3).T
+    return np.compress(sizes >= max(COMMON * len(found), 2 if len(found) > 3 else 1), summary, axis=1)
+
+
+def _quantiles(values: Array, groups: Array, sizes: Array, share: float) -> Array:
+    places = np.cumsum(sizes) - sizes + share * (sizes - 1)
+    return np.interp(places, np.arange(len(values)), values[np.lexsort((values, groups))])
 
 
 def _assign(times: Array, heights: Array, targets: Array, reach: Array) -> Array:
-    """For each target, the best of the peaks that are nearest to it and within reach, or -1."""
-    target, distance = nearest(times, targets)
-    merit = np.log(heights) - 8 * (distance / reach[target]) ** 2
-    order = np.argsort(merit)
-    order = order[distance[order] <= reach[target[order]]]
-    chosen = np.full(len(targets), -1)
-    chosen[target[order]] = order  # the best is written last
+    matching.assign(times, heights, targets, reach, chosen := np.empty(len(targets), int), np.empty(len(targets)))
     return chosen

@@ -29,7 +29,7 @@ def subtract_baseline(values: Array, rule: int, lam: float, p: float = 0.0) -> A
     diagonal, beside = np.full(size, 6.0 * lam), np.full(size, -4.0 * lam)
     diagonal[[0, -1]], diagonal[[1, -2]] = lam, 5 * lam
     beside[[0, -2]], beside[-1] = -2 * lam, 0
-    sums = np.zeros((5, LANES))
+    sums = np.zeros(7 * LANES)
     lanes = np.zeros((2, LANES), np.int64)
     _iterate(values, out, rule, lam, p, diagonal, beside, factors, data, weights, sums, lanes)
     return out
@@ -42,7 +42,7 @@ def _iterate(
 ) -> None:  # fmt: skip
     count, size = values.shape
     spectrum, iteration = lanes[0], lanes[1]
-    magnitude = sums[4]
+    magnitude = sums[4 * LANES :]
     started = finished = 0
     while finished < count:
         for lane in range(LANES):
@@ -61,7 +61,7 @@ def _iterate(
         for lane in range(LANES):
             if iteration[lane] == 0:
                 continue
-            if sums[0, lane] >= TOLERANCE and iteration[lane] < MOST_ITERATIONS:
+            if sums[lane] >= TOLERANCE and iteration[lane] < MOST_ITERATIONS:
                 iteration[lane] += 1
                 continue
             row = spectrum[lane]
@@ -97,22 +97,23 @@ def _solve(lam: float, diagonal: Array, beside: Array, factors: Array, data: Arr
 
 @kernel
 def _reweight(rule: int, p: float, factors: Array, data: Array, weights: Array, sums: Array, iteration: Array) -> None:
-    """Set new weights, and leave each lane's measure of change in sums[0]."""
+    """Set new weights, and leave each lane's measure of change in sums[lane]."""
     size = len(data)
-    flat = sums.ravel()
+    change = sums[5 * LANES :]
     for k in range(4 * LANES):
-        flat[k] = 0
+        sums[k] = 0
+    for k in range(2 * LANES):
+        change[k] = 0
     if rule != ASLS:
-        _describe_negative_residuals(factors, data, flat)
+        _describe_negative_residuals(factors, data, sums)
     for k in range(LANES):
-        below, total, squares = flat[k], flat[LANES + k], flat[2 * LANES + k]
-        flat[3 * LANES + k] = below
+        below, total, squares = sums[k], sums[LANES + k], sums[2 * LANES + k]
+        sums[3 * LANES + k] = below
         if rule == ARPLS:
             spread = np.sqrt(max(squares - total * total / below, 1e-300) / (below - 1))
-            flat[k], flat[LANES + k] = 2 / spread, 2 * spread - total / below
+            sums[k], sums[LANES + k] = 2 / spread, 2 * spread - total / below
         elif rule == AIRPLS:
-            flat[k] = min(iteration[k], 50) / total
-    change = np.zeros(2 * LANES)
+            sums[k] = min(iteration[k], 50) / total
     for i in range(size):
         z, y, w = factors[(i + 2) * ROW + SOLUTION :], data[i], weights[i]
         if rule == ASLS:
@@ -120,17 +121,17 @@ def _reweight(rule: int, p: float, factors: Array, data: Array, weights: Array, 
                 _set_weight(w, k, p if y[k] > z[k] else 1 - p, change)
         elif rule == ARPLS:
             for k in range(LANES):
-                _set_weight(w, k, 1 / (1 + _exp(flat[k] * (y[k] - z[k] - flat[LANES + k]))), change)
+                _set_weight(w, k, 1 / (1 + _exp(sums[k] * (y[k] - z[k] - sums[LANES + k]))), change)
         else:
             for k in range(LANES):
-                w[k] = _exp(flat[k] * (y[k] - z[k])) if y[k] < z[k] else 0
+                w[k] = _exp(sums[k] * (y[k] - z[k])) if y[k] < z[k] else 0
     for k in range(LANES):
-        if rule != ASLS and flat[3 * LANES + k] < 2:  # nothing is left under the baseline to fit it to
-            flat[k] = 0
+        if rule != ASLS and sums[3 * LANES + k] < 2:  # nothing is left under the baseline to fit it to
+            sums[k] = 0
         elif rule == AIRPLS:
-            flat[k] = -flat[LANES + k] / flat[4 * LANES + k]
+            sums[k] = -sums[LANES + k] / sums[4 * LANES + k]
         else:
-            flat[k] = np.sqrt(change[k] / change[LANES + k])
+            sums[k] = np.sqrt(change[k] / change[LANES + k])
 
 
 @inlined

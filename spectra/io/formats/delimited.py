@@ -14,7 +14,7 @@ from spectra.io.grid import Grid
 from spectra.io.options import Input
 from spectra.io.record import Export, Format, NotData, Record, TableError, linear_axis, peak_list
 from spectra.io.table import plain_table, sample_coords
-from spectra.io.text import decode, scan
+from spectra.io.text import as_utf8, decode, scan
 
 FEWEST_CHANNELS = 32
 FEWEST_UNTITLED_POINTS = 100  # fewer rows under no axis title are more likely a table
@@ -24,7 +24,7 @@ OWN_HEADING = ["sample", "axis_unit", "unit", "technique"]  # of the CSV that `s
 
 def read_text(export: Export) -> list[Record]:
     try:
-        grid = _bare_numbers(export.data) or Grid.of_text(decode(export.data), export.options)
+        grid = _bare_numbers(export.data) or Grid.of_text(as_utf8(export.data), export.options)
     except NotData:
         raise
     except DataError as error:
@@ -127,14 +127,13 @@ def _spectra_in_rows(grid: Grid, export: Export) -> Record | None:
     channels, positions, title = _channel_columns(grid, 2 if own else FEWEST_CHANNELS)
     if not channels or (own and grid.text(3)[0] == "table"):
         return None
-    values = grid.matrix(channels, strict=True)
+    order = np.arange(len(channels)) if positions is None else np.argsort(positions, kind="stable")
+    values = grid.matrix(np.take(channels, order).tolist(), strict=True)
     meta = sample_coords(grid, sorted(set(range(len(grid.header))) - set(channels)))
     title, units, technique = (meta.pop(name)[0] for name in OWN_HEADING[1:]) if own else (title, "", "")
     if positions is None:
         axis: Axis = linear_axis("channel", len(channels))
     else:
-        order = np.argsort(positions, kind="stable")
-        values = values[:, order]
         axis = guess_axis(positions[order], title, values, export.options, otherwise="energy")
     return Record(values, axis, technique, units, meta=meta, converted=own)
 

@@ -24,7 +24,7 @@ class NetCDF:
     def __init__(self, data: bytes) -> None:
         self._data, self._at = data, 4
         [records] = self._next(ONE)
-        lengths = [(self._name(), *self._next(ONE))[1] for _ in self._entries()]
+        lengths = list({self._name(): self._next(ONE)[0] for _ in self._entries()}.values())
         self.attrs = self._attributes()
         headers = {}
         for _ in self._entries():
@@ -38,7 +38,9 @@ class NetCDF:
         self.variables: dict[bytes, Variable] = {}
         for name, (shape, kind, attrs, start) in headers.items():
             if shape[:1] == [0]:
-                rows = np.ndarray((records, prod(shape[1:])), kind, data, start * (records > 0), (stride, kind.itemsize))
+                rows = np.ndarray(
+                    (records, prod(shape[1:])), kind, data, start * (records > 0), (stride, kind.itemsize)
+                )
                 self.variables[name] = Variable(rows.reshape(records, *shape[1:]), attrs)
             else:
                 self.variables[name] = Variable(np.ndarray(shape, kind, data, start), attrs)

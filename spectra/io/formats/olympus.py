@@ -7,14 +7,14 @@ from spectra.core.block import Array
 from spectra.core.errors import DataError
 from spectra.io.grid import split_rows
 from spectra.io.record import Export, Format, Record, require_count, spectrum
-from spectra.io.text import Header, decode, number_rows, timestamp
+from spectra.io.text import Header, number_rows, timestamp
 
 
 def read(export: Export) -> list[Record]:
     counts_start = re.search(rb'[\r\n][ "]*[\t,;][ "]*\d', export.data)
     if not counts_start:
         raise DataError("it holds no counts, so it is cut short")
-    keys, *columns = zip(*split_rows(decode(export.data[: counts_start.start()]))[-40:], strict=False)
+    keys, *columns = zip(*split_rows(export.data[: counts_start.start()])[-40:], strict=False)
     headers = [
         Header.of((key.encode(), cell.encode()) for key, cell in zip(keys, cells, strict=True))
         for cells in columns

@@ -7,13 +7,12 @@ from spectra.core.block import texts
 from spectra.io.cells import parse_cells
 from spectra.io.grid import split_rows
 from spectra.io.record import Export, Format, Record, peak_list
-from spectra.io.text import decode
 
 HEADING = re.compile(rb'\s*[^\r\n]+[\r\n]+"?(time|rt)"?[\t,;]"?area"?[\t,;]*[\r\n]')
 
 
 def read(export: Export) -> list[Record]:
-    names, _, *rows = split_rows(decode(export.data))
+    names, _, *rows = split_rows(export.data)
     mark = "," if any("," in cell for cell in rows[0]) else "."
     columns = [parse_cells(texts(cells), mark).values for cells in zip_longest(*rows, fillvalue="")]
     return [

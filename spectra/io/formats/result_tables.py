@@ -9,14 +9,14 @@ from spectra.core.errors import DataError
 from spectra.io.grid import Grid, split_rows
 from spectra.io.record import Export, Format, Record
 from spectra.io.table import element_table
-from spectra.io.text import decode
+from spectra.io.text import as_utf8
 
 
 def read_bruker(export: Export) -> list[Record]:
     """A new header line precedes every change of columns."""
     heading: list[str] = []
     assays = []
-    for row in split_rows(decode(export.data)):
+    for row in split_rows(export.data):
         if row[0].lower() == "file #":
             heading = row
         elif heading:
@@ -30,7 +30,7 @@ def read_bruker(export: Export) -> list[Record]:
 
 def read_panalytical(export: Export) -> list[Record]:
     """Each element stands above four columns, of which C is the concentration."""
-    elements, heading, *rows = split_rows(decode(export.data))
+    elements, heading, *rows = split_rows(export.data)
     names, element = [], ""
     for above, title in zip([*elements, *[""] * len(heading)], heading, strict=False):
         element = above or element
@@ -40,7 +40,7 @@ def read_panalytical(export: Export) -> list[Record]:
 
 
 def read_itrax(export: Export) -> list[Record]:
-    grid = Grid.of_text(decode(export.data), export.options)
+    grid = Grid.of_text(as_utf8(export.data), export.options)
     return [element_table(grid, export.options, unit="counts")]
 
 

@@ -1,0 +1,42 @@
+import csv
+from io import StringIO
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from spectra import DataError
+from spectra.io import body
+from spectra.io.body import read_columns
+
+CELLS = st.text('ab1.,;\t"\n\r é-e', max_size=6)
+ROWS = st.lists(st.tuples(CELLS, st.integers(-(10**15), 10**15), CELLS), min_size=1, max_size=12)
+
+
+@given(ROWS, st.sampled_from(",;\t|"), st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]), st.integers(1, 200))
+def test_what_the_csv_module_writes_is_read_back_in_parts_of_any_size(rows, separator, quoting, size):
+    text = StringIO()
+    csv.writer(text, delimiter=separator, quoting=quoting).writerows(rows)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(body, "PART_BYTES", size)
+        columns = read_columns(text.getvalue().encode(), 0, separator, ".", [True, False, True])
+    assert list(zip(*columns, strict=True)) == [(a.strip(), b, c.strip()) for a, b, c in rows]
+
+
+@given(st.lists(st.floats(allow_nan=False, allow_infinity=False, max_value=1e280, min_value=-1e280), min_size=1))
+def test_floats_are_read_to_their_last_digit(values):
+    [found] = read_columns("\n".join(map(repr, values)).encode(), 0, ";", ".", [False])
+    np.testing.assert_allclose(found, values, rtol=5e-16, atol=1e-290)
+
+
+def test_text_far_down_a_column_keeps_every_cell_as_typed():
+    first, second = read_columns(b"1;1,50\n" * 99 + b"2;<LOD\n3", 0, ";", ",", [False, False])
+    assert (first.dtype, first[-1]) == (np.int64, 3)
+    assert second[[0, -2, -1]].tolist() == ["1,50", "<LOD", ""]
+
+
+@pytest.mark.parametrize("fault", [b"5,6,7", b'5,"6'])
+def test_a_long_row_or_an_open_quote_is_named_by_its_line(fault):
+    with pytest.raises(DataError, match="line 4"):
+        read_columns(b"a,b\r\n1,2\r\n\r\n" + fault + b"\r\n8,9\r\n", 5, ",", ".", [False, False])
