@@ -50,7 +50,7 @@ FEATURES = [
     Feature("pls", "scikit-learn", "regress", {"response": "y", "cv": 10}, 1100),
     Feature("pcr", "scikit-learn", "regress", {"response": "y", "method": "pcr", "cv": 10}, 530),
     Feature("factor", "scikit-learn", "factor", {"factors": 4, "method": "ml"}, 2300, "table"),
-    Feature("ward", "SciPy", "cluster", {"clusters": 5}, 4300, "table"),
+    Feature("ward", "fastcluster", "cluster", {"clusters": 5}, 4300, "table"),
     Feature("kmeans", "scikit-learn", "cluster", {"method": "kmeans", "clusters": 5}, 21_000, "table"),
     Feature("two_step", "scikit-learn", "cluster", {"method": "two_step", "clusters": 5}, 210_000, "table"),
     Feature("classical", "scikit-learn", "mds", {}, 2300, "table"),

@@ -184,9 +184,10 @@ def factor(x: np.ndarray) -> np.ndarray:
 
 
 def ward(x: np.ndarray) -> np.ndarray:
-    from scipy.cluster.hierarchy import fcluster, linkage
+    from fastcluster import linkage_vector
+    from scipy.cluster.hierarchy import fcluster
 
-    return fcluster(linkage(x, "ward"), 5, "maxclust")
+    return fcluster(linkage_vector(x, "ward"), 5, "maxclust")
 
 
 def kmeans(x: np.ndarray) -> np.ndarray:

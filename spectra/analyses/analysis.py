@@ -85,6 +85,9 @@ class Analysis(Estimator):
         """The per-sample columns that it reads. They are never features."""
         return [getattr(self, self.target)] if self.target and getattr(self, self.target) else []
 
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"space": self.space}  # the result's own is in words
+
     def default_reference(self, coords: Mapping[str, Array]) -> Array | None:
         return None
 

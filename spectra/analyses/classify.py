@@ -10,6 +10,7 @@ from pydantic import Field, PositiveInt
 from spectra.analyses.analysis import Analysis, Study, classes_of
 from spectra.analyses.class_models import FEWEST_FOR_SIMCA
 from spectra.analyses.classifier import Classifier, Plan, Verdict, label_free
+from spectra.analyses.distances import squared_distances
 from spectra.analyses.scoring import (
     add_objects,
     add_performance,
@@ -140,10 +141,7 @@ class Classify(Analysis):
         return self.state["class"]
 
     def settings(self) -> dict[str, Any]:
-        return super().settings() | {
-            "space": self.space,
-            "components": self.components,
-        }  # chosen anew in each fold
+        return super().settings() | {"components": self.components}  # chosen anew in each fold
 
     @property
     def _label(self) -> str:
@@ -213,11 +211,11 @@ class Classify(Analysis):
         if study.replicates:
             add_objects(result, study.column(study.replicates))
         if len(points) <= MOST_WITH_NEIGHBOURS:
-            members = model["point"]
-            distances = (members**2).sum(axis=1) - 2 * points @ members.T
+            distances = squared_distances(points, model["point"])
             if own_objects is not None:
                 distances[study.objects()[:, None] == own_objects] = np.inf
-            order = np.argsort(distances, axis=1)[:, :NEIGHBOURS]
+            count = min(NEIGHBOURS, distances.shape[1])
+            order = np.argpartition(distances, range(count), axis=1)[:, :count]
             result.add_all(
                 "sample neighbour",
                 nearest=model["member_name"][order],

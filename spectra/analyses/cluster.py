@@ -5,14 +5,13 @@ from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
-from scipy.cluster import hierarchy
-from scipy.spatial.distance import cdist, squareform
 
+from spectra.analyses import grouping
 from spectra.analyses.analysis import Analysis, Study, classes_of, pack, require_at_most, unpack
 from spectra.analyses.class_models import class_means
-from spectra.analyses.distances import Metric, distances, in_space
-from spectra.analyses.gaps import Filler
-from spectra.core.block import Array
+from spectra.analyses.distances import Metric, distance_table, distances, in_space, squared_distances
+from spectra.analyses.gaps import Filler, without_gaps
+from spectra.core.block import EVERYTHING, Array, Selection
 from spectra.core.errors import DataError, UsageError, counted, listing
 from spectra.core.group import Group
 
@@ -20,7 +19,9 @@ MOST_HIERARCHICAL = 20_000
 MOST_CLUSTERS_TRIED = 10
 SILHOUETTE_ROWS = 2000
 START_ROWS = 5000  # k-means tries its many starts on these, and then refines the best on all
-MOST_MOVES = 20
+MOST_STARTS_ON_MANY = 20
+MOST_STEPS, MOST_MOVES = 300, 20
+WIDEST_WITHOUT_TABLE = 100  # variables, beyond which a table of distances is quicker than measuring them anew
 FIRST_STEP_CENTRES = 200
 
 
@@ -54,8 +55,8 @@ class Cluster(Analysis):
         x = filler.fill(reference.values)
         result = Group(method=self.method, space="PCA scores" if study.is_on_scores else "variables")
         cut = self._kmeans(x) if self.method == "kmeans" else self._tree(x, result)
-        probe = np.sort(np.random.default_rng(0).permutation(len(x))[:SILHOUETTE_ROWS])
-        between = squareform(distances(x[probe], self.metric, self.p))
+        probe = _some(len(x), SILHOUETTE_ROWS)
+        between = distance_table(x[probe], self.metric, self.p)
         count = self.clusters
         if count is None:
             tried = range(2, min(MOST_CLUSTERS_TRIED, len(x) - 1) + 1)
@@ -76,8 +77,7 @@ class Cluster(Analysis):
         result.add("far", "sample", result["distance"] > model.attrs["far"])
         result.add_numbering("cluster", len(sizes)).add("size", "cluster", sizes)
         result.add_all("", within_ss=squares.sum(), silhouette=_silhouette(between, codes[probe]))
-        table = study.table.rows(rows)
-        profile = class_means(Filler.fit(table).fill(table.values), codes, len(sizes))[1]
+        profile = class_means(without_gaps(study.table.rows(rows)), codes, len(sizes))[1]
         result.add_axis(study.table.axis).add("profile", f"cluster {study.table.axis.name}", profile)
         chosen = "" if self.clusters else ", the count with the best silhouette"
         notes = [
@@ -108,35 +108,36 @@ class Cluster(Analysis):
     def labels_(self) -> Array:
         return self.state["label"]
 
-    def settings(self) -> dict[str, Any]:
-        return super().settings() | {"space": self.space}
-
-    def _kmeans(self, x: Array) -> Callable[[int, Array | None], Array]:
+    def _kmeans(self, x: Array) -> Callable[[int, Selection | None], Array]:
         """A function from a count to the labels of some rows, or of all."""
 
-        def cut(count: int, rows: Array | None) -> Array:
+        def cut(count: int, rows: Selection | None) -> Array:
             return _kmeans(x, count, self.starts) if rows is None else _kmeans(x[rows], count, min(self.starts, 20))
 
         return cut
 
-    def _tree(self, x: Array, result: Group) -> Callable[[int, Array | None], Array]:
+    def _tree(self, x: Array, result: Group) -> Callable[[int, Selection | None], Array]:
         leaves = np.arange(len(x))
         if self.method == "two_step":
-            leaves = np.unique(
-                _kmeans(x, min(FIRST_STEP_CENTRES, max(len(x) // 3, self.clusters or 3)), 1, refine=False),
-                return_inverse=True,
-            )[1]
+            leaves = _first_step(x, min(FIRST_STEP_CENTRES, max(len(x) // 3, self.clusters or 3)))
             sizes = np.bincount(leaves)
-            merges = _weighted_ward(np.array([np.bincount(leaves, column) for column in x.T]).T / sizes[:, None], sizes)
+            merges = grouping.ward(np.array([np.bincount(leaves, column) / sizes for column in x.T]).T, sizes)
         else:
             require_at_most(len(x), MOST_HIERARCHICAL, f"{self.method} linkage", "Use method: two_step or kmeans.")
-            merges = hierarchy.linkage(distances(x, self.metric, self.p), self.method)
+            merges = self._linkage(x)
         result.add("height", "merge", merges[:, 2]).add("linkage", "merge field", merges)
 
-        def cut(count: int, rows: Array | None) -> Array:
+        def cut(count: int, rows: Selection | None) -> Array:
             return _undo_merges(merges, count)[leaves if rows is None else leaves[rows]]
 
         return cut
+
+    def _linkage(self, x: Array) -> Array:
+        if self.method == "ward" and x.shape[1] <= WIDEST_WITHOUT_TABLE:
+            return grouping.ward(x, np.ones(len(x)))
+        from scipy.cluster.hierarchy import linkage
+
+        return linkage(distances(x, self.metric, self.p), self.method)
 
     def _add_cross_table(self, result: Group, study: Study) -> list[str]:
         if not self.compare:
@@ -154,28 +155,29 @@ class Cluster(Analysis):
         return [f"Against {self.compare}, the adjusted Rand index is {index:.2f}."]
 
 
-def _kmeans(x: Array, count: int, starts: int, *, refine: bool = True) -> Array:
-    from sklearn.cluster import KMeans
+def _kmeans(x: Array, count: int, starts: int) -> Array:
+    columns = _columns(x[_some(len(x), START_ROWS)])
+    starts = starts if len(x) <= START_ROWS else min(starts, MOST_STARTS_ON_MANY)
+    tried = (grouping.seeds(columns, draws) for draws in np.random.default_rng(0).random((starts, count)))
+    fits = ((*grouping.lloyd(columns, centres, MOST_STEPS), centres) for centres in tried)
+    _, labels, centres = min(fits, key=lambda fit: fit[0])
+    return _polished(x, labels) if len(x) <= START_ROWS else grouping.lloyd(_columns(x), centres, MOST_STEPS)[1]
 
-    rows = (
-        x
-        if len(x) <= START_ROWS
-        else x[
-            np.random.default_rng(0).choice(
-                len(x), START_ROWS if refine else min(len(x), 4 * START_ROWS), replace=False
-            )
-        ]
-    )
-    model = KMeans(
-        min(count, len(np.unique(rows, axis=0))),
-        n_init=starts if rows is x else min(starts, 10),
-        random_state=0,
-    ).fit(rows)
-    if rows is x:
-        return _polished(x, model.labels_) if refine else model.labels_
-    return (
-        KMeans(model.n_clusters, init=model.cluster_centers_, n_init=1).fit(x).labels_ if refine else model.predict(x)
-    )
+
+def _first_step(x: Array, count: int) -> Array:
+    """Many small groups, which need not be the best ones."""
+    columns = _columns(x[_some(len(x), 2 * START_ROWS)])
+    centres = grouping.seeds(columns, np.random.default_rng(0).random(count))
+    grouping.lloyd(columns, centres, 10)
+    return np.unique(grouping.lloyd(_columns(x), centres, 1)[1], return_inverse=True)[1]
+
+
+def _some(count: int, most: int) -> Selection:
+    return np.sort(np.random.default_rng(0).choice(count, most, replace=False)) if count > most else EVERYTHING
+
+
+def _columns(x: Array) -> Array:
+    return np.ascontiguousarray(x.T, float)
 
 
 def _polished(x: Array, labels: Array) -> Array:
@@ -183,7 +185,7 @@ def _polished(x: Array, labels: Array) -> Array:
     rows = np.arange(len(x))
     for _ in range(MOST_MOVES):
         sizes, centres = class_means(x, labels, labels.max() + 1)
-        squares = cdist(x, centres, "sqeuclidean")
+        squares = squared_distances(x, centres)
         leaving = squares[rows, labels] * sizes[labels] / np.maximum(sizes[labels] - 1, 1)
         gains = leaving[:, None] - squares * sizes / (sizes + 1)
         gains[rows, labels] = 0
@@ -194,29 +196,14 @@ def _polished(x: Array, labels: Array) -> Array:
     return labels
 
 
-def _weighted_ward(centres: Array, sizes: Array) -> Array:
-    """Ward's linkage for points that each stand for many, which SciPy's does not take."""
-    centres, sizes = centres.copy(), sizes.astype(float)
-    names, leaves, merges = list(range(len(sizes))), np.ones(len(sizes)), []
-    for step in range(len(sizes) - 1):
-        cost = (
-            2 * np.outer(sizes, sizes) / np.add.outer(sizes, sizes) * squareform(distances(centres, "sqeuclidean", 2))
-        )
-        np.fill_diagonal(cost, np.inf)
-        i, j = sorted(divmod(int(cost.argmin()), len(cost)))
-        merges.append([names[i], names[j], np.sqrt(cost[i, j]), leaves[i] + leaves[j]])
-        centres[i] = (sizes[i] * centres[i] + sizes[j] * centres[j]) / (sizes[i] + sizes[j])
-        sizes[i], leaves[i], names[i] = sizes[i] + sizes[j], leaves[i] + leaves[j], len(names) + 2 * step
-        centres, sizes, leaves = (np.delete(values, j, axis=0) for values in (centres, sizes, leaves))
-        del names[j]
-    return np.array(merges).reshape(-1, 4)
-
-
 def _undo_merges(merges: Array, count: int) -> Array:
     """Labels with the last merges undone. Cutting by height would fail where centroid heights decrease."""
-    by_order = merges.copy()
-    by_order[:, 2] = np.arange(len(merges))
-    return hierarchy.fcluster(by_order, len(merges) - count + 0.5, "distance") if len(merges) else np.zeros(1, int)
+    leaves = len(merges) + 1
+    parents, kept = np.arange(2 * leaves - 1), max(leaves - count, 0)
+    parents[merges[:kept, :2].astype(int)] = leaves + np.arange(kept)[:, None]
+    for _ in range(leaves.bit_length()):
+        parents = parents[parents]
+    return parents[:leaves]
 
 
 def _silhouette(between: Array, labels: Array) -> float:
@@ -235,7 +222,7 @@ def _assign(model: Group, study: Study, rows: Array) -> Group:
     values = study.variables.values
     rows = rows & study.variables.measured
     x, centres = unpack(Filler, model.children["filler"]).fill(values[rows]), model["centres"]
-    nearest = ((centres**2).sum(axis=1) - 2 * x @ centres.T).argmin(axis=1)
+    nearest = squared_distances(x, centres).argmin(axis=1)
     label, distance = np.zeros(len(values), int), np.full(len(values), np.nan)
     label[rows], distance[rows] = nearest + 1, np.linalg.norm(x - centres[nearest], axis=1)
     return Group().add("sample", "sample", study.variables.names).add_all("sample", label=label, distance=distance)

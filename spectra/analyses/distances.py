@@ -3,7 +3,6 @@
 from typing import Literal
 
 import numpy as np
-from scipy.spatial.distance import pdist
 
 from spectra.analyses.analysis import Study
 from spectra.core.block import Array
@@ -19,8 +18,30 @@ def in_space(study: Study, space: str | None) -> Study:
     return study.on_scores() if space == "scores" or (space is None and many and study.scores is not None) else study
 
 
+def squared_distances(x: Array, others: Array) -> Array:
+    """From each row of `x` to each of `others`, by one matrix product."""
+    centre = others.mean(axis=0)
+    x, others = x - centre, others - centre
+    squares = x @ (-2 * others.T)
+    squares += np.vecdot(x, x)[:, None]
+    squares += np.vecdot(others, others)
+    return np.maximum(squares, 0, out=squares)
+
+
+def distance_table(x: Array, metric: str, p: float) -> Array:
+    if metric != "euclidean":
+        from scipy.spatial.distance import squareform
+
+        return squareform(distances(x, metric, p))
+    squares = squared_distances(x := x.astype(float), x)
+    np.fill_diagonal(squares, 0)
+    return np.sqrt(squares, out=squares)
+
+
 def distances(x: Array, metric: str, p: float) -> Array:
     """Between all pairs of rows, in SciPy's condensed form."""
+    from scipy.spatial.distance import pdist
+
     if metric == "chi_square":
         if x.min() < 0 or not x.sum(axis=1).all():
             raise DataError("The chi-square distance needs values that are not negative, and no empty row.")

@@ -16,7 +16,7 @@ from spectra.decomposition.exact import positive_largest
 
 MOST_VARIABLES = 500
 LEAST_UNIQUENESS = 0.005
-MOST_EM_STEPS = 20_000
+MOST_STEPS = 2000
 KMO_WORDS = [(0.8, "well suited"), (0.6, "suited"), (0.5, "barely suited"), (-1, "not suited")]
 
 
@@ -61,7 +61,7 @@ class Factor(Analysis):
         )
         notes = [_add_adequacy(result, correlation, n, axis.name, singular=rank < p)]
         if self.method == "ml":
-            loadings, uniqueness = _maximum_likelihood(correlation, loadings)
+            loadings, uniqueness = _maximum_likelihood(correlation, count)
             notes += _add_fit(result, correlation, loadings, uniqueness, n)
             if (heywood := uniqueness <= 1.05 * LEAST_UNIQUENESS).any():
                 notes.append(
@@ -164,20 +164,33 @@ def _add_adequacy(result: Group, correlation: Array, n: int, dim: str, *, singul
     )
 
 
-def _maximum_likelihood(correlation: Array, loadings: Array) -> tuple[Array, Array]:
-    """EM (Rubin and Thayer, 1982), turned at the end so that LᵀΨ⁻¹L is diagonal."""
-    identity = np.eye(loadings.shape[1])
-    uniqueness = np.maximum(1 - (loadings**2).sum(axis=1), 0.1)
-    for _ in range(MOST_EM_STEPS):
-        scaled = loadings / uniqueness[:, None]
-        spread = np.linalg.inv(identity + loadings.T @ scaled)
-        regression = scaled @ spread
-        cross = correlation @ regression
-        loadings, previous = cross @ np.linalg.inv(spread + regression.T @ cross), loadings
-        uniqueness = np.maximum(1 - (loadings * cross).sum(axis=1), LEAST_UNIQUENESS)
-        if np.abs(loadings - previous).max() < 1e-8:
+def _maximum_likelihood(correlation: Array, count: int) -> tuple[Array, Array]:
+    """Fisher scoring on the log uniquenesses (Jöreskog, 1967). LᵀΨ⁻¹L comes out diagonal."""
+
+    def evaluate(logs: Array) -> tuple[float, Array, Array, Array]:
+        """The discrepancy, its gradient and expected Hessian, and the best loadings."""
+        roots = np.exp(logs / 2)
+        values, vectors = (part[..., ::-1] for part in np.linalg.eigh(correlation / np.outer(roots, roots)))
+        used = min(count, np.count_nonzero(values > 1))
+        rest, others = values[used:], vectors[:, used:]
+        loadings = roots[:, None] * vectors[:, :count] * np.sqrt(np.maximum(values[:count] - 1, 0))
+        return (rest - np.log(rest) - 1).sum(), others**2 @ (1 - rest), (others @ others.T) ** 2, loadings
+
+    least = np.log(LEAST_UNIQUENESS)
+    logs = np.log((1 - count / (2 * len(correlation))) / np.diag(np.linalg.inv(correlation))).clip(least, 0)
+    misfit, gradient, hessian, loadings = evaluate(logs)
+    damping = 1e-3
+    for _ in range(MOST_STEPS):
+        free = np.flatnonzero((logs > least) | (gradient < 0))
+        if np.abs(gradient[free]).max(initial=0) < 1e-7 or damping > 1e6:
             break
-    return loadings @ np.linalg.eigh(loadings.T @ (loadings / uniqueness[:, None]))[1][:, ::-1], uniqueness
+        trial = logs.copy()
+        trial[free] -= np.linalg.solve(hessian[np.ix_(free, free)] + damping * np.eye(len(free)), gradient[free])
+        if (found := evaluate(trial := trial.clip(least, 1)))[0] < misfit:
+            logs, (misfit, gradient, hessian, loadings), damping = trial, found, damping / 3
+        else:
+            damping *= 10
+    return loadings, np.exp(logs)
 
 
 def _add_fit(result: Group, correlation: Array, loadings: Array, uniqueness: Array, n: int) -> list[str]:

@@ -45,10 +45,13 @@ class Filler(NamedTuple):
                 alike = np.flatnonzero(sizes == size)
                 places = np.nonzero(gaps[rows[alike]])[1].reshape(-1, size)
                 systems = precision[places[:, :, None], places[:, None, :]]
-                filled[rows[alike, None], places] -= np.linalg.solve(systems, pull[alike[:, None], places, None])[
-                    ..., 0
-                ]
+                steps = np.linalg.solve(systems, pull[alike[:, None], places, None])
+                filled[rows[alike, None], places] -= steps[..., 0]
         return filled
+
+
+def without_gaps(block: Block) -> Array:
+    return Filler.fit(block).fill(block.values) if np.isnan(block.values.sum()) else block.values
 
 
 def _covariance(values: Array) -> Array:

@@ -10,10 +10,11 @@ from scipy.spatial.distance import pdist, squareform
 
 from spectra.analyses.analysis import Analysis, Study, require_at_most
 from spectra.analyses.distances import Metric, distances, in_space
-from spectra.analyses.gaps import Filler
+from spectra.analyses.gaps import without_gaps
 from spectra.core.block import Array, Block, as_text, folded
 from spectra.core.errors import DataError, UsageError
 from spectra.core.group import Group
+from spectra.core.tasks import one_blas_thread
 from spectra.decomposition.exact import positive_largest
 
 MOST_SAMPLES = {"classical": 5000, "nonmetric": 2000}
@@ -53,7 +54,7 @@ class MDS(Analysis):
         if metric in ("precomputed", "similarity"):
             given = _given_distances(block, metric)
         else:
-            given = distances(Filler.fit(block.rows(usable)).fill(block.values[usable]), metric, self.p)
+            given = distances(without_gaps(block.rows(usable)), metric, self.p)
         if self.dimensions >= usable.sum() or not given.any():
             raise UsageError(f"mds: {self.dimensions} dimensions need more than {usable.sum()} samples that differ.")
         eigenvalues, points = _classical(given, self.dimensions)
@@ -64,11 +65,12 @@ class MDS(Analysis):
         if len(given) > MOST_STRESS_PAIRS:
             pairs = np.random.default_rng(0).integers(len(given), size=MOST_STRESS_PAIRS)
             given, mapped = given[pairs], mapped[pairs]
-        fitted = _monotone_fit(given, mapped)
+        order, tied = _ranking(given)
+        fitted = _monotone_fit(given, mapped, order, tied)
         stress = np.sqrt(((mapped - fitted) ** 2).sum() / (mapped**2).sum())
         coordinates = np.full((len(usable), self.dimensions), np.nan)
         coordinates[usable] = points
-        shown = np.argsort(given)[:: len(given) // MOST_SHEPARD_PAIRS + 1]
+        shown = order[:: len(given) // MOST_SHEPARD_PAIRS + 1]
         quality = next(word for level, word in STRESS_WORDS if stress < level)
         result = Group(
             metric=metric,
@@ -128,8 +130,13 @@ def _classical(given: Array, dimensions: int) -> tuple[Array, Array]:
     return values[::-1], vectors[:, ::-1] * np.sqrt(np.maximum(values[::-1], 0))
 
 
-def _monotone_fit(given: Array, mapped: Array, order: Array | None = None) -> Array:
-    order = np.lexsort((mapped, given)) if order is None else order
+def _ranking(given: Array) -> tuple[Array, bool]:
+    order = np.argsort(given)
+    return order, not np.diff(given[order]).all()
+
+
+def _monotone_fit(given: Array, mapped: Array, order: Array, tied: bool) -> Array:
+    order = np.lexsort((mapped, given)) if tied else order
     fitted = np.empty_like(mapped)
     fitted[order] = optimize.isotonic_regression(mapped[order]).x
     return fitted
@@ -137,12 +144,12 @@ def _monotone_fit(given: Array, mapped: Array, order: Array | None = None) -> Ar
 
 def _nonmetric(given: Array, start: Array) -> Array:
     """Minimise stress-1 directly by L-BFGS. scikit-learn's SMACOF holds ties together, and so stops higher."""
-    order = np.argsort(given) if len(np.unique(given)) == len(given) else None
+    ranking = _ranking(given)
 
     def squared_stress(flat: Array) -> tuple[float, Array]:
         points = flat.reshape(start.shape)
         mapped = pdist(points)
-        misses = mapped - _monotone_fit(given, mapped, order)
+        misses = mapped - _monotone_fit(given, mapped, *ranking)
         size = mapped @ mapped
         value = misses @ misses / size
         pull = squareform(2 * (misses / np.maximum(mapped, 1e-12) - value) / size)
@@ -153,9 +160,11 @@ def _nonmetric(given: Array, start: Array) -> Array:
         start / start.std() + rng.normal(0, spread, start.shape) for spread in [1e-6, *[0.7] * 7 * (len(start) <= FEW)]
     ]
     options = {"gtol": 1e-9, "ftol": 1e-9, "maxiter": 300}
-    fits = [
-        optimize.minimize(squared_stress, one.ravel(), jac=True, method="L-BFGS-B", options=options) for one in starts
-    ]
+    with one_blas_thread():
+        fits = [
+            optimize.minimize(squared_stress, one.ravel(), jac=True, method="L-BFGS-B", options=options)
+            for one in starts
+        ]
     points = min(fits, key=lambda fit: fit.fun).x.reshape(start.shape)
     points -= points.mean(axis=0)
     points = points @ np.linalg.svd(points, full_matrices=False)[2].T

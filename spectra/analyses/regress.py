@@ -96,9 +96,6 @@ class Regress(Analysis):
         """R²."""
         return float(1 - np.mean((self.predict(X) - np.asarray(y)) ** 2) / np.var(np.asarray(y)))
 
-    def settings(self) -> dict[str, Any]:
-        return super().settings() | {"space": self.space}
-
     def _in_space(self, study: Study) -> Study:
         return study.on_scores() if self.space == "scores" else study
 

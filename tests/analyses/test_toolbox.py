@@ -1,11 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.cluster.hierarchy import linkage
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.cluster.hierarchy import is_valid_linkage, linkage
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 import spectra
-from spectra.analyses.cluster import _weighted_ward
+from spectra.analyses.grouping import ward
 from spectra.core.memory import Budget
 from tests import simulated
 
@@ -73,7 +75,16 @@ def test_olive_oils_cluster_by_area(shared, method):
 def test_weighted_ward_equals_ward_of_repeated_points():
     points, sizes = np.random.default_rng(0).normal(size=(9, 3)), np.arange(1, 10)
     expected = linkage(np.repeat(points, sizes, axis=0), "ward")[-8:, 2]
-    np.testing.assert_allclose(_weighted_ward(points, sizes)[:, 2], expected)
+    np.testing.assert_allclose(ward(points, sizes)[:, 2], expected)
+
+
+@given(st.integers(2, 60), st.integers(1, 5), st.integers(0, 99))
+def test_ward_equals_scipys_and_survives_ties(count, width, seed):
+    points = np.random.default_rng(seed).normal(size=(count, width))
+    np.testing.assert_allclose(ward(points, np.ones(count)), linkage(points, "ward"), atol=1e-12)
+    tied = ward(points.round() / 10, np.ones(count))
+    assert is_valid_linkage(tied)
+    assert (tied[:, 2] ** 2).sum() / 2 == pytest.approx(count * (points.round() / 10).var(axis=0).sum())
 
 
 @pytest.mark.parametrize("method", ["kmeans", "two_step"])
