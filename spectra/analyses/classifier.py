@@ -17,6 +17,7 @@ from spectra.validation import folds
 
 INNER_FOLDS = 5
 INNER_ROWS = 3000
+TOLERANCE = 5e-3  # scores need only span nearly the best subspace
 MOST_PLS_COMPONENTS = 12
 MOST_SIMCA_COMPONENTS = 4
 
@@ -39,10 +40,11 @@ class Features(NamedTuple):
     def fit(cls, x: Array, count: int) -> Self:
         centre = x.mean(axis=0)
         count = min(count, len(x) - 1)
-        return cls(centre, leading(x - centre, count, 1e-3).loadings if count else np.empty((0, x.shape[1])))
+        return cls(centre, leading(x - centre, count, TOLERANCE).loadings if count else np.empty((0, x.shape[1])))
 
     def of(self, x: Array) -> Array:
-        return (x - self.centre) @ self.loadings.T if len(self.loadings) else x.astype(float, copy=False)
+        scores = (x - self.centre) @ self.loadings.T.astype(x.dtype) if len(self.loadings) else x
+        return scores.astype(float, copy=False)
 
     def residuals(self, x: Array) -> Array:
         """Q for each count of scores."""

@@ -164,7 +164,7 @@ class Monitor:
         result.add("composite", "sample", scores.values @ (shares / shares.sum()))
 
         count = int(np.clip(MOST_EXPLAINED_CELLS // len(state.axis), 20, MOST_EXPLAINED))
-        worst = np.argsort(-np.nan_to_num(excess[:, 0], nan=-1), kind="stable")[:count]
+        worst = _largest(np.nan_to_num(excess[:, 0], nan=-1), count)
         values = scaled.take(np.sort(worst)).values[np.argsort(np.argsort(worst))]
         of_t2, residuals = self.pca.contributions(values)
         by_q = (ratios["q"][worst, 0] > np.minimum(ratios["t2"][worst, 0], 1)) & (
@@ -189,6 +189,11 @@ class Monitor:
             q_contribution=residuals**2,
             q_residual=residuals,
         )
+
+
+def _largest(values: Array, count: int) -> Array:
+    rows = np.flatnonzero(values >= np.partition(values, -min(count, len(values)))[-count:][0])
+    return rows[np.argsort(-values[rows], kind="stable")[:count]]
 
 
 def _correlations(table: Array) -> dict[str, Array]:

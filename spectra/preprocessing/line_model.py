@@ -111,6 +111,10 @@ class Fit:
     covariance: Array
     residual: Array  # in standard deviations
 
+    @property
+    def misfit(self) -> float:
+        return float(np.mean(self.residual**2)) + 1e-300
+
 
 class Model:
     def __init__(self, energy: Array, spectrum: Array, gross: Array, variance: Array) -> None:
@@ -146,7 +150,8 @@ class Model:
         )
 
     def fit(self, terms: Sequence[Term], detector: Detector) -> Fit:
-        weighted = np.vstack([self.design(terms, detector), self.continuum]) / self.deviation
+        weighted = np.vstack([self.design(terms, detector), self.continuum])
+        weighted *= 1 / self.deviation
         normal = weighted @ weighted.T
         priors = np.array([max(term.prior, 1e-30) for term in terms] + [np.inf] * len(self.continuum))
         # The small floor settles terms that lie outside the axis or repeat each other.

@@ -20,6 +20,9 @@ from spectra.preprocessing.widths import peak_width
 
 LOWEST_KEV = 0.75
 SHAPE_ERROR = 0.02  # real peaks are Gaussian to about this share
+DETECTOR_BOUNDS = np.array([Detector(0.002, 0, -0.15, 0.98), Detector(0.5, 0.01, 0.15, 1.02)])
+NUDGES = np.array(Detector(1e-6, 1e-8, 1e-6, 1e-7))
+MOST_STEPS = 15
 PRESENT = 5  # standard errors
 TUBES = ("Rh", "Ag", "Mo", "Pd")
 # Rare, and easily imitated by the lines of commoner elements. They need twice the evidence.
@@ -128,22 +131,32 @@ def _variance(block: Block) -> Array:
 
 def _recognise_tube(model: Model, candidates: list[Family], detector: Detector) -> str:
     terms = list(map(family_term, candidates))
-    misfit = {tube: (model.fit([*terms, *scatter_terms(tube)], detector).residual ** 2).sum() for tube in TUBES}
+    misfit = {tube: model.fit([*terms, *scatter_terms(tube)], detector).misfit for tube in TUBES}
     best = min(TUBES, key=misfit.__getitem__)
     return best if misfit[best] < 0.9 * misfit["Rh"] else "Rh"
 
 
 def _tune(model: Model, terms: list[Term], detector: Detector) -> Detector:
-    """Fit the peak width, and small errors of the energy calibration."""
-    from scipy.optimize import least_squares
-
-    def residual(values: Array) -> Array:
-        return model.fit(terms, Detector(*values)).residual
-
-    bounds = ([0.002, 0, -0.15, 0.98], [0.5, 0.01, 0.15, 1.02])
-    start = np.clip(detector, *bounds)
-    scale = [0.01, 1e-4, 0.01, 1e-3]
-    return Detector(*least_squares(residual, start, bounds=bounds, x_scale=scale, ftol=1e-3, max_nfev=15).x.tolist())
+    """Fit the peak width, and small errors of the energy calibration, by Gauss-Newton steps."""
+    values = np.clip(detector, *DETECTOR_BOUNDS)
+    fit = model.fit(terms, Detector(*values))
+    for _ in range(MOST_STEPS):
+        # How the fitted spectrum moves with each parameter, less what new areas can take up (Kaufman, 1975).
+        areas = fit.areas[: len(terms)]
+        moved = [areas @ model.design(terms, Detector(*values + nudge)) for nudge in np.diag(NUDGES)]
+        slopes = moved / model.deviation - areas @ fit.weighted[: len(terms)]
+        slopes -= slopes @ fit.weighted.T @ fit.covariance @ fit.weighted
+        pull = slopes @ fit.residual
+        free = np.where(pull > 0, values < DETECTOR_BOUNDS[1], values > DETECTOR_BOUNDS[0])
+        step = NUDGES * np.linalg.lstsq(slopes.T * free, fit.residual)[0]
+        for share in (1, 1 / 3, 1 / 10):
+            trial = np.clip(values + share * step, *DETECTOR_BOUNDS)
+            if (gain := 1 - (better := model.fit(terms, Detector(*trial))).misfit / fit.misfit) > 0:
+                values, fit = trial, better
+                break
+        if not gain > 1e-3:
+            break
+    return Detector(*values.tolist())
 
 
 def _complete(model: Model, families: list[Family], scatter: list[Term], detector: Detector) -> list[Term]:
@@ -158,7 +171,7 @@ def _eliminate(
     """Drop the least significant family until all stand clear. Return the significance of those left."""
     fit = model.fit(_complete(model, families, scatter, detector), detector)
     areas, covariance = fit.areas, fit.covariance
-    misfit = max(np.sqrt(np.mean(fit.residual**2)), 1)
+    misfit = max(np.sqrt(fit.misfit), 1)
     left = dict(enumerate(families))
     while True:
         score = {i: areas[i] / np.sqrt(covariance[i, i]) / misfit / (2 if left[i] in UNLIKELY else 1) for i in left}
