@@ -6,6 +6,7 @@ A lane stops by its own criterion and takes the next spectrum, so neighbours nev
 """
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from spectra.core.block import Array
 from spectra.core.kernel import inlined, kernel
@@ -22,17 +23,23 @@ ROW = 3 * LANES
 def subtract_baseline(values: Array, rule: int, lam: float, p: float = 0.0) -> Array:
     values = np.ascontiguousarray(values)
     size = values.shape[1]
-    factors = np.zeros((size + 4) * ROW)
-    data = np.zeros((size, LANES), values.dtype)
-    weights = np.ones((size, LANES), np.float32)
+    factors = _aligned((size + 4) * ROW, np.float64, 0)
+    data = _aligned(size * LANES, values.dtype, 0).reshape(size, LANES)
+    weights = _aligned(size * LANES, np.float32, 1).reshape(size, LANES)
     out = np.empty_like(values)
     diagonal, beside = np.full(size, 6.0 * lam), np.full(size, -4.0 * lam)
     diagonal[[0, -1]], diagonal[[1, -2]] = lam, 5 * lam
     beside[[0, -2]], beside[-1] = -2 * lam, 0
-    sums = np.zeros(7 * LANES)
+    sums = _aligned(7 * LANES, np.float64, 0)
     lanes = np.zeros((2, LANES), np.int64)
     _iterate(values, out, rule, lam, p, diagonal, beside, factors, data, weights, sums, lanes)
     return out
+
+
+def _aligned(size: int, dtype: DTypeLike, value: float) -> Array:
+    """Starting on a cache line, since vectors that straddle two cost a third more."""
+    array = np.full(size + 16, value, dtype)
+    return array[-array.ctypes.data % 64 // array.itemsize :][:size]
 
 
 @kernel
