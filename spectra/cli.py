@@ -15,6 +15,7 @@ from typer import Argument, Option
 
 import spectra
 from spectra.core.errors import SpectraError, counted
+from spectra.pipeline.defaults import default_text
 
 if TYPE_CHECKING:
     from spectra.core.group import Group
@@ -157,10 +158,7 @@ def info(paths: Annotated[list[str], Argument(metavar="PATH...")], recipe: Recip
 @app.command()
 def init(technique: Technique) -> None:
     """Print a technique's default recipe, with comments."""
-    print(
-        (Path(__file__).parent / "pipeline" / "defaults" / f"{technique}.yaml").read_text(encoding="utf-8"),
-        end="",
-    )
+    print(default_text(technique), end="")
 
 
 @app.command()

@@ -50,10 +50,10 @@ class Blocks:
         """The data, if they are one block in memory."""
         return self.source if len(self.parts) == 1 else None
 
-    def then(self, step: Step) -> "Blocks":
+    def then(self, *steps: Step) -> "Blocks":
         if self.whole is not None:
-            return Blocks.of(step(self.whole))
-        return replace(self, steps=(*self.steps, step))
+            return Blocks.of(through(steps, self.whole))
+        return replace(self, steps=(*self.steps, *steps))
 
     def task(self, function: Callable[[Block], Result]) -> Callable[[Part], Result]:
         return partial(_run, self.steps, function)

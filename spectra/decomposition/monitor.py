@@ -53,8 +53,7 @@ class Monitor:
 
     def assess(self, prepared: Blocks) -> tuple[Group, Block]:
         """Judge every row as a new sample."""
-        for stage in self.stages:
-            prepared = prepared.then(stage.apply)
+        prepared = prepared.then(*(stage.apply for stage in self.stages))
         scores = prepared.then(self.pca.diagnosed).gather()
         scores = scores.having(reference=np.zeros(len(scores), bool))
         result = self._result(scores, prepared)

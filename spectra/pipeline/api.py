@@ -81,9 +81,7 @@ def contributions(model: File, inputs: Paths, *, samples: File | None = None) ->
     loaded = applying.Model.load(Path(model))
     loaded.recipe.override(as_strings(inputs), samples)
     _, _, data, monitor = loaded.prepare(Job(loaded.recipe))
-    for stage in monitor.stages:
-        data = data.then(stage.apply)
-    block = data.gather().having(cells={})
+    block = data.then(*(stage.apply for stage in monitor.stages)).gather().having(cells={})
     of_t2, residuals = monitor.pca.contributions(block.values)
     return xr.Dataset(
         {name: to_data_array(block.having(values=values)) for name, values in [("t2", of_t2), ("q", residuals**2)]}

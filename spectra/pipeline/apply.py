@@ -67,10 +67,9 @@ class Model:
         )
         labels = labels.having(axis=axis, technique=described.attrs["technique"], units=units)
         dataset = replace(dataset, labels=labels)
-        data = prepared = dataset.blocks(job.budget)
+        data = dataset.blocks(job.budget)
         once, repeated = chain.split(self.stages)
-        for stage in once:
-            prepared = prepared.then(stage.apply)
+        prepared = data.then(*(stage.apply for stage in once))
         replicates = self.recipe.input.replicates
         known = replicates and folded(replicates) in map(folded, labels.coords)
         return dataset, data, prepared, Monitor(repeated, self.recipe.pca, replicates if known else None)

@@ -10,7 +10,8 @@ from spectra.core.blocks import Blocks
 from spectra.core.group import Group
 from spectra.io.dataset import Dataset
 from spectra.io.merging import levels
-from spectra.pipeline.recipe import Recipe, default_text
+from spectra.pipeline.defaults import default_text
+from spectra.pipeline.recipe import Recipe
 from spectra.preprocessing import STAGES
 from spectra.preprocessing.signals import BlockWeight, PerSignal
 from spectra.preprocessing.stage import Stage

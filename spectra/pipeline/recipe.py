@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 KEYS = ("input", "preprocess", "pca", "analyses", "output")
 GROUPS = ("samples", "preprocess", "table", "preview", "pca", "reference", "history")
 MOST_BYTES = 1_000_000
-DEFAULTS = Path(__file__).with_name("defaults")
 
 
 class TextLoader(yaml.SafeLoader):
@@ -127,10 +126,6 @@ class Recipe:
             "analyses": [{analysis.key: analysis.settings()} for analysis in self.analyses.values()],
         }
         return yaml.safe_dump(_without_empty(entries), sort_keys=False, allow_unicode=True, default_flow_style=None)
-
-
-def default_text(technique: str) -> str:
-    return (DEFAULTS / f"{technique}.yaml").read_text(encoding="utf-8")
 
 
 def _without_empty(value: Any) -> Any:

@@ -21,15 +21,18 @@ def assign(times: Array, heights: Array, targets: Array, reach: Array, chosen: A
 
 
 @kernel
-def mark_unknown(times: Array, known: Array, reach: Array, unknown: Array) -> None:
+def mark_unknown(times: Array, heights: Array, known: Array, reach: Array, ceiling: Array, unknown: Array) -> None:
+    """The peaks that are out of every known one's reach, or above its ceiling."""
     for peak in range(len(times)):
-        closest = _nearest(known, times[peak])
-        unknown[peak] = closest < 0 or abs(times[peak] - known[closest]) > reach[closest]
+        matches = 0
+        for place in range(len(known)):
+            matches += (abs(times[peak] - known[place]) <= reach[place]) & (heights[peak] <= ceiling[place])
+        unknown[peak] = matches == 0
 
 
 @inlined
 def _nearest(targets: Array, time: float) -> int:
-    best, least = -1, np.inf
+    best, least = 0, np.inf
     for place in range(len(targets)):
         if abs(targets[place] - time) < least:
             best, least = place, abs(targets[place] - time)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import pairwise
 from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import PositiveFloat
@@ -17,10 +18,21 @@ from spectra.preprocessing.integration import DETECTION, Trace
 from spectra.preprocessing.stage import Stage
 from spectra.preprocessing.widths import peak_width
 
-Found = tuple[Array, Array, Array]  # the times, widths and heights of a run's peaks
+Found = Array  # of a run's peaks: a row each of times, widths and heights
 RUNS = 64  # that the list of peaks is drawn from
 COMMON = 0.08  # the share of runs in which a peak must be found
 UNMISTAKABLE = 2 * DETECTION  # times the noise: such a peak is neither made by noise nor lost in it
+GROWN = 5  # times its height in the reference: a peak that is not integrated then counts as new
+
+
+class Known(NamedTuple):
+    """The peaks that recur among the reference runs, whether they are integrated or not."""
+
+    time: Array
+    width: Array
+    height: Array
+    reach: Array
+    ceiling: Array
 
 
 class Peaks(Stage):
@@ -28,7 +40,7 @@ class Peaks(Stage):
 
     A compound's peak is sought within `tolerance` minutes of its usual time. Where none is detected, its
     usual window is integrated and the cell is marked `below_detection`. Any other peak that the
-    reference runs do not have raises an alert.
+    reference runs do not have, or have only at a fifth of the height, raises an alert.
     """
 
     key, needs = "peaks", "spectra"
@@ -47,17 +59,15 @@ class Peaks(Stage):
         traces = [
             trace for trace, name in zip(traces, block.names, strict=True) if not is_blank(trace, name, blanks)
         ] or traces
-        found = [(t.times, t.peaks.width * axis.step, t.peaks.height) for t in traces]
+        found = [np.array([t.times, t.peaks.width * axis.step, t.peaks.height]) for t in traces]
         wander = _wander(found)
-        known = _consensus(found, width * axis.step, wander)
-        known_reach = np.maximum(known[1], 2 * wander)
-        clutter = _clutter(found, known, known_reach)
+        known, clutter = _known(found, width * axis.step, wander)
         if self.compounds:
             names = list(self.compounds)
             times, widths = self._locate(found, axis, width * axis.step, wander)
         else:
             least = max(clutter, UNMISTAKABLE * median(trace.noise for trace in traces))
-            times, widths = known[:2].compress(known[2] >= least, axis=1)
+            times, widths = known.time[known.height >= least], known.width[known.height >= least]
             if not len(times):
                 raise DataError("peaks: no peak stands above the noise. Check the signal, or name the compounds.")
             names = time_names(times, axis.units)
@@ -65,7 +75,7 @@ class Peaks(Stage):
         state = Group(peak_width=width, clutter=clutter, note=f"Integrated {counted(len(names), 'peak')}.")
         state.add_axis(Axis.of_variables(names, retention_time=times)).update(blanks)
         state.add_all("variable", width=widths, reach=np.broadcast_to(reach, len(times)))
-        return state.add_all("known", known_time=known[0], known_reach=known_reach)
+        return state.add_all("known", known_time=known.time, known_reach=known.reach, known_ceiling=known.ceiling)
 
     def _locate(self, found: list[Found], axis: Axis, width: float, wander: float) -> Array:
         """Where the named compounds really lie, and how wide they are."""
@@ -87,9 +97,10 @@ class Peaks(Stage):
         state, axis = self.state, block.axis
         outlines, chosen = np.empty((len(block), 5, len(state.axis))), np.empty((len(block), len(state.axis)), int)
         noise, blank, alerts = np.empty((len(block), 1)), np.zeros(len(block), bool), {}
+        known = [state[f"known_{name}"] for name in ("time", "reach", "ceiling")]
         for row, trace in enumerate(self._integrated(block, outlines, chosen)):
             noise[row], blank[row] = trace.noise, is_blank(trace, block.names[row], state)
-            new = _unknown(trace.times, state["known_time"], state["known_reach"])
+            new = _unknown(trace.times, trace.peaks.height, *known)
             new &= trace.peaks.height > max(UNMISTAKABLE * trace.noise, state.attrs["clutter"])
             new[chosen[row, chosen[row] >= 0]] = False
             if new.any() and not blank[row]:
@@ -125,22 +136,29 @@ def _wander(found: list[Found]) -> float:
     return float(np.quantile(moves, 0.9)) if moves else 0.0
 
 
-def _unknown(times: Array, known: Array, reach: Array) -> Array:
-    matching.mark_unknown(times, known, reach, unknown := np.empty(len(times), bool))
+def _unknown(times: Array, heights: Array, known: Array, reach: Array, ceiling: Array) -> Array:
+    matching.mark_unknown(times, heights, known, reach, ceiling, unknown := np.empty(len(times), bool))
     return unknown
 
 
-def _clutter(found: list[Found], known: Array, reach: Array) -> float:
-    """The height up to which small peaks come and go in any run, and so mean nothing."""
-    tallest = [heights[_unknown(times, known[0], reach)].max(initial=0) for times, _, heights in found]
-    return float(min(2.5 * np.median(tallest), 0.02 * known[2].max(initial=0)))
+def _known(found: list[Found], width: float, wander: float) -> tuple[Known, float]:
+    """Also returns the height up to which small peaks come and go in any run, and so mean nothing."""
+    first = Known(*_consensus(found, width, wander))
+    strays = [
+        run.compress(_unknown(run[0], np.zeros_like(run[2]), first.time, first.reach, first.ceiling), 1)
+        for run in found
+    ]
+    clutter = min(2.5 * median(heights.max(initial=0) for _, _, heights in strays), 0.02 * first.height.max(initial=0))
+    # A peak that few runs have can merge with a neighbour's group, and yet lie out of its reach.
+    both = np.hstack([first, _consensus(strays, width, wander)])
+    return Known(*both.take(np.argsort(both[0]), axis=1)), float(clutter)
 
 
 def _consensus(found: list[Found], width: float, wander: float) -> Array:
-    """The time, width and usual height of each peak that recurs among the runs."""
-    times, widths, heights = map(np.concatenate, zip(*found, strict=True))
+    """The rows of `Known`, for each peak that recurs among the runs."""
+    times, widths, heights = np.hstack(found)
     if not len(times):
-        return np.empty((3, 0))
+        return np.empty((len(Known._fields), 0))
     # Peaks broaden along a run, so times are grouped on a scale on which all are about equally wide.
     order = np.argsort(times)
     stretches = np.array_split(order, min(8, max(len(order) // (4 * len(found)), 1)))
@@ -150,9 +168,11 @@ def _consensus(found: list[Found], width: float, wander: float) -> Array:
     stretched[order] = np.cumsum(np.diff(times[order], prepend=times.min()) / local[order])
     groups = group_times(stretched, 0.8)
     sizes = np.bincount(groups)
-    summary = [
-        _quantiles(values, groups, sizes, share) for values, share in [(times, 0.5), (widths, 0.5), (heights, 0.75)]
-    ]
+    time, usual_width, height, tall = (
+        _quantiles(values, groups, sizes, share)
+        for values, share in [(times, 0.5), (widths, 0.5), (heights, 0.75), (heights, 0.9)]
+    )
+    summary = Known(time, usual_width, height, np.maximum(usual_width, 2 * wander), GROWN * tall)
     return np.compress(sizes >= max(COMMON * len(found), 2 if len(found) > 3 else 1), summary, axis=1)
 
 

@@ -14,6 +14,7 @@ from spectra.io.finding import EXPORT_MARK
 from spectra.io.grid import EXPORT_SHEET
 from spectra.io.store import replacing, require_writable
 from spectra.io.writing import inert, spelt
+from spectra.report.methods import portable_recipe
 from spectra.report.summary import summary_text
 from spectra.report.tables import Table, all_tables, as_group
 
@@ -23,7 +24,7 @@ MOST_SHEET_ROWS, MOST_SHEET_COLUMNS = 1_048_575, 16_384
 def export(results: Any, path: str | os.PathLike[str], *, force: bool = False) -> Path:
     """Write a workbook if `path` ends in .xlsx, and otherwise a folder of CSV files."""
     tree, path = as_group(results), Path(path)
-    tables, summary = all_tables(tree), f"{summary_text(tree)}\n\n{tree.attrs['recipe']}"
+    tables, summary = all_tables(tree), f"{summary_text(tree)}\n\n{portable_recipe(tree, path.parent)}"
     if path.suffix.lower() == ".xlsx":
         _write_workbook(path, {EXPORT_SHEET: {"summary": texts(summary.splitlines())}, **tables}, force)
     elif path.is_file() or path.suffix.lower() in (".csv", ".xls", ".h5"):

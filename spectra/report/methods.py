@@ -1,5 +1,7 @@
 """A methods paragraph, with every setting, version and source."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -138,3 +140,18 @@ def _spelt(value: Any) -> str:
     if isinstance(value, list):
         return " ".join(map(_spelt, value))
     return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def portable_recipe(tree: Group, folder: Path) -> str:
+    """With paths relative to `folder`, so that a page that is passed on does not give away the user's own folders."""
+
+    def relative(path: str) -> str:
+        same_drive = Path(path).drive.lower() == folder.absolute().drive.lower()
+        return Path(os.path.relpath(path, folder) if same_drive else path).as_posix()
+
+    recipe = yaml.safe_load(tree.attrs["recipe"])
+    given = recipe["input"]
+    given["paths"] = list(map(relative, given["paths"]))
+    if "samples" in given:
+        given["samples"] = relative(given["samples"])
+    return yaml.safe_dump(recipe, sort_keys=False, allow_unicode=True, default_flow_style=None)

@@ -18,7 +18,7 @@ from spectra.core.group import Group
 from spectra.io.store import replacing
 from spectra.report.drawing import COLOURS, SIZE, STYLE
 from spectra.report.figures import Entry, catalogue
-from spectra.report.methods import methods
+from spectra.report.methods import methods, portable_recipe
 from spectra.report.summary import analyses_of, findings, flagged_rows, reasons, title_of, verdicts
 from spectra.report.tables import Table, as_group, grouping, table_over
 
@@ -70,7 +70,7 @@ def write_report(results: Any, path: str | os.PathLike[str], *, force: bool = Fa
             explorer=_explorer(tree),
             methods=paragraph,
             sources=sources,
-            recipe=tree.attrs["recipe"],
+            recipe=portable_recipe(tree, path.parent),
         )
         temporary.write_text(page, encoding="utf-8", errors="replace")
     return path

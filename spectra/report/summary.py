@@ -1,5 +1,7 @@
 """The answer in plain sentences, for the terminal and for the top of the report."""
 
+from itertools import islice
+from pathlib import PurePath
 from typing import NamedTuple
 
 import numpy as np
@@ -99,10 +101,11 @@ def _input(results: Group) -> list[str]:
         lines.append(f"Fitted on {reference:,} of them; the other {count - reference:,} were judged as new samples.")
     if "skipped_file" in samples:
         pairs = zip(samples["skipped_file"], samples["skipped_reason"], strict=True)
-        skipped = [f"Skipped {file}: {reason.rstrip('.')}." for file, reason in pairs]
-        lines += skipped[:20] + [f"Skipped {len(skipped) - 20:,} more, listed in the results file."] * (
-            len(skipped) > 20
-        )
+        lines += [
+            f"Skipped {PurePath(*PurePath(file).parts[-2:])}: {why.rstrip('.')}." for file, why in islice(pairs, 20)
+        ]
+        if (more := len(samples["skipped_file"]) - 20) > 0:
+            lines.append(f"Skipped {more:,} more, listed in the results file.")
     return lines
 
 

@@ -86,9 +86,18 @@ def test_apply_flags_a_new_peak_and_a_run_that_aligns_poorly(tmp_path):
     assert "aligns poorly" in alerts[2]
 
 
+def test_a_trace_that_is_not_integrated_cannot_hide_a_large_peak():
+    stage = spectra.Peaks(**NAMED).fit(labelled(traces(10, changed={3.4: 2})[0], "time"))
+    new = np.vstack([traces(1, 1, {3.4: area})[0] for area in (3, 40)])
+    assert [alert[:13] for alert in stage.transform(labelled(new, "time")).alert.values] == ["", "new peak at 3"]
+
+
 def test_gaschrom_aligns(shared):
     aligned = spectra.Align().fit_transform(spectra.read(shared / "real/gc/study-gaschrom/gaschrom.csv"))
     assert np.corrcoef(aligned)[np.triu_indices(16, 1)].mean() >= 0.97
+    table = spectra.Peaks().fit_transform(aligned)  # three runs share a peak, beside a commoner one
+    assert not table.below_detection.sel(variable="point 1737")[:3].any()
+    assert not table.alert[:3].any()
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import csv
+import html
 import json
 import os
 import shutil
@@ -133,3 +134,13 @@ def test_a_large_run_stays_small(tmp_path):
     path = simulated.write_cube(tmp_path / "a.h5", simulated.low_rank(40, 3, 0)(150_000), energy=None)
     spectra.run({"pca": {"components": 3}}, path, output=tmp_path / "r.h5")
     assert (tmp_path / "r.html").stat().st_size < 1.5e6
+
+
+def test_the_recipe_in_a_report_runs_from_its_folder_and_names_no_other(tmp_path):
+    (tmp_path / "t.csv").write_text("name,Fe,Cu,Zn\na,1,2,3\nb,4,1,5\nc,6,7,2\nd,8,9,10\n", encoding="utf-8")
+    first = spectra.run({}, tmp_path / "t.csv", output=tmp_path / "out" / "r.h5")
+    page = (tmp_path / "out" / "r.html").read_text(encoding="utf-8")
+    assert tmp_path.name not in page
+    recipe = html.unescape(page.rpartition("<pre>")[2].partition("</pre>")[0])
+    (tmp_path / "out" / "recipe.yaml").write_text(recipe, encoding="utf-8")
+    np.testing.assert_allclose(spectra.run(tmp_path / "out" / "recipe.yaml")["pca/scores"], first["pca/scores"])

@@ -2,6 +2,7 @@
 
 import re
 from io import BytesIO
+from unicodedata import normalize
 
 import numpy as np
 
@@ -145,7 +146,7 @@ def _channel_columns(grid: Grid, fewest: int) -> tuple[list[int], Array | None, 
         return channels if len(channels) >= fewest else [], None, ""
     series: dict[tuple[str, str], dict[int, float]] = {}
     for column, name in enumerate(grid.header):
-        parts = re.fullmatch(r"([^\d+-]*?)([-+]?\d[\d.,]*(?:e[-+]?\d+)?)(\D*)", name, re.I)
+        parts = re.fullmatch(r"([^\d+-]*?)([-+]?\d[\d.,]*(?:e[-+]?\d+)?)(\D*)", normalize("NFKC", name), re.I)
         if parts and is_number(parts[2]):
             series.setdefault((parts[1], parts[3]), {})[column] = float(parts[2].replace(",", "."))
     (prefix, suffix), found = max(series.items(), key=lambda item: len(item[1]), default=(("", ""), {}))
