@@ -1,5 +1,6 @@
 """Every stage and analysis beside its peer: small and large, through Python and through the command line."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from spectra.analyses import ANALYSES
 from spectra.preprocessing import STAGES
 
 SMALL = 57
+NEED_LABELS = ("crop", "lines", "classify")
 
 
 class Feature(NamedTuple):
@@ -73,7 +75,7 @@ def source(kind: str, samples: int) -> Path:
     return path
 
 
-def in_python(feature: Feature, data: xr.DataArray, y: np.ndarray | None) -> Any:
+def in_python(feature: Feature, data: xr.DataArray | np.ndarray, y: np.ndarray | None) -> Any:
     if feature.key in STAGES:
         return lambda: STAGES.create(feature.key, feature.params).fit_transform(data)
     if feature.key == "pca":
@@ -106,6 +108,7 @@ def features(only: list[str]) -> None:
         "Peer",
         "Large",
         "Python, small",
+        "The same, unlabelled",
         "Python, large",
         "Command, small",
         "Command, large",
@@ -121,15 +124,20 @@ def features(only: list[str]) -> None:
             y = {"classify": peers.classes(size), "regress": peers.response(data.values)}.get(feature.key)
             recipe = recipe_of(feature, y)
             ours = in_python(feature, data, y) or (lambda recipe=recipe, path=path: spectra.run(recipe, path))
-            cells["python", size] = best(ours, lambda data=data, name=feature.peer: getattr(peers, name)(data.values))
+            peer, rounds = partial(getattr(peers, feature.peer), data.values), 9 if size == SMALL else 3
+            cells["python", size] = best(ours, peer, rounds=rounds)
+            if size == SMALL and feature.key not in NEED_LABELS:
+                cells["bare", size] = best(in_python(feature, data.values, y), peer, rounds=rounds)
             verb = "convert" if feature.key in STAGES else "run"
             cells["command", size] = best(
-                command(verb, path, recipe), python(HERE / "peers.py", feature.peer, path), rounds=2
+                command(verb, path, recipe), python(HERE / "peers.py", feature.peer, path), rounds=3
             )
-        ordered = [cells[way, size] for way in ("python", "command") for size in (SMALL, feature.large)]
-        row(
-            feature.peer,
-            feature.library,
-            f"{feature.large:,}",
-            *(f"{mine:.2g} ({theirs / mine:.1f}x)" for mine, theirs in ordered),
-        )
+        shown = {key: f"{mine:.2g} ({theirs / mine:.1f}x)" for key, (mine, theirs) in cells.items()}
+        order = [
+            ("python", SMALL),
+            ("bare", SMALL),
+            ("python", feature.large),
+            ("command", SMALL),
+            ("command", feature.large),
+        ]
+        row(feature.peer, feature.library, f"{feature.large:,}", *(shown.get(key, "") for key in order))

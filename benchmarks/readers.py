@@ -2,13 +2,14 @@
 
 import shutil
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from struct import pack_into, unpack_from
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from timing import SHARED, WORK, best, command, heading, row
+from timing import SHARED, WORK, best, command, compare, heading, row
 
 import spectra
 
@@ -116,3 +117,16 @@ def readers(only: list[str]) -> None:
             f"{1e6 * floor / count:.0f}",
             *best(command("convert", WORK / "batch"), rounds=2),
         )
+
+
+def tables(only: list[str]) -> None:
+    heading("One large CSV, against pandas.read_csv", "Table", "spectra, s", "Peer, s", "Faster")
+    rng = np.random.default_rng(5)
+    elements = ["K", "Ca", "Ti", "Mn", "Fe", "Ni", "Cu", "Zn", "Rb", "Sr", "Y", "Zr"]
+    frames = {
+        "300,000 samples x 12 elements": pd.DataFrame(rng.lognormal(4, 1, (300_000, 12)).round(2), columns=elements),
+        "7,000 spectra x 2,048 channels": pd.DataFrame(rng.poisson(200, (7000, 2048)), columns=np.arange(2048) / 50),
+    }
+    for name, frame in frames.items():
+        frame.rename(index="s{}".format).to_csv(path := WORK / "table.csv", index_label="sample")
+        compare(name, partial(spectra.read, path), partial(pd.read_csv, path, index_col="sample"))

@@ -9,13 +9,23 @@ import warnings
 
 import jobs
 from features import features
-from readers import readers
+from readers import readers, tables
 from threadpoolctl import threadpool_info
 from timing import WORK
 
 SECTIONS = {
     section.__name__: section
-    for section in (jobs.main, jobs.solver, jobs.shapes, jobs.startup, jobs.studies, jobs.scale, readers, features)
+    for section in (
+        jobs.main,
+        jobs.solver,
+        jobs.shapes,
+        jobs.startup,
+        jobs.studies,
+        jobs.scale,
+        readers,
+        tables,
+        features,
+    )
 }
 
 if __name__ == "__main__":

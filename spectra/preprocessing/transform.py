@@ -56,5 +56,7 @@ class Transform(Stage):
 
 def half_smallest(values: Array) -> Array:
     """Half of each column's smallest positive value, or of the whole array's where a column has none."""
-    smallest = np.min(values, axis=0, initial=np.inf, where=values > 0)
+    smallest = values.min(axis=0, initial=np.inf)
+    if len(others := np.flatnonzero(~(smallest > 0))):
+        smallest[others] = values[:, others].min(axis=0, initial=np.inf, where=values[:, others] > 0)
     return np.where(np.isfinite(smallest), smallest, min(smallest.min(initial=np.inf), 1)) / 2
