@@ -44,7 +44,10 @@ class Layer(NamedTuple):
                 values = record.values[rows]
             else:  # pairing has reordered the rows, and stored arrays are read in order
                 values = record.values[np.sort(rows)][np.argsort(np.argsort(rows))]
-            out[start:stop] = values if record.axis.same_as(self.axis) else regrid(values, record.axis, self.axis)
+            if record.axis.same_as(self.axis):
+                out[start:stop] = values
+            else:
+                regrid(values, record.axis, self.axis, out[start:stop])
             for name, stored in record.cells.items():
                 empty = False if stored.dtype == bool else np.nan
                 if name not in cells:

@@ -27,7 +27,8 @@ def common_axis(picks: list[Pick], found: Survey) -> tuple[list[Pick], Axis]:
         remedy = " Or give input.calibration for the uncalibrated ones." * any(axis.name == "channel" for axis in axes)
         picks = _without_strays(picks, [kind != max(set(kinds), key=kinds.count) for kind in kinds], found, remedy)
         return common_axis(picks, found)
-    first, last, steps = np.array([(r.axis.values[0], r.axis.values[-1], r.axis.step) for _, r in picks]).T
+    first, last, sizes = np.array([(r.axis.values[0], r.axis.values[-1], r.values.shape[1]) for _, r in picks]).T
+    steps = (last - first) / (sizes - 1)
     span = np.median(last - first)
     short = np.minimum(last, np.median(last)) - np.maximum(first, np.median(first)) < SHORT * span
     if 0 < short.mean() < 0.34 and len(picks) > 2:
@@ -47,28 +48,28 @@ def common_axis(picks: list[Pick], found: Survey) -> tuple[list[Pick], Axis]:
     return picks, axis
 
 
-def regrid(values: Array, own: Axis, target: Axis) -> Array:
-    if isinstance(own.values, Steps) and abs(own.step - target.step) * len(target) < 1e-6 * own.step:
-        return _shifted(values, (target.values[0] - own.values[0]) / own.step, len(target))
+def regrid(values: Array, own: Axis, target: Axis, out: Array) -> None:
+    steps = own.values
+    if isinstance(steps, Steps) and abs(steps.step - target.step) * out.shape[1] < 1e-6 * steps.step:
+        return _shift(values, (target.values.item(0) - steps.start) / steps.step, out)
     old, new = edges(np.asarray(own.values)), edges(target.values)
     if own.name == "energy":
         for end in (0, -1):  # a sliver beyond the grid joins the end channel
             new[end] = old[end] if abs(old[end] - new[end]) < target.step else new[end]
-        return np.array([rebin(row, old, new) for row in values])
-    old[0], old[-1] = min(old[0], new[0]), max(old[-1], new[-1])  # a trace holds its level beyond its ends
-    return np.array([rebin(row * np.diff(old), old, new) for row in values]) / np.diff(new)
+        out[:] = [rebin(row, old, new) for row in values]
+    else:
+        old[0], old[-1] = min(old[0], new[0]), max(old[-1], new[-1])  # a trace holds its level beyond its ends
+        out[:] = [rebin(row * np.diff(old), old, new) / np.diff(new) for row in values]
 
 
-def _shifted(values: Array, points: float, size: int) -> Array:
+def _shift(values: Array, points: float, out: Array) -> None:
     """What `rebin` comes to for runs at one sampling rate, at a tenth of its cost."""
     whole, part = int(points // 1), points % 1
-    end = whole + size + 1
-    before, after = values[:, :1].repeat(max(-whole, 0), 1), values[:, -1:].repeat(max(end - values.shape[1], 0), 1)
-    held = np.concatenate([before, values[:, max(whole, 0) : max(end, 0)], after], axis=1, dtype=float)
-    shifted = held[:, :size] * (1 - part)
-    held *= part
-    shifted += held[:, 1 : size + 1]
-    return shifted
+    low = min(max(-whole, 0), out.shape[1])
+    high = max(min(values.shape[1] - 1 - whole, out.shape[1]), low)
+    out[:, :low], out[:, high:] = values[:, :1], values[:, -1:]
+    inside = np.multiply(values[:, low + whole : high + whole], 1 - part, out=out[:, low:high])
+    inside += part * values[:, low + whole + 1 : high + whole + 1]
 
 
 def _listed(axis: Axis) -> Axis:

@@ -20,7 +20,7 @@ from spectra.io.record import Export, Format, NotData, Record, TableError
 from spectra.io.text import decode
 
 FIRST_READ = 2**16
-HEAD = 4096
+HEAD, BINARY_HEAD = 4096, 520  # the bytes that tell a format
 WHOLE_CHECKSUM_BYTES = 2**25
 EXPORT_SUFFIXES = tuple(suffix for known in FORMATS for suffix in known.suffixes)
 UTF16 = (BOM_UTF16_LE, BOM_UTF16_BE)
@@ -137,17 +137,18 @@ def _load(source: Source) -> tuple[bytes, Format | None]:
         if known is None and not data.startswith(WRAPPED):
             raise NotData("it is in no format that spectra reads" if data else "it is empty")
         if len(data) == FIRST_READ and not (known and known.lazy):
-            packing.require_small_file(os.fstat(descriptor).st_size)
-            with open(descriptor, "rb", buffering=0, closefd=False) as file:
-                file.seek(0)
-                data = file.read()
+            packing.require_small_file(size := os.lseek(descriptor, 0, os.SEEK_END))
+            os.lseek(descriptor, 0, os.SEEK_SET)
+            data = b""
+            while len(data) < size and (more := os.read(descriptor, size - len(data))):
+                data += more
         return data, known
     finally:
         os.close(descriptor)
 
 
 def _detect(data: bytes, path: str) -> Format | None:
-    head = data[:HEAD].removeprefix(b"\xef\xbb\xbf").lower()
+    head = data[: BINARY_HEAD if b"\0" in data[:16] else HEAD].removeprefix(b"\xef\xbb\xbf").lower()
     if not head or data.startswith(WRAPPED):
         return None
     if head.startswith(b"\xd0\xcf\x11\xe0"):

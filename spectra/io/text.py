@@ -17,7 +17,7 @@ from spectra.core.errors import DataError
 # Lab files are mostly ASCII, and offering more code pages lets them win by chance: "µV" reads as Chinese.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 PUNCTUATION = bytes(set(range(256)) - set((ascii_letters + digits).encode()))
-CLOCK = re.compile(r"[T\s,]*\b(\d{1,2}):(\d\d)(?::(\d\d))?(?:\.\d+)?\s*([ap]m)?\s*(?:Z|[+-]\d\d:?\d\d)?", re.I)
+CLOCK = re.compile(r"(\d\d?):(\d\d)(?::(\d\d))?(?:\.\d+)?\s*([aApP][mM])?\s*(?:Z|[+-]\d\d:?\d\d)?")
 
 
 def decode(data: bytes) -> str:
@@ -71,13 +71,13 @@ def number(text: bytes) -> float:
 
 def timestamp(text: str, day_first: bool | None = None) -> str:
     """ISO 8601 local time. A date that cannot be told from its day-month twin stays as written."""
-    clock = CLOCK.search(text.replace("T", " T ", 1) if text[10:11] == "T" else text)
-    day = _date(f"{clock.string[: clock.start()]} {clock.string[clock.end() :]}" if clock else text, day_first)
-    if not day or not clock:
-        return day or text.strip()
-    hour, minute, second, half = clock.groups()
-    hours = int(hour) % 12 + 12 * (half.lower() == "pm") if half else int(hour)
-    return f"{day}T{hours:02d}:{minute}:{second or '00'}"
+    before, *clock = CLOCK.split(text, 1)
+    if not clock:
+        return _date(text, day_first) or text.strip()
+    hour, minute, second, half, after = clock
+    day = _date(f"{before.removesuffix('T').rstrip(' ,')} {after}", day_first)
+    hour = str(int(hour) % 12 + 12 * (half.lower() == "pm")) if half else hour
+    return f"{day}T{hour.zfill(2)}:{minute}:{second or '00'}" if day else text.strip()
 
 
 @lru_cache(4096)

@@ -128,5 +128,7 @@ def test_a_batch_read_into_one_array_keeps_each_run_in_its_row(tmp_path, exclude
 def test_runs_that_start_apart_are_shifted_as_rebinning_would(start, size, wanted):
     values = np.random.default_rng(size).normal(size=(2, size))
     own, target = linear_axis("time", size, start, 0.25), Axis("time", 0.25 * np.arange(wanted))
-    listed = Axis("time", np.asarray(own.values))
-    np.testing.assert_allclose(regrid(values, own, target), regrid(values, listed, target), atol=1e-9)
+    shifted, rebinned = np.empty((2, 2, wanted))
+    regrid(values, own, target, shifted)
+    regrid(values, Axis("time", np.asarray(own.values)), target, rebinned)
+    np.testing.assert_allclose(shifted, rebinned, atol=1e-9)

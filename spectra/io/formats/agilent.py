@@ -19,6 +19,7 @@ from spectra.io.text import timestamp
 
 DETECTOR = re.compile(r"[A-Z]{3,4}\d ?[A-Z]\b", re.I)
 NAMED_FOR_DETECTOR = re.compile(rf"[/\\]({DETECTOR.pattern})\.\w+$", re.I)
+WORD, DOUBLE = np.dtype(">i2"), np.dtype("<f8")
 VERSION_8_SLOPE = 1.33321110047553
 
 
@@ -74,9 +75,9 @@ def _values(version: str, data: bytes, start: int, slope: float, intercept: floa
     if (len(data) - start) % (8 if version == "179" else 2):
         raise DataError("it stops in the middle of a value, so it is cut short")
     if version == "179":
-        values = np.frombuffer(data, "<f8", offset=start) * slope
+        values = np.frombuffer(data, DOUBLE, -1, start) * slope
         return values + intercept if intercept else values
-    words = np.frombuffer(data, ">i2", offset=start).astype(np.int16)
+    words = np.frombuffer(data, WORD, -1, start).astype(np.int16)
     if version == "181" and unpack_from(">I", data, 0x116)[0] and words[-1] == 0 and len(words) % 4 == 1:
         words = words[:-1]  # closes the variant in which every point is absolute
     values = np.empty(len(words))
