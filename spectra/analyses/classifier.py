@@ -76,16 +76,11 @@ class Classifier:
 
         if plan.choose_scores:
             # With fewer scores than classes, a stranger too easily falls among them.
-            z = z[
-                :,
-                : best_count(lambda train, test: nested_lda(z[train], codes[train], classes, z[test]), classes),
-            ]
+            z = z[:, : best_count(lambda train, test: nested_lda(z[train], codes[train], classes, z[test]), classes)]
         own: Latent | Simca | None = None
         if plan.method == "plsda":
-            indicators, most = (
-                np.eye(classes)[codes],
-                min(MOST_PLS_COMPONENTS, x.shape[1], max(len(x) // 2, 1)),
-            )
+            indicators = np.eye(classes)[codes]
+            most = min(MOST_PLS_COMPONENTS, x.shape[1], max(len(x) // 2, 1))
             count = plan.components or best_count(
                 lambda train, test: Latent.pls(x[train], indicators[train], most).predict(x[test]).argmax(axis=2)
             )

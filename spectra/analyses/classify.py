@@ -18,7 +18,7 @@ from spectra.analyses.scoring import (
     assignments_in_words,
     performance_in_words,
 )
-from spectra.core.block import Array, as_text, column
+from spectra.core.block import Array, Block, as_text, column
 from spectra.core.errors import DataError, UsageError, listing
 from spectra.core.group import Group
 from spectra.decomposition.limits import predictive_chi2
@@ -26,6 +26,7 @@ from spectra.validation import Fold, Scheme, cross_validate, default_scheme, fol
 
 MOST_SCORES = 15
 NEIGHBOURS = 3
+MOST_MEMBERS = 2000
 MOST_WITH_NEIGHBOURS = 20_000
 
 
@@ -70,26 +71,15 @@ class Classify(Analysis):
             )
         shuffles = _shuffled(codes, objects, self.permutations)
         results = cross_validate(
-            partial(_test, plan, codes, objects, shuffles),
-            study.prepared.rows(training),
-            study.stages,
-            held_out,
+            partial(_test, plan, codes, objects, shuffles), study.prepared.rows(training), study.stages, held_out
         )
         *parts, widths, residuals, by_chance = (in_row_order(part, held_out) for part in zip(*results, strict=True))
 
-        filler, features, x = label_free(study.variables.rows(training), plan)
-        classifier = Classifier.fit(plan, x, features.of(x), codes, objects)
         q_limits = np.array([predictive_chi2(q)[1] if plan.scores else np.inf for q in residuals.T])
-        model = classifier.save(filler, features)
-        model.attrs["q_limit"] = q_limits[min(classifier.width, len(q_limits)) - 1]
-        chosen = np.linspace(0, len(x) - 1, min(len(x), 2000)).astype(int)
-        model.add(
-            "point",
-            "member coordinate",
-            features.of(x[chosen])[:, : classifier.width] @ classifier.gaussians.whitening,
-        )
-        model.add_all("member", member_name=as_text(study.prepared.names[training][chosen]), member_class=codes[chosen])
-        model.attrs |= {"label": self._label, "alpha": self.alpha}
+        members = np.linspace(0, len(codes) - 1, min(len(codes), MOST_MEMBERS)).astype(int)
+        classifier, model = _final_model(plan, study.variables.rows(training), codes, objects, members)
+        q_limit = q_limits[min(classifier.width, len(q_limits)) - 1]
+        model.attrs |= {"q_limit": q_limit, "label": self._label, "alpha": self.alpha}
 
         # Labelled samples get the verdict of the model that had not seen them.
         verdict, q_ratio, points = _judge(model, study)
@@ -97,7 +87,7 @@ class Classify(Analysis):
             whole[training] = part
         widths = np.minimum(widths, len(q_limits)) - 1
         q_ratio[training] = residuals[np.arange(len(widths)), widths] / q_limits[widths]
-        result = self._result(study, classes, model, verdict, q_ratio, points, objects[chosen])
+        result = self._result(study, classes, model, verdict, q_ratio, points, objects[members])
         result.add_all("sample", label=known, cross_validated=training)
         result.attrs |= {
             "cv": scheme,
@@ -222,6 +212,16 @@ class Classify(Analysis):
                 nearest_class=classes[model["member_class"]][order],
             )
         return result
+
+
+def _final_model(plan: Plan, block: Block, codes: Array, objects: Array, members: Array) -> tuple[Classifier, Group]:
+    """Fitted on all the labelled samples, and saved with some `members` that new samples may have as neighbours."""
+    filler, features, x = label_free(block, plan)
+    z = features.of(x)
+    classifier = Classifier.fit(plan, x, z, codes, objects)
+    model = classifier.save(filler, features)
+    model.add("point", "member coordinate", z[members, : classifier.width] @ classifier.gaussians.whitening)
+    return classifier, model.add_all("member", member_name=as_text(block.names[members]), member_class=codes[members])
 
 
 def _judge(model: Group, study: Study) -> tuple[Verdict, Array, Array]:

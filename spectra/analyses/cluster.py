@@ -68,9 +68,8 @@ class Cluster(Analysis):
         sizes, centres = class_means(x, codes, len(first))
         squares = ((x - centres[codes]) ** 2).sum(axis=1)
         low, high = np.quantile(np.sqrt(squares), [0.25, 0.75])
-        model = Group(far=high + 3 * (high - low), on_scores=study.is_on_scores).add(
-            "centres", "centre column", centres
-        )
+        model = Group(far=high + 3 * (high - low), on_scores=study.is_on_scores)
+        model.add("centres", "centre column", centres)
         model.children["filler"] = pack(filler)
         result.update(_assign(model, study, ~rows))
         result["label"][rows], result["distance"][rows] = codes + 1, np.sqrt(squares)

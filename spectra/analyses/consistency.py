@@ -188,9 +188,8 @@ def _add_groups(result: Group, study: Study, names: Array, codes: Array, standar
         np.bincount(codes, ((scores - centres[codes]) ** 2).sum(axis=1), len(names)) / np.maximum(sizes - 1, 1)
     )
     result.add_all("group", size=sizes, spread=spread, distance=distance, p_value=chance)
-    result.add("ellipse_part", "ellipse_part", ["major", "minor", "degrees"]).add(
-        "ellipse", "group ellipse_part", ellipses
-    )
+    result.add("ellipse_part", "ellipse_part", ["major", "minor", "degrees"])
+    result.add("ellipse", "group ellipse_part", ellipses)
     differing = [
         f"{names[code]} (distance {distance[code]:.1f}, p = {chance[code]:.2g})"
         for code in np.flatnonzero(chance < 0.05)

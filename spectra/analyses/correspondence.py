@@ -56,11 +56,7 @@ class Correspondence(Analysis):
         questions = int(counts.sum(axis=1).max()) if self.method == "multiple" else 1
         used_rows, used_columns = counts.any(axis=1), counts.any(axis=0)
         empty = [*rows[~used_rows], *columns[~used_columns]]
-        rows, columns, counts = (
-            rows[used_rows],
-            columns[used_columns],
-            counts[np.ix_(used_rows, used_columns)],
-        )
+        rows, columns, counts = rows[used_rows], columns[used_columns], counts[np.ix_(used_rows, used_columns)]
         if min(counts.shape) < 2:
             raise DataError("correspondence needs at least two rows and two columns that are not empty.")
         shares = counts / counts.sum()
@@ -72,10 +68,7 @@ class Correspondence(Analysis):
         signs = positive_largest(right[:kept].T / np.sqrt(column_mass)[:, None])
         result = Group(method=self.method).add_numbering("axis", len(inertia)).add_numbering("dimension", kept)
         result.add_all("axis", inertia=inertia, inertia_ratio=inertia / total)
-        for side, names, vectors, mass in [
-            ("row", rows, left, row_mass),
-            ("column", columns, right.T, column_mass),
-        ]:
+        for side, names, vectors, mass in [("row", rows, left, row_mass), ("column", columns, right.T, column_mass)]:
             coordinates = vectors * singular / np.sqrt(mass)[:, None]
             quality = coordinates**2 / np.maximum((coordinates**2).sum(axis=1, keepdims=True), 1e-300)
             result.add(side, side, names).add(f"{side}_mass", side, mass)

@@ -85,19 +85,12 @@ class Factor(Analysis):
         result.add_all(axis.name, communalities=communalities, uniquenesses=1 - communalities)
         result.add_numbering("other_factor", count).add("factor_correlation", "factor other_factor", between)
         result.add("eigenvalues", "rank", values).add("ss_loadings", "factor", (pattern**2).sum(axis=0))
-        notes.insert(
-            1,
-            (
-                f"{counted(count, 'factor')} ({self.method}, "
-                f"rotation {self.rotation}) explain {communalities.mean():.0%} of the variance."
-            ),
-        )
+        how = f"{self.method}, rotation {self.rotation}"
+        notes.insert(1, f"{counted(count, 'factor')} ({how}) explain {communalities.mean():.0%} of the variance.")
         for place, column in enumerate(pattern.T, 1):
             marked = [row for row in np.argsort(-np.abs(column)) if abs(column[row]) >= 0.5]
-            notes.append(
-                f"Factor {place}: "
-                f"{listing(f'{axis.values[row]} {column[row]:+.2f}' for row in marked) or 'no loading reaches 0.5'}."
-            )
+            named = listing(f"{axis.values[row]} {column[row]:+.2f}" for row in marked)
+            notes.append(f"Factor {place}: {named or 'no loading reaches 0.5'}.")
         result.attrs["note"] = "\n".join(notes)
         model = Group().add("weights", "column score", weights).add("centre", "column", x.mean(axis=0))
         model.children["filler"] = pack(filler)

@@ -39,10 +39,7 @@ class MDS(Analysis):
 
     def analyse(self, study: Study) -> Group:
         require_at_most(
-            len(study.table),
-            MOST_SAMPLES[self.method],
-            f"{self.method} MDS",
-            "The PCA's scores are a map that scales.",
+            len(study.table), MOST_SAMPLES[self.method], f"{self.method} MDS", "The PCA's scores are a map that scales."
         )
         metric = self.metric or _kind_of_square(study.table) or "euclidean"
         block = (
@@ -72,16 +69,9 @@ class MDS(Analysis):
         coordinates[usable] = points
         shown = order[:: len(given) // MOST_SHEPARD_PAIRS + 1]
         quality = next(word for level, word in STRESS_WORDS if stress < level)
-        result = Group(
-            metric=metric,
-            note=(
-                f"The {self.method} map in {self.dimensions} dimensions has a stress of {stress:.3f}, "
-                f"which is {quality}."
-            ),
-        )
-        result.add("sample", "sample", block.names).add_numbering("dimension", self.dimensions).add(
-            "stress", "", stress
-        )
+        note = f"The {self.method} map in {self.dimensions} dimensions has a stress of {stress:.3f} ({quality})."
+        result = Group(metric=metric, note=note).add("stress", "", stress)
+        result.add("sample", "sample", block.names).add_numbering("dimension", self.dimensions)
         result.add("coordinates", "sample dimension", coordinates).add("eigenvalues", "dimension", eigenvalues)
         return result.add_all("pair", dissimilarity=given[shown], map_distance=mapped[shown], disparity=fitted[shown])
 

@@ -118,10 +118,8 @@ class Regress(Analysis):
         outside = ~((predicted >= model.attrs["low"]) & (predicted <= model.attrs["high"]))
         if study.judged:
             outside |= study.judged["status"] == "fail"
-        result = Group(method=self.method, response=model.attrs["response"]).add(
-            "sample", "sample", study.prepared.names
-        )
-        return result.add_all("sample", predicted=predicted, outside_range=outside)
+        result = Group(method=self.method, response=model.attrs["response"])
+        return result.add_all("sample", sample=study.prepared.names, predicted=predicted, outside_range=outside)
 
 
 def _fit(method: str, count: int, x: Array, y: Array) -> Latent:
@@ -161,9 +159,8 @@ def _add_coefficients(result: Group, latent: Latent, study: Study) -> None:
         slopes = slopes * study.scale.weight_
         intercept -= study.scale.mean_ @ slopes
     vip = latent.vip(count)
-    result.add_axis(axis).add_all(axis.name, coefficients=slopes, vip=vip, selected=vip > 1).add(
-        "intercept", "", intercept
-    )
+    result.add_axis(axis).add_all(axis.name, coefficients=slopes, vip=vip, selected=vip > 1)
+    result.add("intercept", "", intercept)
 
 
 def _in_words(result: Group, new: Array) -> list[str]:

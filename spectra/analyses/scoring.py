@@ -50,9 +50,7 @@ def add_objects(result: Group, replicates: Array) -> None:
     winners = [(vote.most_common(1)[0], vote.total()) for vote in votes.values()]
     result.add("object", "object", texts(names.values()))
     result.add(
-        "object_verdict",
-        "object",
-        texts(name if 2 * count > total else UNASSIGNED for (name, count), total in winners),
+        "object_verdict", "object", texts(name if 2 * count > total else UNASSIGNED for (name, count), total in winners)
     )
     result.add("object_disagrees", "object", np.array([len(vote) > 1 for vote in votes.values()]))
 
@@ -69,16 +67,10 @@ def add_performance(result: Group, codes: Array, objects: int, right_by_chance: 
     interval = (accuracy + Z95**2 / (2 * objects) + np.array([-half, half])) / (1 + Z95**2 / objects)
     result.add("predicted_class", "predicted_class", classes).add("confusion", "class predicted_class", confusion)
     result.add_all(
-        "class",
-        members=members,
-        sensitivity=right / members,
-        specificity=1 - (calls - right) / (len(codes) - members),
+        "class", members=members, sensitivity=right / members, specificity=1 - (calls - right) / (len(codes) - members)
     )
     result.add_all(
-        "",
-        accuracy=accuracy,
-        balanced_accuracy=np.mean(right / members),
-        majority_rate=members.max() / len(codes),
+        "", accuracy=accuracy, balanced_accuracy=np.mean(right / members), majority_rate=members.max() / len(codes)
     )
     result.add("accuracy_interval", "bound", interval.clip(0, 1))
     if right_by_chance.size:
@@ -91,10 +83,7 @@ def performance_in_words(result: Group) -> str:
     attrs, tested = result.attrs, result["cross_validated"]
     scheme = "leave-one-out" if attrs["cv"] == "loo" else f"{attrs['cv']}-fold validation"
     low, high = result["accuracy_interval"]
-    right, unassigned = (
-        np.trace(result["confusion"]),
-        np.count_nonzero(result["predicted"][tested] == UNASSIGNED),
-    )
+    right, unassigned = np.trace(result["confusion"]), np.count_nonzero(result["predicted"][tested] == UNASSIGNED)
     chance = f" Against shuffled labels, p = {result['permutation_p']:.3g}." if "permutation_p" in result else ""
     return (
         f"{attrs['method'].upper() if attrs['method'] != 'mahalanobis' else 'Mahalanobis distance'} on "

@@ -56,12 +56,7 @@ def name_line(energy: float) -> str:
 def _main_lines() -> list[tuple[float, str, float]]:
     """Energy, name and a handicap in keV, which lets the more usual line win a close call."""
     usual = {"Ca", "Fe", "K", "Pb", "Rb", "Rh", "Sr", "Zn", "Zr"}
-    series = [
-        ("K", "Ka1", "Kα", 0.02),
-        ("K", "Kb1", "Kβ", 0.05),
-        ("L", "La1", "Lα", 0.05),
-        ("L", "Lb1", "Lβ", 0.06),
-    ]
+    series = [("K", "Ka1", "Kα", 0.02), ("K", "Kb1", "Kβ", 0.05), ("L", "La1", "Lα", 0.05), ("L", "Lb1", "Lβ", 0.06)]
     return [
         (line_energy(element, line), f"{element} {label}", handicap - 0.02 * (element in usual))
         for shell, line, label, handicap in series

@@ -9,11 +9,7 @@ from spectra.core.errors import UsageError, suggestion
 
 class Settings(BaseModel):
     model_config = ConfigDict(
-        extra="forbid",
-        defer_build=True,
-        populate_by_name=True,
-        allow_inf_nan=False,
-        coerce_numbers_to_str=True,
+        extra="forbid", defer_build=True, populate_by_name=True, allow_inf_nan=False, coerce_numbers_to_str=True
     )
 
     def __init__(self, /, **params: Any) -> None:

@@ -90,10 +90,8 @@ class Monitor:
         q = own.coords["q"]
         q_training = limits.matched_chi2(q)
         textbook = limits.t2_new(n, k), limits.jackson_mudholkar(self._discarded(training, q))
-        new, method = (
-            self._held_out_limits(training, scores) if self.pca.limits == "held_out" else None,
-            "held-out samples",
-        )
+        new = self._held_out_limits(training, scores) if self.pca.limits == "held_out" else None
+        method = "held-out samples"
         if new is None:
             new, method, q_training = textbook, "textbook formulas", textbook[1]
         # Where the components leave nothing but rounding, Q says nothing.
@@ -183,10 +181,7 @@ class Monitor:
         result.add("worst", "worst", scores.names[worst]).add_all("worst", worst_row=worst, cause=texts(causes))
         result.add("cause_of", "worst", np.where(by_q, "Q", "T²"))
         return result.add_all(
-            f"worst {state.axis.name}",
-            t2_contribution=of_t2,
-            q_contribution=residuals**2,
-            q_residual=residuals,
+            f"worst {state.axis.name}", t2_contribution=of_t2, q_contribution=residuals**2, q_residual=residuals
         )
 
 

@@ -129,10 +129,7 @@ class PCA(Estimator):
         state.add_all("component", explained_variance=eigenvalues[:kept], explained_variance_ratio=drops[:kept] / total)
         state.add("residual", "component", solution.residual[:kept]).add("eigenvalues", "rank", eigenvalues[:most])
         state.add_all(
-            axis.name,
-            mean=moments.mean * weight,
-            constant=moments.constant,
-            communality=(correlations**2).sum(axis=0),
+            axis.name, mean=moments.mean * weight, constant=moments.constant, communality=(correlations**2).sum(axis=0)
         )
         state.attrs["gaps"] = int((moments.rows - moments.count).sum())
         state.attrs["note"] = f"{counted(kept, 'component')} hold {drops[:kept].sum() / total:.1%} of the variance."
@@ -180,8 +177,7 @@ class PCA(Estimator):
             )
         kind = scores.values.dtype
         return scores.having(
-            values=scores.values @ self.components_.astype(kind) + self.mean_.astype(kind),
-            axis=self.state.axis,
+            values=scores.values @ self.components_.astype(kind) + self.mean_.astype(kind), axis=self.state.axis
         )
 
     @property
@@ -252,9 +248,8 @@ def _iteratively(scatter: krylov.Scatter, tolerance: float, seed: int, count: in
         squares, vectors = np.linalg.eigh(scatter.form())
         squares, loadings = np.maximum(squares[::-1], 1e-300), vectors[:, ::-1][:, :count].T
         misfit = np.linalg.norm(loadings @ scatter.form() - squares[:count, None] * loadings, axis=1)
-        return exact.Solution(
-            squares, loadings, misfit / np.maximum(squares[:count], 1e-16 * squares[0]), "exact"
-        ), squares
+        residual = misfit / np.maximum(squares[:count], 1e-16 * squares[0])
+        return exact.Solution(squares, loadings, residual, "exact"), squares
     with tasks.one_blas_thread():
         solution = krylov.solve(scatter, count, tolerance, seed)
     return solution, solution.squares

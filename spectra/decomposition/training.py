@@ -32,11 +32,7 @@ def as_they_are(data: Blocks) -> tuple[Blocks, Moments]:
 
 
 def train(
-    prepared: Blocks,
-    stages: Sequence[Stage],
-    pca: PCA,
-    replicates: str | None = None,
-    keep: Keeper = as_they_are,
+    prepared: Blocks, stages: Sequence[Stage], pca: PCA, replicates: str | None = None, keep: Keeper = as_they_are
 ) -> Training:
     """Fit `stages` and `pca` in place. `keep` may store the blocks, so that further passes need not remake them."""
     scale = stages[-1] if stages and isinstance(stages[-1], Scale) else None

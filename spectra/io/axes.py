@@ -10,13 +10,7 @@ from spectra.io.record import TECHNIQUES, Record, listed_axis
 
 AXIS_TITLE = re.compile(r"\W*(time|zeit|r\.? ?t\b|rt_|ret|min|sec|t\b|energ|e\b|k?ev\b|chan|wave)", re.I)
 # The axis, and how many of the unit make a keV or a minute.
-UNITS = {
-    "kev": ("energy", 1),
-    "ev": ("energy", 1000),
-    "min": ("time", 1),
-    "s": ("time", 60),
-    "ms": ("time", 60_000),
-}
+UNITS = {"kev": ("energy", 1), "ev": ("energy", 1000), "min": ("time", 1), "s": ("time", 60), "ms": ("time", 60_000)}
 SPELLINGS = {"minutes": "min", "mins": "min", "sec": "s", "secs": "s", "seconds": "s", "msec": "ms"}
 HIGHEST_KEV = 200
 

@@ -21,8 +21,7 @@ ANY_UNIT = "|".join(UNIT_SPELLINGS.values())
 UNIT_AT_END = re.compile(rf"(.+?)(?:[ _.,/]*[(\[]({ANY_UNIT})[)\]]|[ _.,]+({ANY_UNIT})|(%|ppm))", re.I)
 ELEMENT = re.compile(r"([a-z]{1,2}?)(\d?O\d?)?(?:[ _.-]?[KLM](?:[abαβ]\d?|12|1))?(?:[ _.]conc(?:entration)?\.?)?", re.I)
 ERROR = re.compile(
-    r"(?:\+/?-|±)(?:\.\d+)?|(.*?)[ _.]*(?:\b|_)(?:err(?:or)?(?:[ _.]?\ds)?|\d[ .-]?sigma|sigma|sd|unc|\+/?-|±)",
-    re.I,
+    r"(?:\+/?-|±)(?:\.\d+)?|(.*?)[ _.]*(?:\b|_)(?:err(?:or)?(?:[ _.]?\ds)?|\d[ .-]?sigma|sigma|sd|unc|\+/?-|±)", re.I
 )
 ELEMENTS = {symbol.lower(): symbol for symbol in SYMBOLS}
 REMAINDERS = {"le": "LE", "bal": "Bal"}  # what an instrument did not measure

@@ -22,18 +22,7 @@ from spectra.io.stored_array import StoredArray
 from spectra.io.table import coordinate, unique_names
 from spectra.io.text import as_utf8
 
-RESERVED = (
-    "sample",
-    "file",
-    "checksum",
-    "energy",
-    "time",
-    "channel",
-    "variable",
-    "component",
-    "error",
-    "gross",
-)
+RESERVED = ("sample", "file", "checksum", "energy", "time", "channel", "variable", "component", "error", "gross")
 
 
 def source_coords(picks: Sequence[Pick], sizes: Array) -> dict[str, Array]:
@@ -57,10 +46,7 @@ def source_coords(picks: Sequence[Pick], sizes: Array) -> dict[str, Array]:
     return (
         {"sample": names}
         | ({"given_name": given} if names is not given else {})
-        | {
-            "file": _joined(files, sizes),
-            "folder": _joined([folder_names[folder] for folder, _, _ in places], sizes),
-        }
+        | {"file": _joined(files, sizes), "folder": _joined([folder_names[folder] for folder, _, _ in places], sizes)}
         | coords
         | {"checksum": _joined([source.checksum for source, _ in picks], sizes)}
     )

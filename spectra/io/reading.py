@@ -45,11 +45,7 @@ def read(paths: Paths, signal: Any = None, *, skip_bad: bool = False, **options:
     else:
         block = to_lazy_block(dataset.blocks(budget), dataset.labels.coords)
     skipped = [f"{name}: {reason}" for name, reason in dataset.skipped.items()]
-    attrs = {
-        "signal": ", ".join(dataset.signals),
-        "notes": "\n".join(dataset.notes),
-        "skipped": "\n".join(skipped),
-    }
+    attrs = {"signal": ", ".join(dataset.signals), "notes": "\n".join(dataset.notes), "skipped": "\n".join(skipped)}
     return to_data_array(block, **attrs)
 
 
@@ -218,10 +214,7 @@ def _paired(parts: list[Dataset], key: str, notes: list[str]) -> Dataset:
     axis = replace(axes[0], values=np.concatenate([axis.values for axis in axes]), coords={"signal": signal})
     labels = parts[0].labels.having(axis=axis, coords=coords | {"sample": texts(common)})
     return Dataset(
-        [part.layers[0] for part in parts],
-        labels,
-        np.result_type(*(part.dtype for part in parts)),
-        signals=names,
+        [part.layers[0] for part in parts], labels, np.result_type(*(part.dtype for part in parts)), signals=names
     )
 
 

@@ -75,13 +75,7 @@ class Format(NamedTuple):
 
 
 def spectrum(
-    counts: Array,
-    offset: float = 0.0,
-    gain: float = 0.0,
-    quadratic: float = 0.0,
-    *,
-    beam: str = "",
-    **meta: Any,
+    counts: Array, offset: float = 0.0, gain: float = 0.0, quadratic: float = 0.0, *, beam: str = "", **meta: Any
 ) -> Record:
     """An EDXRF spectrum. Without a positive gain it is uncalibrated; `beam` adds to the voltage in its name."""
     if counts.dtype.kind == "f" and np.array_equal(counts, counts.clip(0, 2**31 - 1).round()):

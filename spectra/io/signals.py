@@ -82,13 +82,7 @@ def _resolve(wanted: str, names: list[str]) -> str:
     words = folded(wanted).split()
     partly = [name for name in names if all(re.search(rf"(?<!\d){re.escape(word)}", compact(name)) for word in words)]
     traces = [name for name in partly if not name.endswith("peaks")]
-    for matches in (
-        exact,
-        by_position,
-        traces,
-        partly,
-        names if names == [""] and not wanted.isdigit() else [],
-    ):
+    for matches in (exact, by_position, traces, partly, names if names == [""] and not wanted.isdigit() else []):
         if len(matches) == 1:
             return matches[0]
     raise UsageError(f"The signal '{wanted}' {'fits several' if partly else 'is not in the input'}. {_menu(names)}")

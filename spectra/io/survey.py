@@ -13,13 +13,7 @@ from spectra.io.options import Input
 from spectra.io.record import NotData, TableError
 from spectra.io.source import CONVERTED_FORMAT, Source, read_source
 
-TECHNIQUE_NAMES = {
-    "edxrf": "EDXRF spectra",
-    "gc": "GC traces",
-    "peaks": "GC traces",
-    "table": "tables",
-    "": "spectra",
-}
+TECHNIQUE_NAMES = {"edxrf": "EDXRF spectra", "gc": "GC traces", "peaks": "GC traces", "table": "tables", "": "spectra"}
 
 
 @dataclass
@@ -84,11 +78,7 @@ def mixture(sources: Sequence[Source], kinds: Sequence[str]) -> str:
         f"  {kind}: {counted(count, 'file')}, such as {examples[kind].path}" for kind, count in Counter(kinds).items()
     ]
     return "\n".join(
-        [
-            "The input mixes unlike data:",
-            *parts,
-            "Choose one kind, by its subfolder or a pattern such as '*.mca'.",
-        ]
+        ["The input mixes unlike data:", *parts, "Choose one kind, by its subfolder or a pattern such as '*.mca'."]
     )
 
 

@@ -195,15 +195,10 @@ def coordinate(grid: Grid, column: int) -> Array:
     cells, typed = grid.cells(column), grid.columns[column]
     if cells.stray.any():
         return typed
-    if typed.dtype == object and len(np.unique(cells.values)) < len(
-        set(typed) - {"", "NA"}
-    ):  # 1.1 and 1.10 are two labels
-        return grid.text(column)
-    return (
-        cells.values.astype(np.int64)
-        if (cells.values == np.round(cells.values.clip(-1e15, 1e15))).all()
-        else cells.values
-    )
+    if typed.dtype == object and len(np.unique(cells.values)) < len(set(typed) - {"", "NA"}):
+        return typed  # 1.1 and 1.10 are two labels
+    whole = (cells.values == np.round(cells.values.clip(-1e15, 1e15))).all()
+    return cells.values.astype(np.int64) if whole else cells.values
 
 
 def name_column(grid: Grid, columns: Sequence[int]) -> int | None:

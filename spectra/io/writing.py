@@ -81,13 +81,7 @@ def _write_csv(path: Path, blocks: Iterator[Block], force: bool) -> None:
                     for place in np.flatnonzero(block.cells["below_detection"][row]):
                         cells[place] = f"<{2 * cells[place]}" if cells[place] else "<LOD"
                 writer.writerow(
-                    [
-                        name,
-                        *about,
-                        *others,
-                        *cells,
-                        *(spelt(block.cells["error"][row]) if with_errors else []),
-                    ]
+                    [name, *about, *others, *cells, *(spelt(block.cells["error"][row]) if with_errors else [])]
                 )
 
 

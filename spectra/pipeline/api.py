@@ -44,13 +44,7 @@ def run(
     parsed = Recipe.load(recipe) if isinstance(recipe, (str, os.PathLike)) else Recipe.of(recipe)
     parsed.override(as_strings(inputs or []), samples)
     job = Job(
-        parsed,
-        _path(output) or parsed.output,
-        force,
-        skip_bad,
-        Budget.parse(memory_limit),
-        _path(scratch),
-        resume,
+        parsed, _path(output) or parsed.output, force, skip_bad, Budget.parse(memory_limit), _path(scratch), resume
     )
     return _finish(running.run(job), job, report)
 

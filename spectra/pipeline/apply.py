@@ -22,6 +22,7 @@ from spectra.pipeline.job import Job, root_group, samples_group, table_group
 from spectra.pipeline.recipe import Recipe
 from spectra.pipeline.run import build_study
 from spectra.preprocessing.stage import Stage
+from spectra.report.summary import verdicts
 
 MOST_REFERENCE_SCORES = 5000
 MOST_HISTORY = 100_000
@@ -62,8 +63,7 @@ class Model:
         if units and labels.units and unit_key(units) != unit_key(labels.units):
             raise DataError(f"{dataset.paths[0]}: its values are in {labels.units}, but the model's are in {units}.")
         axis = replace(
-            described.axis,
-            coords={k: v for k, v in described.axis.coords.items() if k not in ("used", *LEVELS)},
+            described.axis, coords={k: v for k, v in described.axis.coords.items() if k not in ("used", *LEVELS)}
         )
         labels = labels.having(axis=axis, technique=described.attrs["technique"], units=units)
         dataset = replace(dataset, labels=labels)
@@ -119,11 +119,10 @@ def _reference(saved: Group) -> Group:
 
 
 def _history_of(results: Group, origin: str) -> Group:
-    """The runs of one results file in chart order. A consistency analysis has the last word on status."""
-    charts = [group for group in results.children.values() if group.attrs.get("analysis") == "consistency"]
-    chart, samples = charts[0] if charts else results.children["pca"], results.children["samples"]
+    """The runs of one results file in chart order."""
+    chart, samples = verdicts(results), results.children["samples"]
     order = chart["order"] if "order" in chart.attrs else samples["date"] if "date" in samples else None
-    rows = (np.argsort(chart["position"]) if charts else np.arange(len(chart["status"])))[-MOST_HISTORY:]
+    rows = (np.argsort(chart["position"]) if "position" in chart else np.arange(len(chart["status"])))[-MOST_HISTORY:]
     blank = texts([""] * len(rows))
     return (
         Group()

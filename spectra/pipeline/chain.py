@@ -47,12 +47,10 @@ def assemble(stages: Sequence[Stage], axis: Axis, chosen: bool) -> list[Stage]:
 def split(stages: Sequence[Stage]) -> tuple[list[Stage], list[Stage]]:
     """Those that run once, and the rest, which validation repeats. The variables of a table are settled once."""
     settled = max(
-        (place + 1 for place, stage in enumerate(stages) if stage.key in ("lines", "peaks", "calibrate")),
-        default=0,
+        (place + 1 for place, stage in enumerate(stages) if stage.key in ("lines", "peaks", "calibrate")), default=0
     )
     rest = next(
-        (i for i, stage in enumerate(stages) if i >= settled and (stage.refits or stage.key in RESCALING)),
-        len(stages),
+        (i for i, stage in enumerate(stages) if i >= settled and (stage.refits or stage.key in RESCALING)), len(stages)
     )
     return list(stages[:rest]), list(stages[rest:])
 

@@ -44,14 +44,11 @@ def denoise(job: Job) -> Dataset:
         scores = data.then(partial(pca.diagnosed, scale=scale)).gather().values
         (count, k), axis = scores.shape, dataset.labels.axis
         weight, mean = (scale.weight_, scale.mean_) if scale else (1, pca.mean_)
-        error, saved = (
-            np.sqrt(removed / (count * len(axis))),
-            1 - (count * k + (k + 1) * len(axis)) / (count * len(axis)),
-        )
+        error = np.sqrt(removed / (count * len(axis)))
+        saved = 1 - (count * k + (k + 1) * len(axis)) / (count * len(axis))
         factors = Group(rms_error=error, relative_error=np.sqrt(removed / size), size_saved=saved)
-        factors.add("scores", "sample component", scores).add(
-            "shapes", f"component {axis.name}", pca.components_ / weight
-        ).add("mean", axis.name, mean)
+        factors.add("scores", "sample component", scores).add("mean", axis.name, mean)
+        factors.add("shapes", f"component {axis.name}", pca.components_ / weight)
         write_array(job.output, data.then(partial(_rebuilt, pca, scale)).stream(), count, job.force, factors)
     dataset.notes.append(
         f"Rebuilt from {counted(k, 'component')} ({pca.state.attrs['rule']}). "

@@ -76,11 +76,7 @@ def build_study(prepared: Block | None, monitor: Monitor, judged: Group, scores:
         return study
     variables = through([stage.apply for stage in stages], prepared)
     return replace(
-        study,
-        table=chain.natural_table(prepared, stages),
-        prepared=prepared,
-        variables=variables,
-        stages=stages,
+        study, table=chain.natural_table(prepared, stages), prepared=prepared, variables=variables, stages=stages
     )
 
 

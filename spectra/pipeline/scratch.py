@@ -111,13 +111,7 @@ class Keeper:
     def __init__(
         self, dataset: Dataset, budget: Budget, output: Path | None, folder: Path | None, resume: bool
     ) -> None:
-        self.dataset, self.budget, self.output, self.parent, self.resume = (
-            dataset,
-            budget,
-            output,
-            folder,
-            resume,
-        )
+        self.dataset, self.budget, self.output, self.parent, self.resume = dataset, budget, output, folder, resume
         self.recipe = ""
         self.folder: Path | None = None
         self._lock: Any = None
@@ -229,10 +223,7 @@ def _is_in_memory(path: Path) -> bool:
     import psutil
 
     mounts = [disk for disk in psutil.disk_partitions(all=True) if path.is_relative_to(disk.mountpoint)]
-    return bool(mounts) and max(reversed(mounts), key=lambda disk: len(disk.mountpoint)).fstype in (
-        "tmpfs",
-        "ramfs",
-    )
+    return bool(mounts) and max(reversed(mounts), key=lambda disk: len(disk.mountpoint)).fstype in ("tmpfs", "ramfs")
 
 
 def _stamp(path: str) -> list[Any]:

@@ -48,9 +48,8 @@ class Align(Stage):
         name = str(block.names[runs[chosen]])
         max_shift = self.max_shift or max(0.03 * len(block.axis), 10 * width) * block.axis.step
         state = Group(peak_width=width, max_shift=max_shift, reference=name, note=f"Aligned the runs to {name}.")
-        state.add("reference_trace", "point", block.values[runs[chosen]]).add(
-            "reference_shape", "coarse_point", shapes[chosen]
-        )
+        state.add("reference_trace", "point", block.values[runs[chosen]])
+        state.add("reference_shape", "coarse_point", shapes[chosen])
         state.add("anchors", "anchor_property anchor", _anchors(traces[runs[chosen]])).update(blanks)
         matches = np.array([self.restore(state)._warp(traces[row])[2] for row in runs if row != runs[chosen]] or [1.0])
         spread = np.median(np.abs(matches - np.median(matches)))
@@ -82,10 +81,7 @@ class Align(Stage):
         # Peaks keep their area where time is stretched. The baseline under them keeps its level instead.
         net = rebin(trace.values - trace.floor, edges, source)
         inside = np.flatnonzero((source[:-1] >= edges[0]) & (source[1:] <= edges[-1]))
-        net[: inside[0]], net[inside[-1] + 1 :] = (
-            net[inside[0]],
-            net[inside[-1]],
-        )  # the level holds beyond the ends
+        net[: inside[0]], net[inside[-1] + 1 :] = net[inside[0]], net[inside[-1]]  # the level holds beyond the ends
         warped = net + np.interp(source[:-1] + 0.5, edges[1:] - 0.5, trace.floor)
         curve = np.interp(np.linspace(0, size - 1, WARP_POINTS), places, shifts)
         return warped, curve, float(_shape(net, trace) @ self.reference_shape_)

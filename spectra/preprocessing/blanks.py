@@ -22,9 +22,8 @@ def learn_blanks(traces: Sequence[Trace], names: Array) -> Group:
     heights = np.quantile([_heights(trace, 0.0) for trace in traces], 0.6, axis=0)
     third_tallest = np.sort(heights)[-3:][0]
     names_tell = np.mean([bool(CALLED_BLANK.search(str(name))) for name in names]) < 0.5
-    return Group(names_tell=bool(names_tell)).add(
-        "usual_heights", "stretch", np.where(heights > 0.03 * third_tallest, heights, 0)
-    )
+    usual = np.where(heights > 0.03 * third_tallest, heights, 0)
+    return Group(names_tell=bool(names_tell)).add("usual_heights", "stretch", usual)
 
 
 def is_blank(trace: Trace, name: object, state: Group) -> bool:

@@ -80,10 +80,7 @@ def _split(block: Block) -> Iterator[tuple[str, Block]]:
         own = {name.removesuffix(tag): values for name, values in block.coords.items() if name.endswith(tag)}
         names = texts(name.removesuffix(tag) for name in part.axis.values) if part.axis.is_table else part.axis.values
         axis_coords = {name: values for name, values in part.axis.coords.items() if name != "signal"}
-        yield (
-            signal,
-            part.with_coords(**own).having(axis=replace(part.axis, values=names, coords=axis_coords)),
-        )
+        yield signal, part.with_coords(**own).having(axis=replace(part.axis, values=names, coords=axis_coords))
 
 
 def _join(block: Block, parts: dict[str, Block]) -> Block:

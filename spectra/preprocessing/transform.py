@@ -28,11 +28,7 @@ class Transform(Stage):
         low = half_smallest(block.values)
         state = Group().add("low", "column", low)
         if self.method == "clr":
-            state.add(
-                "mean_log",
-                "column",
-                np.nanmean(np.log(np.where(block.values <= 0, low, block.values)), axis=0),
-            )
+            state.add("mean_log", "column", np.nanmean(np.log(np.where(block.values <= 0, low, block.values)), axis=0))
         return state
 
     def apply(self, block: Block) -> Block:

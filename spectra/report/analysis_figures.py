@@ -50,16 +50,10 @@ def memberships(results: Group, ax: Axes, *, name: str | None = None) -> None:
     """How well the unknowns, or else the worst-fitting samples, fit each class."""
     result = _result(results, "classify", name)
     unknown = ~result["cross_validated"] if "cross_validated" in result else np.ones(len(result["sample"]), bool)
-    rows = (np.flatnonzero(unknown) if unknown.any() else np.argsort(result["membership"].max(axis=1))[:15])[
-        :MOST_MEMBERSHIP_ROWS
-    ]
+    worst = np.argsort(result["membership"].max(axis=1))[:15]
+    rows = np.flatnonzero(unknown)[:MOST_MEMBERSHIP_ROWS] if unknown.any() else worst
     heat_map(
-        ax,
-        result["membership"][rows],
-        result["sample"][rows],
-        result["class"],
-        "Membership probability",
-        signed=False,
+        ax, result["membership"][rows], result["sample"][rows], result["class"], "Membership probability", signed=False
     )
     ax.set(xlabel="Class", ylabel="Unknown sample" if unknown.any() else "Worst-fitting sample")
 
@@ -73,13 +67,7 @@ def dendrogram(results: Group, ax: Axes, *, name: str | None = None) -> None:
     merges, count = result["linkage"], result.attrs["clusters"]
     names = result["sample"][results.children["samples"]["in_reference"]]
     labels = as_text(names) if len(names) == len(merges) + 1 else None
-    tree = hierarchy.dendrogram(
-        merges,
-        MOST_LEAVES,
-        "lastp",
-        labels=labels,
-        no_plot=True,
-    )
+    tree = hierarchy.dendrogram(merges, MOST_LEAVES, "lastp", labels=labels, no_plot=True)
     ax.plot((np.array(tree["icoord"]).T - 5) / 10, np.array(tree["dcoord"]).T, linewidth=1, color=COLOURS[0])
     if 1 < count <= len(merges):
         ax.axhline(
@@ -94,9 +82,7 @@ def clusters(results: Group, ax: Axes, *, name: str | None = None) -> None:
     """The clusters on the first two components."""
     result, pca = _result(results, "cluster", name), results.children["pca"]
     grouped_points(
-        ax,
-        pca["scores"][:, :2],
-        ("cluster", as_text(np.arange(1, result["label"].max() + 1)), result["label"] - 1),
+        ax, pca["scores"][:, :2], ("cluster", as_text(np.arange(1, result["label"].max() + 1)), result["label"] - 1)
     )
     ax.set(xlabel=component_title(pca, 1), ylabel=component_title(pca, 2))
     side_legend(ax, "cluster")
@@ -120,10 +106,7 @@ def _plane(coordinates: np.ndarray) -> np.ndarray:
 def correspondence_map(results: Group, ax: Axes, *, name: str | None = None) -> None:
     """Rows and columns in principal coordinates."""
     result = _result(results, "correspondence", name)
-    rows, columns = (
-        _plane(result["row_coordinates"])[:MOST_POINTS],
-        _plane(result["column_coordinates"])[:MOST_POINTS],
-    )
+    rows, columns = (_plane(result[f"{side}_coordinates"])[:MOST_POINTS] for side in ("row", "column"))
     points(ax, rows, "rows", color=COLOURS[0])
     points(ax, columns, "columns", color=FAIL, marker="^")
     named = 25 if len(rows) <= 25 else 0
@@ -167,10 +150,7 @@ def predicted(results: Group, ax: Axes, *, name: str | None = None) -> None:
     ends = np.nanmin(result["measured"]), np.nanmax(result["measured"])
     ax.plot(ends, ends, color=GREY, linewidth=1, zorder=0)
     ax.text(
-        0.03,
-        0.93,
-        f"RMSECV {result['rmsecv'][result['kept'] - 1]:.3g}, R² {result['r2']:.3f}",
-        transform=ax.transAxes,
+        0.03, 0.93, f"RMSECV {result['rmsecv'][result['kept'] - 1]:.3g}, R² {result['r2']:.3f}", transform=ax.transAxes
     )
     response = plain(result.attrs["response"])
     ax.set(xlabel=f"Measured {response}", ylabel=f"Predicted {response}")
@@ -195,12 +175,7 @@ def rmsecv(results: Group, ax: Axes, *, name: str | None = None) -> None:
 def control_chart(results: Group, ax: Axes, *, statistic: str = "t2", name: str | None = None) -> None:
     """`t2` or `q` of the runs in order. After `apply`, the new runs follow the earlier ones."""
     if history := results.children.get("history"):
-        values, status, names, labels = (
-            history[statistic],
-            history["status"],
-            history["name"],
-            history["order"],
-        )
+        values, status, names, labels = history[statistic], history["status"], history["name"], history["order"]
         new, limits = history["origin"] != "model", history[f"{statistic}_limit_new"]
     else:
         chart = _result(results, "consistency", name)

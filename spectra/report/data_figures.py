@@ -94,13 +94,7 @@ def peaks(results: Group, ax: Axes) -> None:
     tops = []
     for place, (start, end, first, last) in enumerate(table["outline"]):
         inside = slice(max(np.searchsorted(x, start) - 1, 0), np.searchsorted(x, end) + 1)
-        ax.fill(
-            [start, *x[inside], end],
-            [first, *y[inside], last],
-            color=COLOURS[place % 6],
-            alpha=0.6,
-            linewidth=0,
-        )
+        ax.fill([start, *x[inside], end], [first, *y[inside], last], color=COLOURS[place % 6], alpha=0.6, linewidth=0)
         tops.append((x[inside][y[inside].argmax()], y[inside].max()))
     order = np.argsort([-top for _, top in tops])[:25]
     low, high = np.quantile(y, 0.01), max(top for _, top in tops)

@@ -78,12 +78,7 @@ def side_legend(ax: Axes, title: str = "") -> None:
 
 
 def points(ax: Axes, xy: Array, label: str = "", **style: Any) -> None:
-    style = {
-        "marker": "o",
-        "markersize": 5 if len(xy) < 400 else 3,
-        "markeredgewidth": 0,
-        "alpha": 0.85,
-    } | style
+    style = {"marker": "o", "markersize": 5 if len(xy) < 400 else 3, "markeredgewidth": 0, "alpha": 0.85} | style
     ax.plot(xy[:, 0], xy[:, 1], linestyle="none", label=plain(label, 18), gid="legend" if label else None, **style)
 
 
@@ -218,12 +213,7 @@ def limit_lines(ax: Axes, limits: Array, *, vertical: bool = False, named: bool 
     ):
         if np.isfinite(limit) and limit > 0:
             (ax.axvline if vertical else ax.axhline)(
-                limit,
-                color=colour,
-                linestyle=dashes,
-                linewidth=1,
-                label=label,
-                gid="legend" if named else None,
+                limit, color=colour, linestyle=dashes, linewidth=1, label=label, gid="legend" if named else None
             )
 
 

@@ -38,10 +38,7 @@ def export(results: Any, path: str | os.PathLike[str], *, force: bool = False) -
                 summary + "\nFiles:\n" + "\n".join(file.name for file in files) + "\n", encoding="utf-8"
             )
         for file, table in files.items():
-            with (
-                replacing(file, force) as temporary,
-                temporary.open("w", encoding="utf-8-sig", newline="") as stream,
-            ):
+            with replacing(file, force) as temporary, temporary.open("w", encoding="utf-8-sig", newline="") as stream:
                 writer = csv.writer(stream)
                 writer.writerow(map(inert, table))
                 writer.writerows(zip(*map(spelt, table.values()), strict=True))

@@ -81,17 +81,11 @@ def _of_data(results: Group) -> Iterator[Entry]:
         )
     if around(results, BASELINES):
         yield Entry(
-            section,
-            "baseline",
-            "The baseline (orange) under the first example. Tall peaks are cut off.",
-            baseline,
+            section, "baseline", "The baseline (orange) under the first example. Tall peaks are cut off.", baseline
         )
     if around(results, ("align",)):
         yield Entry(
-            section,
-            "alignment",
-            "The example runs before and after alignment, where it changes them most.",
-            alignment,
+            section, "alignment", "The example runs before and after alignment, where it changes them most.", alignment
         )
     if (steps_around := around(results, ("peaks",))) and "outline" in steps_around[1]:
         yield Entry(section, "peaks", "The integrated peaks of the first example.", peaks)
@@ -99,10 +93,7 @@ def _of_data(results: Group) -> Iterator[Entry]:
         if "correlation" in results.children["pca"]:
             yield Entry(section, "correlation", "Correlations between the variables.", correlation, True)
         yield Entry(
-            section,
-            "pair",
-            "The two variables that lead the first components, with 95 % group ellipses.",
-            pair,
+            section, "pair", "The two variables that lead the first components, with 95 % group ellipses.", pair
         )
 
 
@@ -111,10 +102,7 @@ def _of_pca(results: Group) -> Iterator[Entry]:
     count = len(pca["component"])
     if count > 1:
         yield Entry(
-            section,
-            "scores",
-            "Scores. An ellipse holds 95 % of samples like those that it is drawn from.",
-            scores,
+            section, "scores", "Scores. An ellipse holds 95 % of samples like those that it is drawn from.", scores
         )
     if count > 1 or not pca.axis.is_table:
         caption = (
@@ -144,11 +132,7 @@ def _of_pca(results: Group) -> Iterator[Entry]:
     if is_map(results):
         for number in range(1, min(count, 4) + 1):
             yield Entry(
-                section,
-                f"image-pc{number}",
-                f"PC{number} over the map.",
-                partial(score_image, component=number),
-                True,
+                section, f"image-pc{number}", f"PC{number} over the map.", partial(score_image, component=number), True
             )
     elif series := series_column(results):
         yield Entry(section, "series", f"Scores against {series[0]}.", score_series, True)
@@ -160,12 +144,7 @@ def _of_analysis(results: Group, name: str, group: Group) -> list[Entry]:
     has_plane = "pca" in results.children and len(results.children["pca"]["component"]) > 1
     choices = [
         ("confusion", confusion, "Held-out samples, by true class and best class.", True),
-        (
-            "membership",
-            memberships,
-            "The chance that a member of each class would lie as far out as the sample.",
-            True,
-        ),
+        ("membership", memberships, "The chance that a member of each class would lie as far out as the sample.", True),
         ("linkage", dendrogram, "The last merges, cut at the dashed line. Brackets count the leaves beneath.", True),
         ("far" if has_plane else "", clusters, "The clusters on the first two components.", False),
         ("communalities", factor_loadings, "Factor loadings.", True),
@@ -176,13 +155,7 @@ def _of_analysis(results: Group, name: str, group: Group) -> list[Entry]:
         ("rmsecv", rmsecv, "The held-out error for each count of components.", False),
     ]
     return [
-        Entry(
-            title_of(name),
-            f"{name}-{draw.__name__.replace('_', '-')}",
-            caption,
-            partial(draw, name=name),
-            measured,
-        )
+        Entry(title_of(name), f"{name}-{draw.__name__.replace('_', '-')}", caption, partial(draw, name=name), measured)
         for needed, draw, caption, measured in choices
         if needed in group
     ]

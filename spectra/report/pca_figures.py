@@ -60,15 +60,7 @@ def scree(results: Group, ax: Axes) -> None:
     pca = results.children["pca"]
     shares = 100 * pca["explained_variance_ratio"]
     ax.bar(pca["component"], shares, color=COLOURS[0])
-    ax.plot(
-        pca["component"],
-        np.cumsum(shares),
-        "o-",
-        color=COLOURS[1],
-        markersize=4,
-        label="together",
-        gid="legend",
-    )
+    ax.plot(pca["component"], np.cumsum(shares), "o-", color=COLOURS[1], markersize=4, label="together", gid="legend")
     ax.set(
         xlabel="Component",
         ylabel="Share of the variance (%)",
@@ -180,28 +172,21 @@ def influence(results: Group, ax: Axes) -> None:
     if len(xy) > MOST_POINTS:
         density(ax, xy[shown & (xy < 3).all(axis=1)] if (xy < 3).all(axis=1).any() else xy[shown])
     else:
-        for rows, label, marker, colour in [
-            (own, "fitted on", "o", COLOURS[0]),
-            (~own, "new", "s", COLOURS[2]),
-        ]:
+        for rows, label, marker, colour in [(own, "fitted on", "o", COLOURS[0]), (~own, "new", "s", COLOURS[2])]:
             if rows.any():
                 points(ax, xy[rows], label, marker=marker, color=colour)
     suffix = "" if own.any() else "_new"
     for name in ("t2", "q"):
         limits = pca[f"{name}_limit{suffix}"]
         limit_lines(
-            ax,
-            limits / limits[0] if np.isfinite(limits[0]) else limits,
-            vertical=name == "t2",
-            named=name == "q",
+            ax, limits / limits[0] if np.isfinite(limits[0]) else limits, vertical=name == "t2", named=name == "q"
         )
     for scale, values in [(ax.set_xscale, xy[:, 0]), (ax.set_yscale, xy[:, 1])]:
         if values[shown].max(initial=0) > 20 and len(xy) <= MOST_POINTS:
             scale("symlog", linthresh=1)
     _mark_failures(ax, xy, pca)
     ax.set(
-        xlabel="T² over its 95 % limit (distance within the model)",
-        ylabel="Q over its 95 % limit (distance from it)",
+        xlabel="T² over its 95 % limit (distance within the model)", ylabel="Q over its 95 % limit (distance from it)"
     )
     side_legend(ax)
 
@@ -230,9 +215,7 @@ def contributions(results: Group, ax: Axes, *, sample: object = None) -> None:
         places = np.array(strongest(values**2 if by_q else values, axis, 3), int)
         ax.set_ylabel(title)
         name_points(
-            ax,
-            np.column_stack([axis.values[places], values[places]]),
-            [position_name(axis, place) for place in places],
+            ax, np.column_stack([axis.values[places], values[places]]), [position_name(axis, place) for place in places]
         )
     ax.set_title(plain(stored[row], 50), fontsize=10, loc="right")
 

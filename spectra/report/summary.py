@@ -119,10 +119,7 @@ def _model(results: Group) -> list[str]:
         ]
     states = list(results.children["preprocess"].children.items())[1:]
     stages = [name.partition("_")[2] for name, _ in states if not name.endswith("tidy")]
-    lines = [
-        f"Stages: {', '.join(stages) or 'none'}.",
-        *filter(None, (state.attrs.get("note") for _, state in states)),
-    ]
+    lines = [f"Stages: {', '.join(stages) or 'none'}.", *filter(None, (state.attrs.get("note") for _, state in states))]
     if pca.attrs["gaps"]:
         lines.append(f"Fitted around {counted(pca.attrs['gaps'], 'gap')} by NIPALS.")
     if "replaced" in samples and samples["replaced"].any():
@@ -136,10 +133,7 @@ def _model(results: Group) -> list[str]:
         lines.append(f"Constant, and so without loading: {names}.")
     if "outlier" in samples:
         lines.append(f"The robust fit set aside: {listing(samples['sample'][samples['outlier']], 12) or 'none'}.")
-    return [
-        *lines,
-        f"Kept {counted(count, 'component')} ({pca.attrs['rule']}), holding {share:.1%} of the variance.",
-    ]
+    return [*lines, f"Kept {counted(count, 'component')} ({pca.attrs['rule']}), holding {share:.1%} of the variance."]
 
 
 def _variance_table(pca: Group) -> list[str]:

@@ -14,18 +14,7 @@ from spectra.report.summary import analyses_of, summary_text
 Table = dict[str, Array]
 MOST_GROUPS = 12
 MOST_COLUMNS = 2000
-TECHNICAL = {
-    "sample",
-    "file",
-    "checksum",
-    "date",
-    "alert",
-    "in_reference",
-    "blank",
-    "outlier",
-    "divisor",
-    "replaced",
-}
+TECHNICAL = {"sample", "file", "checksum", "date", "alert", "in_reference", "blank", "outlier", "divisor", "replaced"}
 
 
 def as_group(results: Any) -> Group:
@@ -99,24 +88,13 @@ def grouping(results: Group, by: str | None = None, samples: Group | None = None
         if group.attrs.get(key)
     ]
     others = [name for name, values in coords.items() if values.dtype == object and name not in TECHNICAL]
-    for name in (
-        [by]
-        if by
-        else [
-            *(name for name in named if name in coords or name == "sample"),
-            *sorted(others, key=lambda name: name == "folder"),
-        ]
-    ):
+    others.sort(key=lambda name: name == "folder")
+    for name in [by] if by else [*(name for name in named if name in coords), *others]:
         values = column(coords, name)
         if by or name in named or 1 < len(set(values[:: len(values) // 5000 + 1])) <= min(MOST_GROUPS, len(values) / 2):
             levels, codes = classes_of(values)
-            largest = np.sort(
-                np.argsort(-np.bincount(codes[codes >= 0], minlength=len(levels)), kind="stable")[:MOST_GROUPS]
-            )
+            sizes = np.bincount(codes[codes >= 0], minlength=len(levels))
+            largest = np.sort(np.argsort(-sizes, kind="stable")[:MOST_GROUPS])
             if len(levels):
-                return (
-                    name,
-                    levels[largest],
-                    np.where(np.isin(codes, largest), np.searchsorted(largest, codes), -1),
-                )
+                return name, levels[largest], np.where(np.isin(codes, largest), np.searchsorted(largest, codes), -1)
     return None

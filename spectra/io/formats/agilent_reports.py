@@ -49,11 +49,7 @@ def read_xml(export: Export) -> list[Record]:
             if _detector(peak.findtext("SignalDesc") or "") == _detector(detector)
         }
         rows = [
-            [
-                peak.findtext("RetTime") or "",
-                peak.findtext("Area") or "",
-                names.get(peak.findtext("RetTime"), ""),
-            ]
+            [peak.findtext("RetTime") or "", peak.findtext("Area") or "", names.get(peak.findtext("RetTime"), "")]
             for peak in signal.iterfind("IntegrationResults")
         ]
         records.append(_table(["RetTime", "Area", "Name"], rows, f"{signal.findtext('YUnits')}*s", detector, meta))

@@ -144,10 +144,6 @@ def _converted(root: Any, path: str) -> Record:
 
 
 HDF5 = Format(
-    "HDF5",
-    lambda head: b"\x89hdf\r\n" in (head[:6], head[512:518]),
-    read,
-    (".h5", ".hdf5", ".nxs"),
-    lazy=True,
+    "HDF5", lambda head: b"\x89hdf\r\n" in (head[:6], head[512:518]), read, (".h5", ".hdf5", ".nxs"), lazy=True
 )
 ZARR = Format("Zarr", lambda head: False, read, lazy=True)  # a folder

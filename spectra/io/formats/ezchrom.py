@@ -20,10 +20,7 @@ def read(export: Export) -> list[Record]:
     sizes = [int(size) for size in per_channel(b"totaldatapoints") if size.strip().isdigit()]
     values = numbers(body)
     require_count(len(values), sum(sizes))
-    meta = {
-        "sample_name": header.text(b"sampleid"),
-        "date": timestamp(header.text(b"acquisitiondateandtime")),
-    }
+    meta = {"sample_name": header.text(b"sampleid"), "date": timestamp(header.text(b"acquisitiondateandtime"))}
     records = []
     for channel, raw in enumerate(np.split(values, np.cumsum(sizes)[:-1])):
         rate = number(per_channel(b"samplingrate")[channel] or b"0")

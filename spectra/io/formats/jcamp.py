@@ -19,16 +19,7 @@ def read(export: Export) -> list[Record]:
     if last and minutes[-1] < number(last) - (minutes[-1] - minutes[0]) / len(minutes) / 2 < 30 * minutes[-1]:
         raise DataError(f"its scans stop at {minutes[-1]:.2f} of {number(last):.2f} min, so it is cut short")
     date = timestamp(f"{header.text(b'date')} {header.text(b'time')}")
-    return [
-        trace(
-            minutes,
-            numbers(b" ".join(current)),
-            "counts",
-            "TIC",
-            sample_name=header.text(b"title"),
-            date=date,
-        )
-    ]
+    return [trace(minutes, numbers(b" ".join(current)), "counts", "TIC", sample_name=header.text(b"title"), date=date)]
 
 
 FORMAT = Format("JCAMP-DX", re.compile(rb"\s*##(title|jcamp-dx) *=").match, read, (".jdx",))
