@@ -2,17 +2,19 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from time import perf_counter
+from typing import cast
 
 import numpy as np
 
 from spectra.core import tasks
-from spectra.core.block import Array
+from spectra.core.block import Array, Axis
 from spectra.core.errors import DataError
 from spectra.core.memory import Budget
 from spectra.io.options import Input
+from spectra.io.record import Record, Steps
 from spectra.io.source import Source, read_source
 
 FEW_FILES, FEW_BYTES = 64, 2**23
@@ -31,10 +33,19 @@ class Reread:
     dtype: np.dtype
 
     def __getitem__(self, rows: Array) -> Array:
+        return self.record().values[rows]
+
+    def record(self) -> Record:
         records = read_source(self.path, self.options).records
         if len(records) <= self.index or records[self.index].values.shape != self.shape:
             raise DataError(f"{self.path}: it changed or vanished during the run. Run again once it is complete.")
-        return records[self.index].values[rows]
+        return records[self.index]
+
+
+def in_full(record: Record) -> Record:
+    """With its values and its own axis, if only their outline was kept."""
+    outlined = isinstance(record.values, Reread) and isinstance(record.axis.values, Steps)
+    return record.values.record() if outlined else record
 
 
 def read_all(paths: list[str], options: Input, budget: Budget) -> list[Source]:
@@ -71,17 +82,26 @@ def _shelf(count: int, probes: Sequence[Source]) -> Array:
 
 def _read_batch(options: Input, hold: bool, batch: tuple[Sequence[str], Array]) -> list[Source]:
     """Without `hold`, values are dropped, to be read again when they are needed."""
-    sources, previous = [], None
+    sources: list[Source] = []
+    previous: dict[int, tuple[Axis, Axis]] = {}  # for each signal: the last axis, and what was kept of it
     for path, row in zip(batch[0], batch[1][:, None], strict=True):
         sources.append(source := read_source(path, options))
         for index, record in enumerate(source.records):
-            if record.technique in ("table", "peaks"):
+            axis, values = record.axis, record.values
+            if record.technique in ("table", "peaks") or not isinstance(values, np.ndarray):
                 continue
-            if previous is not None and record.axis.same_as(previous) and not record.axis.coords:
-                record.axis = previous
-            previous, values = record.axis, record.values
-            if isinstance(values, np.ndarray) and not hold:
+            if index not in previous or axis.coords or not axis.same_as(previous[index][0]):
+                previous[index] = axis, axis if hold or index not in previous else _outline(axis)
+            record.axis = previous[index][1]
+            if not hold:
                 record.values = Reread(path, options, index, values.shape, values.dtype)
-            elif isinstance(values, np.ndarray) and (index, values.shape, values.dtype) == (0, row.shape, row.dtype):
+            elif (index, values.shape, values.dtype) == (0, row.shape, row.dtype):
                 row[...], record.values = values, row
     return sources
+
+
+def _outline(axis: Axis) -> Axis:
+    """Enough to plan a common grid. Files that each have a calibration of their own would fill the memory with axes."""
+    if axis.name == "channel":
+        return axis
+    return replace(axis, values=cast(Array, Steps(len(axis), float(axis.values[0]), axis.step)))

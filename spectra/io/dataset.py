@@ -11,6 +11,7 @@ from spectra.core.block import EVERYTHING, Array, Axis, Block, Selection
 from spectra.core.blocks import BLOCK_CELLS, Blocks, even_bounds
 from spectra.core.labelled import working_type
 from spectra.core.memory import Budget
+from spectra.io.batches import in_full
 from spectra.io.regrid import regrid
 
 
@@ -35,7 +36,7 @@ class Layer(NamedTuple):
     def load(self, out: Array, cells: dict[str, Array]) -> None:
         starts = [0, *(np.flatnonzero(self.records[1:] != self.records[:-1]) + 1).tolist(), len(self.rows)]
         for start, stop in pairwise(starts):
-            record, rows = self.records[start], self.rows[start:stop]
+            record, rows = in_full(self.records[start]), self.rows[start:stop]
             if isinstance(record.values, np.ndarray) and (
                 len(record.values) == 1 or np.array_equal(rows, np.arange(len(record.values)))
             ):

@@ -42,7 +42,7 @@ class Record:
 
 @dataclass(frozen=True, slots=True)
 class Steps:
-    """Stands for evenly spaced times. Each run starts at a moment of its own, and arrays would double the memory."""
+    """Stands for an evenly spaced axis. Each run starts at a moment of its own, and arrays would double the memory."""
 
     size: int
     start: float

@@ -9,6 +9,7 @@ import numpy as np
 from spectra.core.block import folded
 from spectra.core.errors import DataError, UsageError, counted, listing
 from spectra.core.grid import edges, rebin
+from spectra.io.batches import in_full
 from spectra.io.record import Record
 from spectra.io.source import Source
 from spectra.io.survey import Survey
@@ -120,11 +121,12 @@ def _menu(names: list[str]) -> str:
 
 def _summed(source: Source) -> Record:
     """The elements of one detector on the first one's axis. Live times add too, so that rates stay rates."""
-    first = source.records[0]
+    records = list(map(in_full, source.records))
+    first = records[0]
     if not all(record.signal.startswith("element") for record in source.records):
         raise UsageError(f"{source.path}: only the elements of one detector can be summed, never beams or detectors.")
     target = edges(first.axis.values)
     target[[0, -1]] = -np.inf, np.inf
-    total = sum(rebin(record.values[np.arange(1)][0], edges(record.axis.values), target) for record in source.records)
+    total = sum(rebin(record.values[np.arange(1)][0], edges(record.axis.values), target) for record in records)
     times = {key: sum(record.meta[key] for record in source.records) for key in ("live_time", "real_time")}
     return replace(first, values=np.atleast_2d(total), signal=SUM, meta=first.meta | times)

@@ -132,3 +132,14 @@ def test_runs_that_start_apart_are_shifted_as_rebinning_would(start, size, wante
     regrid(values, own, target, shifted)
     regrid(values, Axis("time", np.asarray(own.values)), target, rebinned)
     np.testing.assert_allclose(shifted, rebinned, atol=1e-9)
+
+
+def test_files_with_axes_of_their_own_keep_none_in_memory_and_give_the_same(tmp_path, monkeypatch):
+    for number in range(70):
+        times = np.linspace(1, 2, 200) ** 2 + number / 1000
+        np.savetxt(tmp_path / f"{number:02d}.csv", np.c_[times, np.sin(times)], delimiter=",", header="time,signal")
+    held = spectra.read(tmp_path)
+    monkeypatch.setattr(Budget, "holds", lambda *_: False)
+    dataset = open_dataset(Input(paths=str(tmp_path)), False, Budget())
+    assert sum(isinstance(record.axis.values, np.ndarray) for record in dataset.layers[0].records) < 10
+    np.testing.assert_allclose(dataset.rows().values, held, atol=1e-9)
