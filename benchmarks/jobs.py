@@ -168,6 +168,7 @@ def startup(only: list[str]) -> None:
     )
     for name, arguments in [
         ("soils", run),
+        ("a table", ["run", SHARED / "real/gc/study-olive/olive.csv", "-o", "out.h5", "--force"]),
         ("GC traces", ["run", workload("gc-csv", 20, 10_000), "-o", "out.h5", "--force"]),
     ]:
 
