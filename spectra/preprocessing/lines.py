@@ -15,6 +15,7 @@ SHAPE_ERROR = 0.02  # real peaks are Gaussian to about this share
 DETECTOR_BOUNDS = np.array([Detector(0.002, 0, -0.15, 0.98), Detector(0.5, 0.01, 0.15, 1.02)])
 NUDGES = np.array(Detector(1e-6, 1e-8, 1e-6, 1e-7))
 MOST_STEPS = 15
+BESIDE_KEV = 0.15
 PRESENT = 5  # standard errors
 TUBES = ("Rh", "Ag", "Mo", "Pd")
 # Rare, and easily imitated by the lines of commoner elements. They need twice the evidence.
@@ -161,8 +162,12 @@ def _eliminate(
     areas, covariance = fit.areas, fit.covariance
     misfit = max(np.sqrt(fit.misfit), 1)
     left = dict(enumerate(families))
+    # A sum peak is never quite the shape that is fitted, so a line beside one needs twice the evidence too.
+    strong = np.array([families[i].energy for i in np.argsort(areas[: len(families)])[-2:]])
+    sums = np.add.outer(strong, strong).ravel()
+    doubt = [2 if family in UNLIKELY or np.abs(family.energy - sums).min() < BESIDE_KEV else 1 for family in families]
     while True:
-        score = {i: areas[i] / np.sqrt(covariance[i, i]) / misfit / (2 if left[i] in UNLIKELY else 1) for i in left}
+        score = {i: areas[i] / np.sqrt(covariance[i, i]) / misfit / doubt[i] for i in left}
         elements = [family.element for family in left.values()]
         weak = [
             i

@@ -49,3 +49,9 @@ def test_calibration_gives_contents(tmp_path):
 def test_line_energies_and_names():
     assert line_energy("Zr", "Ka1") == xraydb.xray_line("Zr", "Ka1").energy / 1000
     assert [name_line(energy) for energy in (15.76, 7.06, 12.61, 39)] == ["Zr Kα", "Fe Kβ", "Pb Lβ", ""]
+
+
+def test_a_steels_sum_peaks_are_not_taken_for_elements(shared):
+    found = set(spectra.Lines().fit(spectra.read(shared / "real/xrf/emsa/stainless steel.txt")).elements_)
+    assert {"Cr", "Fe", "Ni", "Mo"} <= found
+    assert not {"Se", "Br"} & found
