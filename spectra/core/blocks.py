@@ -16,7 +16,7 @@ Step = Callable[[Block], Block]
 
 BLOCK_CELLS = 2**22  # large enough to hide the cost of a task, small enough to balance the load
 MEMORY_CELLS = 2**25  # up to this size a data set is simply held as one array
-SLICE_CELLS = 2**17  # stays in a core's cache between two operations
+SLICE_CELLS = 2**18  # stays in cache between two operations; with less, threads queue for Python's lock
 SAMPLE_RUNS = 8
 
 
