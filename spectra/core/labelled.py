@@ -77,18 +77,24 @@ def to_lazy_block(blocks: Blocks, known: Mapping[str, Array]) -> Block:
 
 
 def to_data_array(block: Block, **attrs: Any) -> "xr.DataArray":
+    import pandas as pd
     import xarray as xr
+    from xarray.indexes import PandasIndex
 
     axis, dims = block.axis, ("sample", block.axis.name)
     # Without `fastpath`, xarray would search every string of every coordinate for dates, and then copy it.
     variable = partial(xr.Variable, fastpath=True)
-    variables = {name: variable("sample", values) for name, values in block.coords.items() if values.ndim == 1}
+    variables: dict[Any, Any] = {name: variable("sample", one) for name, one in block.coords.items() if one.ndim == 1}
     variables |= {name: variable(axis.name, values) for name, values in axis.coords.items()}
     variables |= {name: variable(dims, values) for name, values in block.cells.items()}
     variables[axis.name] = variable(axis.name, axis.values, {"units": axis.units})
-    coords = xr.Coordinates(variables)
+    indexes: dict[Any, Any] = {}
+    for dim, labels in zip(dims, (block.names, axis.values), strict=True):
+        index = pd.Index(labels, labels.dtype, copy=False, name=dim)
+        indexes[dim] = PandasIndex(index, dim, labels.dtype, fastpath=True)
+        variables |= indexes[dim].create_variables(variables)
     values = variable(dims, block.values, {"units": block.units, "technique": block.technique} | attrs)
-    return xr.DataArray(values, dict(coords.variables), indexes=dict(coords.xindexes), fastpath=True)
+    return xr.DataArray(values, variables, indexes=indexes, fastpath=True)
 
 
 def matched(blocks: Blocks, fitted: Axis) -> Blocks:
@@ -118,7 +124,7 @@ def _is_labelled(data: Any) -> bool:
 
 
 def _unpack(data: Any) -> Block:
-    if hasattr(data, "columns") and hasattr(data, "index"):
+    if not _is_labelled(data) and hasattr(data, "columns") and hasattr(data, "index"):
         block = Block.of(data.to_numpy(float), Axis.of_variables(data.columns))
         return block.with_coords(sample=np.asarray(data.index))
     values = data.data if _is_labelled(data) else data if hasattr(data, "dask") else np.asarray(data)

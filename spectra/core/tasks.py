@@ -19,7 +19,7 @@ from spectra.core.block import Block
 
 Result = TypeVar("Result")
 FAN_IN = 4
-FEW = 12
+FEW = 12  # tasks, up to which Dask is not worth importing
 
 
 def active_client() -> Any:
@@ -36,10 +36,10 @@ def slots() -> int:
     """How many tasks run at once."""
     if client := active_client():
         return max(1, sum(client.nthreads().values()))
-    return cores()
+    return _cores()
 
 
-def cores() -> int:
+def _cores() -> int:
     """How many threads this process may keep busy."""
     if "dask" in sys.modules and (threads := sys.modules["dask"].config.get("num_workers", None)):
         return int(threads)
@@ -49,14 +49,14 @@ def cores() -> int:
 def each(function: Callable[[Any], Result], items: Sequence[Any], *, threads: bool = True) -> Iterator[Result]:
     """`function` of each item, in order. Work that holds Python's lock is faster without `threads`."""
     if _is_light(items):
-        return _directly(function, items, threads)
+        return here(function, items, threads=threads)
     return iter(compute(defer(function, items), threads=threads))
 
 
 def stream(function: Callable[[Any], Result], items: Sequence[Any]) -> Iterator[Result]:
     """As `each`, with only a few results in memory at once."""
     if _is_local(items):
-        return _directly(function, items, True)
+        return here(function, items)
     size = 2 * slots()
     return chain.from_iterable(each(function, items[start : start + size]) for start in range(0, len(items), size))
 
@@ -64,7 +64,7 @@ def stream(function: Callable[[Any], Result], items: Sequence[Any]) -> Iterator[
 def total(function: Callable[[Any], Result], items: Sequence[Any]) -> Result:
     """The sum of `function` over the items, added as a tree so that few results exist at once."""
     if _is_light(items):
-        return reduce(add, _directly(function, items, True))
+        return reduce(add, here(function, items))
     import dask
 
     terms = defer(function, items)
@@ -111,14 +111,14 @@ def persist(tasks: Sequence[Any]) -> list[Any]:
         return list(dask.persist(*tasks, **options))
 
 
-def _directly(function: Callable[[Any], Result], items: Sequence[Any], threads: bool) -> Iterator[Result]:
-    """The threads work ahead while the caller uses a result."""
+def here(function: Callable[[Any], Result], items: Sequence[Any], *, threads: bool = True) -> Iterator[Result]:
+    """As `each`, but always in this process. The threads work ahead while the caller uses a result."""
     if len(items) == 1 or not threads:
         yield from map(function, items)
         return
     with _pool() as pool:
         started = (pool.submit(function, item) for item in items)
-        waiting = deque(islice(started, slots()))
+        waiting = deque(islice(started, _cores()))
         while waiting:
             waiting.extend(islice(started, 1))
             yield waiting.popleft().result()
@@ -134,7 +134,7 @@ def _scheduling(threads: bool) -> Iterator[dict[str, Any]]:
 @contextmanager
 def _pool() -> Iterator[ThreadPoolExecutor]:
     """The pool is ours, so that after a failure no task is still writing while scratch is cleared."""
-    with one_blas_thread(), ThreadPoolExecutor(slots()) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(_cores()) as pool:
         yield pool
 
 

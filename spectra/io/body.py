@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -29,17 +28,17 @@ def read_columns(text: bytes, start: int, separator: str, mark: str, typed: Sequ
     data, is_text = closed(text), np.array(typed)
     breaks = (text.find(b"\n", at) for at in range(start + PART_BYTES, len(text), PART_BYTES))
     starts = sorted({start, *(at + 1 for at in breaks if at > 0)})
-    while True:
-        cut = _cut(np.split(data, starts)[1:], separator, mark, is_text)
-        if cut.fault != scanner.NONE and len(starts) > 1:  # perhaps a part ended within quotes
-            starts = [start]
-        elif cut.fault != scanner.NONE:
-            line = len(re.findall(rb"\r\n?|\n", text[: start + cut.fault])) + 1
-            raise DataError(f"its rows do not line up, from line {line}. Look for a stray separator or quote")
-        elif (is_text != (cut.kinds == scanner.TEXT)).any():
-            is_text = cut.kinds == scanner.TEXT
-        else:
-            break
+    parts = np.split(data, starts)[1:]
+    cut = _cut(parts, separator, mark, is_text)
+    if cut.fault != scanner.NONE and len(parts) > 1:  # perhaps a part ended within quotes
+        parts = [data[start:]]
+        cut = _cut(parts, separator, mark, is_text)
+    if cut.fault != scanner.NONE:
+        line = len(re.findall(rb"\r\n?|\n", text[: start + cut.fault])) + 1
+        raise DataError(f"its rows do not line up, from line {line}. Look for a stray separator or quote")
+    if (cut.kinds[~is_text] == scanner.TEXT).any():  # a column holds text further down
+        is_text = cut.kinds == scanner.TEXT
+        cut = _cut(parts, separator, mark, is_text)
     columns = list(cut.values)
     for place in np.flatnonzero(cut.kinds == scanner.WHOLE):
         columns[place] = cut.values[place].view(np.int64)
@@ -62,6 +61,5 @@ def _cut(parts: Sequence[Array], separator: str, mark: str, typed: Array) -> Cut
         leaves_gap = end < last and len(parts) > 1  # after a line break within quotes
         return end, words[:used].tobytes(), kinds, max(fault, 0) if leaves_gap else fault
 
-    with ThreadPoolExecutor(tasks.cores()) as pool:
-        ends, words, kinds, faults = zip(*(pool.map if parts[1:] else map)(split, range(len(parts))), strict=True)
+    ends, words, kinds, faults = zip(*tasks.here(split, range(len(parts))), strict=True)
     return Cut(values[:, : ends[-1]], b"".join(words).decode().split("\0"), np.max(kinds, axis=0), max(faults))

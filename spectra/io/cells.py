@@ -52,9 +52,10 @@ def is_number(cell: str) -> bool:
 
 
 def parse_cells(cells: Array, mark: str) -> Cells:
-    if mark == ".":
+    if mark == "." or cells.dtype != object:
         with suppress(ValueError):  # plain numbers need no closer look
-            return Cells(cells.astype(float), *np.zeros((2, len(cells)), bool))
+            values = cells.astype(float) if cells.dtype == object else cells
+            return Cells(values, np.zeros(len(cells), bool), np.zeros(len(cells), bool))
     known = {cell: _parse(cell, mark) for cell in set(cells)}
     values, below, stray = np.array([known[cell] for cell in cells], float).reshape(-1, 3).T
     return Cells(values, below > 0, stray > 0)

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from io import StringIO
 from itertools import islice
-from statistics import median
 from typing import Any, BinaryIO, Self
 
 import numpy as np
@@ -25,6 +24,8 @@ SEPARATOR_HINT = re.compile(rb'\s*"?sep ?=[^\r\n]*', re.I)
 SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|mean|average|median|std\.? ?dev\.?|sd|stdev):?")
 WITH_UNIT = re.compile(r"([-+]?\d[\d.,]*) ?([^\W\d_][^\s\d]{0,5}|%)")
 CODE_OR_WORD = re.compile(r"0\d+|.*[^-+\d.,eE].*")
+QUOTED = re.compile(r'"[^"]*"')
+SPACED_NUMBERS = re.compile(r"[-+\d.eE]+(,\d+)?( +[-+\d.eE]+(,\d+)?)+")
 EXPORT_SHEET = "spectra summary"  # the first sheet of our own workbooks
 
 
@@ -37,6 +38,7 @@ class Grid:
     mark: str = "."
     notes: list[str] = field(default_factory=list)
     _parsed: dict[int, Cells] = field(default_factory=dict)
+    _numeric: dict[int, bool] = field(default_factory=dict)
 
     @classmethod
     def of_text(cls, data: bytes, options: Input, *, as_typed: bool = False) -> Self:
@@ -91,18 +93,20 @@ class Grid:
         return as_text(self.columns[column])
 
     def cells(self, column: int) -> Cells:
-        values = self.columns[column]
-        if values.dtype != object:
-            return Cells(values, *np.zeros((2, len(values)), bool))
         if column not in self._parsed:
-            self._parsed[column] = parse_cells(values, self.mark)
+            self._parsed[column] = parse_cells(self.columns[column], self.mark)
         return self._parsed[column]
 
     def is_numeric(self, column: int) -> bool:
         """Whether numbers outnumber other text, and are not codes such as 007."""
-        typed = self.columns[column]
-        if typed.dtype != object:
+        if self.columns[column].dtype != object:
             return True
+        if column not in self._numeric:
+            self._numeric[column] = self._mostly_numbers(column)
+        return self._numeric[column]
+
+    def _mostly_numbers(self, column: int) -> bool:
+        typed = self.columns[column]
         if parse_cells(typed[:: len(typed) // 30 + 1], self.mark).stray.mean() > 0.9:  # plainly text
             return False
         cells = self.cells(column)
@@ -184,10 +188,10 @@ def _split(lines: Sequence[str], separator: str) -> list[list[str]]:
 
 
 def _separator(lines: Sequence[str]) -> str:
-    body = [re.sub(r'"[^"]*"', "0", line[:2000]).strip(" \r\n") for line in lines if line.strip()][-20:]
+    body = [QUOTED.sub("0", line[:2000]).strip(" \r\n") for line in list(filter(str.strip, lines))[-20:]]
     if not body:
         raise NotData("it is empty")
-    if sum(bool(re.fullmatch(r"[-+\d.eE]+(,\d+)?( +[-+\d.eE]+(,\d+)?)+", line)) for line in body) > len(body) / 2:
+    if sum(bool(SPACED_NUMBERS.fullmatch(line)) for line in body) > len(body) / 2:
         return " "
     return next((mark for mark in "\t;|, " if sum(mark in line for line in body) >= max(len(body) / 2, 1)), ",")
 
@@ -198,7 +202,7 @@ def _header(rows: list[list[str]]) -> tuple[list[str], int]:
     lines = [line for line, count in enumerate(filled) if count]
     if not lines:
         raise NotData("it is empty")
-    usual = median(filled[line] for line in lines[-20:])
+    usual = np.median([filled[line] for line in lines[-20:]])
     numeric = [all(map(is_number, filter(None, row))) for row in rows] if usual <= 3 else []
     if numeric and np.mean([numeric[line] for line in lines[-20:]]) > 0.7:
         # Lines of "key, value" may precede a spectrum, so take the last line before the numbers.
@@ -207,12 +211,12 @@ def _header(rows: list[list[str]]) -> tuple[list[str], int]:
         if len(above) > 1 and AXIS_TITLE.match(rows[above[-2]][0]) and _is_faulty_row(rows[above[-1]], rows[above[-2]]):
             first = above.pop()
         return rows[above[-1]] if above and len(rows[above[-1]]) >= usual else [], first
-    comment = [bool(row) and row[0].startswith("# ") for row in rows]
-    wide = [line for line in lines if filled[line] >= max(0.6 * usual, min(usual, 2)) and not comment[line]]
-    if not wide:
+    wide = max(0.6 * usual, min(usual, 2))
+    top = next((line for line in lines if filled[line] >= wide and not rows[line][0].startswith("# ")), None)
+    if top is None:
         raise NotData("it holds no table")
-    top, *below = (line for line in lines if line >= wide[0])
-    if not _is_header(rows[top], [rows[line] for line in below]):
+    below = lines[lines.index(top) + 1 :][:2]
+    if not _is_header(rows[top], rows[below[0]] if below else []):
         return [], top
     if not below:
         raise NotData("it holds no rows of data")
@@ -232,7 +236,7 @@ def _is_units_row(row: list[str], first_data: list[str]) -> bool:
     return len(cells.values) > 0 and bool(np.isnan(cells.values).all() and (cells.stray.any() or row[0] in MISSING))
 
 
-def _is_header(row: list[str], below: list[list[str]]) -> bool:
+def _is_header(row: list[str], below: list[str]) -> bool:
     positions = [
         float(cell.replace(",", ".")) for cell in row if re.fullmatch(r"[-+]?\d+([.,]\d*)?(e[-+]?\d+)?", cell, re.I)
     ]
@@ -241,8 +245,7 @@ def _is_header(row: list[str], below: list[list[str]]) -> bool:
         return True
     return any(
         cell.lower() not in MISSING and not is_number(cell) and not cell.startswith("<") and is_number(under)
-        for other in below[:1]
-        for cell, under in zip(row, other, strict=False)
+        for cell, under in zip(row, below, strict=False)
     )
 
 

@@ -43,7 +43,8 @@ def align_tables(picks: Sequence[Pick], notes: list[str], target: Axis | None) -
     places = {key: place for place, key in enumerate(known)}
     aligned = []
     for (source, record), table in zip(picks, tables, strict=True):
-        if target and (absent := [usual.name for key, usual in known.items() if key not in dict(table)]):
+        present = dict(table)
+        if target and (absent := [usual.name for key, usual in known.items() if key not in present]):
             raise DataError(f"{source.path}: it lacks variables that the model needs: {listing(absent, 12)}.")
         columns = [column for column, (key, _) in enumerate(table) if key in known]
         shared = [table[column] for column in columns]

@@ -70,11 +70,13 @@ def _table(grid: Grid, options: Input, unit: str, only_elements: bool) -> Record
     for place, column in enumerate(features):
         stated = analytes[column].unit if column in analytes else ""
         source = unit_columns.get(column, None if stated else row_units)
-        common, factors = (stated or unit, 1.0) if source is None else _one_unit(grid.text(source), header[column])
-        if source is not None:
-            for array in (values, *([cells["error"]] if "error" in cells else [])):
-                array[:, place] *= factors
+        if source is None:
+            units.append(stated or unit)
+            continue
+        common, factors = _one_unit(grid.text(source), header[column])
         units.append(common)
+        for array in (values, *([cells["error"]] if "error" in cells else [])):
+            array[:, place] *= factors
     if np.isinf(values).any():
         row, place = np.argwhere(np.isinf(values))[0]
         raise DataError(f"column '{header[features[place]]}' is infinite in data row {row + 1}. Clear the cell")

@@ -118,7 +118,8 @@ def _axis(root: Any, name: str, values: StoredArray, options: Input) -> Axis:
         placeholder = "not a netCDF variable" in _text(getattr(scale, "attrs", {}).get("NAME", ""))
         if getattr(scale, "shape", None) == (channels,) and scale.dtype.kind in "iuf" and not placeholder:
             title = f"{title} ({_text(scale.attrs.get('units', ''))})"
-            return guess_axis(np.asarray(scale[()]), title, values[np.arange(1)], options, otherwise="energy")
+            positions = np.asarray(scale[()], float if scale.dtype.kind == "f" else int)
+            return guess_axis(positions, title, values[np.arange(1)], options, otherwise="energy")
     return linear_axis("channel", channels)
 
 

@@ -19,7 +19,8 @@ from spectra.io.text import as_utf8, decode, scan
 
 FEWEST_CHANNELS = 32
 FEWEST_UNTITLED_POINTS = 100  # fewer rows under no axis title are more likely a table
-FIRST_NUMBERS = re.compile(rb"(?:\A|[\r\n]) *[-+.\d][-+.\deE]*(?:(?:, ?|[ \t;]+)[-+.\d][-+.\deE]*)? *[\r\n]")
+FIRST_NUMBERS = re.compile(rb"[\r\n] *[-+.\d][-+.\deE]*(?:(?:, ?|[ \t;]+)[-+.\d][-+.\deE]*)? *[\r\n]")
+CONTROL = bytes([*range(9), *range(14, 26)])
 OWN_HEADING = ["sample", "axis_unit", "unit", "technique"]  # of the CSV that `spectra convert` writes
 
 
@@ -39,7 +40,7 @@ def read_workbook(export: Export) -> list[Record]:
 
 def _bare_numbers(data: bytes) -> Grid | None:
     """One or two clean columns, by the compiled scanner: that is how large batches of traces come."""
-    start = FIRST_NUMBERS.search(data, 0, 8192)
+    start = FIRST_NUMBERS.search(b"\n" + data[:8192])  # so its start is that of the line in `data`
     if not start or len(data) < 2000:
         return None
     values, columns, stop = scan(data[start.start() :])
@@ -183,7 +184,7 @@ def _peak_lists(grid: Grid) -> list[Record]:
 
 
 def _is_text(head: bytes) -> bool:
-    return not re.search(rb"[\0-\x08\x0e-\x19]", head) and not re.match(rb"\s*(<[?!a-z]|%pdf|[{]\\rtf)", head)
+    return head.translate(None, CONTROL) == head and not re.match(rb"\s*(<[?!a-z]|%pdf|[{]\\rtf)", head)
 
 
 WORKBOOK = Format("Workbook", lambda head: False, read_workbook)  # a zip or OLE container, known by its members
