@@ -19,7 +19,7 @@ MOST_HIERARCHICAL = 20_000
 MOST_CLUSTERS_TRIED = 10
 SILHOUETTE_ROWS = 2000
 START_ROWS = 5000  # k-means tries its many starts on these, and then refines the best on all
-MOST_STARTS_ON_MANY = 20
+MOST_STARTS_ON_MANY = 20  # rows, or counts to try
 MOST_STEPS, MOST_MOVES = 300, 20
 WIDEST_WITHOUT_TABLE = 100  # variables, beyond which a table of distances is quicker than measuring them anew
 FIRST_STEP_CENTRES = 200
@@ -54,16 +54,18 @@ class Cluster(Analysis):
         filler = Filler.fit(reference)
         x = filler.fill(reference.values)
         result = Group(method=self.method, space="PCA scores" if study.is_on_scores else "variables")
-        cut = self._kmeans(x) if self.method == "kmeans" else self._tree(x, result)
+        tree = None if self.method == "kmeans" else self._tree(x, result)
         probe = _some(len(x), SILHOUETTE_ROWS)
         between = distance_table(x[probe], self.metric, self.p)
         count = self.clusters
         if count is None:
             tried = range(2, min(MOST_CLUSTERS_TRIED, len(x) - 1) + 1)
-            widths = [_silhouette(between, cut(k, probe)) for k in tried]
+            starts = min(self.starts, MOST_STARTS_ON_MANY)
+            widths = [_silhouette(between, tree(k)[probe] if tree else _kmeans(x[probe], k, starts)) for k in tried]
             count = tried[int(np.argmax(widths))]
             result.add("tried", "tried", tried).add("silhouette_by_count", "tried", widths)
-        _, first, codes = np.unique(cut(count, None), return_index=True, return_inverse=True)
+        labels = tree(count) if tree else _kmeans(x, count, self.starts)
+        _, first, codes = np.unique(labels, return_index=True, return_inverse=True)
         codes = np.argsort(np.argsort(first))[codes]  # numbered in order of first appearance
         sizes, centres = class_means(x, codes, len(first))
         squares = ((x - centres[codes]) ** 2).sum(axis=1)
@@ -107,15 +109,8 @@ class Cluster(Analysis):
     def labels_(self) -> Array:
         return self.state["label"]
 
-    def _kmeans(self, x: Array) -> Callable[[int, Selection | None], Array]:
-        """A function from a count to the labels of some rows, or of all."""
-
-        def cut(count: int, rows: Selection | None) -> Array:
-            return _kmeans(x, count, self.starts) if rows is None else _kmeans(x[rows], count, min(self.starts, 20))
-
-        return cut
-
-    def _tree(self, x: Array, result: Group) -> Callable[[int, Selection | None], Array]:
+    def _tree(self, x: Array, result: Group) -> Callable[[int], Array]:
+        """A function from a count of clusters to the labels."""
         leaves = np.arange(len(x))
         if self.method == "two_step":
             leaves = _first_step(x, min(FIRST_STEP_CENTRES, max(len(x) // 3, self.clusters or 3)))
@@ -125,11 +120,7 @@ class Cluster(Analysis):
             require_at_most(len(x), MOST_HIERARCHICAL, f"{self.method} linkage", "Use method: two_step or kmeans.")
             merges = self._linkage(x)
         result.add("height", "merge", merges[:, 2]).add("linkage", "merge field", merges)
-
-        def cut(count: int, rows: Selection | None) -> Array:
-            return _undo_merges(merges, count)[leaves if rows is None else leaves[rows]]
-
-        return cut
+        return lambda count: _undo_merges(merges, count)[leaves]
 
     def _linkage(self, x: Array) -> Array:
         if self.method == "ward" and x.shape[1] <= WIDEST_WITHOUT_TABLE:

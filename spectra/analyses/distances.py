@@ -33,7 +33,8 @@ def distance_table(x: Array, metric: str, p: float) -> Array:
         from scipy.spatial.distance import squareform
 
         return squareform(distances(x, metric, p))
-    squares = squared_distances(x := x.astype(float), x)
+    x = x.astype(float)
+    squares = squared_distances(x, x)
     np.fill_diagonal(squares, 0)
     return np.sqrt(squares, out=squares)
 

@@ -6,16 +6,13 @@ from spectra.core.block import Array
 from spectra.core.kernel import kernel
 
 TILE = 256  # points that stay in cache while every centre is tried
+SETTLED = 5000  # k-means stops once no more than one point in this many moves
 
 
 def lloyd(columns: Array, centres: Array, most_steps: int) -> tuple[float, Array]:
     """Move `centres` to their means until they settle. Returns the sum of squares and the labels."""
-    labels, sums, scratch = (
-        np.full(columns.shape[1], -1),
-        np.zeros((len(centres), len(columns) + 1)),
-        np.empty((3, TILE)),
-    )
-    return _lloyd(columns, centres, most_steps, labels, sums, scratch), labels
+    labels, sums = np.full(columns.shape[1], -1), np.zeros((len(centres), len(columns) + 1))
+    return _lloyd(columns, centres, most_steps, labels, sums, np.empty((3, TILE))), labels
 
 
 def seeds(columns: Array, draws: Array) -> Array:
@@ -92,7 +89,7 @@ def _lloyd(columns: Array, centres: Array, most_steps: int, labels: Array, sums:
         for centre in range(len(centres)):
             for feature in range(len(columns) if sums[centre, -1] else 0):
                 centres[centre, feature] = sums[centre, feature] / sums[centre, -1]
-        if moved <= len(labels) // 5000:
+        if moved <= len(labels) // SETTLED:
             break
     return total
 
@@ -130,12 +127,8 @@ def _follow_chains(clusters: Array, chain: Array, costs: Array, merges: Array) -
         one, other = min(one, other), max(one, other)
         heights[one] = max(np.sqrt(2 * least), heights[one], heights[other])  # whatever the rounding
         leaves[one] += leaves[other]
-        merges[step, 0], merges[step, 1], merges[step, 2], merges[step, 3] = (
-            names[one],
-            names[other],
-            heights[one],
-            leaves[one],
-        )
+        merge = merges[step]
+        merge[0], merge[1], merge[2], merge[3] = names[one], names[other], heights[one], leaves[one]
         sizes[one], names[one] = sizes[one] + sizes[other], len(merges) + 1 + step
         for row in range(len(centres)):
             centres[row, one] += (centres[row, other] - centres[row, one]) * sizes[other] / sizes[one]

@@ -52,8 +52,10 @@ class Axis:
         return f"{self.values[0]:.4g} to {self.values[-1]:.4g} {self.units}".rstrip()
 
     def same_as(self, other: "Axis") -> bool:
-        if self is other or self.name != other.name or len(self) != len(other):
-            return self is other
+        if self is other:
+            return True
+        if self.name != other.name or len(self) != len(other):
+            return False
         return not len(self) or bool(self.values[-1] == other.values[-1] and np.array_equal(self.values, other.values))
 
     def between(self, low: float | None, high: float | None) -> slice:

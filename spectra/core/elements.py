@@ -17,6 +17,7 @@ COMMON = {
     "K": [symbol for symbol in SYMBOLS[10:56] if symbol not in ("Sc", "Kr", "Tc", "Ru", "In", "Te", "Xe", "Cs")],
     "L": ["Ag", "Sn", "Ba", "Ce", "W", "Pt", "Au", "Hg", "Pb", "Bi", "Th", "U"],
 }
+TUBES = ("Rh", "Ag", "Mo", "Pd")
 
 
 class Line(NamedTuple):

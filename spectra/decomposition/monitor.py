@@ -186,7 +186,9 @@ class Monitor:
 
 
 def _largest(values: Array, count: int) -> Array:
-    rows = np.flatnonzero(values >= np.partition(values, -min(count, len(values)))[-count:][0])
+    """The rows of the largest values, largest first, without sorting them all."""
+    place = max(len(values) - count, 0)
+    rows = np.flatnonzero(values >= np.partition(values, place)[place])
     return rows[np.argsort(-values[rows], kind="stable")[:count]]
 
 

@@ -50,9 +50,8 @@ class Layer(NamedTuple):
             else:
                 regrid(values, record.axis, self.axis, out[start:stop])
             for name, stored in record.cells.items():
-                empty = False if stored.dtype == bool else np.nan
                 if name not in cells:
-                    cells[name] = np.full(out.shape, empty)
+                    cells[name] = np.full(out.shape, False if stored.dtype == bool else np.nan)
                 cells[name][start:stop] = stored[rows]
 
 

@@ -121,12 +121,12 @@ def _menu(names: list[str]) -> str:
 
 def _summed(source: Source) -> Record:
     """The elements of one detector on the first one's axis. Live times add too, so that rates stay rates."""
-    records = list(map(in_full, source.records))
-    first = records[0]
     if not all(record.signal.startswith("element") for record in source.records):
         raise UsageError(f"{source.path}: only the elements of one detector can be summed, never beams or detectors.")
+    records = list(map(in_full, source.records))
+    first = records[0]
     target = edges(first.axis.values)
     target[[0, -1]] = -np.inf, np.inf
     total = sum(rebin(record.values[np.arange(1)][0], edges(record.axis.values), target) for record in records)
-    times = {key: sum(record.meta[key] for record in source.records) for key in ("live_time", "real_time")}
+    times = {key: sum(record.meta[key] for record in records) for key in ("live_time", "real_time")}
     return replace(first, values=np.atleast_2d(total), signal=SUM, meta=first.meta | times)

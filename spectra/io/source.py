@@ -17,7 +17,7 @@ from spectra.io.finding import is_agilent_run
 from spectra.io.formats import FORMATS, agilent, agilent_reports, arrays, delimited, shimadzu
 from spectra.io.options import Input
 from spectra.io.record import Export, Format, NotData, Record, TableError
-from spectra.io.text import decode
+from spectra.io.text import as_utf8
 
 FIRST_READ = 2**16
 HEAD, BINARY_HEAD = 4096, 520  # the bytes that tell a format
@@ -176,7 +176,7 @@ def _unwrap(data: bytes, path: str) -> tuple[bytes, Format]:
                 raise NotData("it is an archive of several files. Unpack it first")
             data = archive.read(names[0])
     if data.startswith(UTF16):
-        data = decode(data).encode() or b"\n"
+        data = as_utf8(data) or b"\n"
     known = _detect(data, path)
     if known is None or known.lazy:
         raise NotData("it holds no format that spectra reads, or one that must be unpacked first")

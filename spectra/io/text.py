@@ -100,7 +100,7 @@ def _date(text: str, day_first: bool | None) -> str:
 
 @cache
 def _scanner() -> Any:
-    from spectra.io import scanner  # numba is slow to import, and binary formats do not need it
+    from spectra.io import scanner  # numba is slow to import, and most binary formats do without it
 
     return scanner
 
@@ -112,8 +112,10 @@ def closed(text: bytes) -> Array:
 
 def scan(body: bytes, mark: str = ".", grouping: str = "") -> tuple[Array, int, int]:
     """The numbers in `body`, the number on each line (0 if lines differ), and where other text begins (or -1)."""
-    text, out = closed(body), np.empty(len(body) // 2 + 1)
-    count, whole, columns, stop = _scanner().scan(text, ord(mark), ord(grouping) if grouping else -1, out)
+    scanner, out = _scanner(), np.empty(len(body) // 2 + 1)
+    count, whole, columns, stop = scanner.scan(
+        closed(body), ord(mark), ord(grouping) if grouping else scanner.NONE, out
+    )
     return out[:count].astype(np.int32 if whole else float), columns, stop
 
 

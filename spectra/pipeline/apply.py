@@ -58,13 +58,12 @@ class Model:
     def prepare(self, job: Job) -> tuple[Dataset, Blocks, Blocks, Monitor]:
         """The input, its blocks as read and after the stages that run once, and the rest of the model."""
         described = self.saved.children["preprocess"].children["0_input"]
-        dataset = job.open(described.axis).as_floats(np.dtype(described.attrs["precision"]))
+        axis = described.axis
+        dataset = job.open(axis).as_floats(np.dtype(described.attrs["precision"]))
         labels, units = dataset.labels, described.attrs["units"]
         if units and labels.units and unit_key(units) != unit_key(labels.units):
             raise DataError(f"{dataset.paths[0]}: its values are in {labels.units}, but the model's are in {units}.")
-        axis = replace(
-            described.axis, coords={k: v for k, v in described.axis.coords.items() if k not in ("used", *LEVELS)}
-        )
+        axis = replace(axis, coords={k: v for k, v in axis.coords.items() if k not in ("used", *LEVELS)})
         labels = labels.having(axis=axis, technique=described.attrs["technique"], units=units)
         dataset = replace(dataset, labels=labels)
         data = dataset.blocks(job.budget)

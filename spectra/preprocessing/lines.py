@@ -3,7 +3,7 @@
 import numpy as np
 
 from spectra.core.block import Array, Axis, Block, texts
-from spectra.core.elements import COMMON, SYMBOLS, lines
+from spectra.core.elements import COMMON, SYMBOLS, TUBES, lines
 from spectra.core.errors import DataError, UsageError, listing, suggestion
 from spectra.core.group import Group
 from spectra.preprocessing.line_model import Detector, Family, Model, Term, artefact_terms, family_term, scatter_terms
@@ -17,7 +17,6 @@ NUDGES = np.array(Detector(1e-6, 1e-8, 1e-6, 1e-7))
 MOST_STEPS = 15
 BESIDE_KEV = 0.15
 PRESENT = 5  # standard errors
-TUBES = ("Rh", "Ag", "Mo", "Pd")
 # Rare, and easily imitated by the lines of commoner elements. They need twice the evidence.
 UNLIKELY = {Family("Co", "K"), Family("Pd", "K"), *(Family(symbol, "L") for symbol in COMMON["L"] if symbol != "Pb")}
 NOT_THE_SAMPLE = {"Ar"}  # from the air

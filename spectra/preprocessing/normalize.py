@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from spectra.core.block import Array, Axis, Block, column, folded, texts
-from spectra.core.elements import line_energy
+from spectra.core.elements import TUBES, line_energy
 from spectra.core.errors import DataError, UsageError, suggestion
 from spectra.core.group import Group
 from spectra.io.columns import element_of, variable_key
@@ -14,7 +14,6 @@ from spectra.preprocessing.stage import Stage
 from spectra.preprocessing.widths import floor
 
 STANDARD_TOLERANCE = 2.5
-TUBES = ("Rh", "Ag", "Mo", "Pd")
 
 
 class Normalize(Stage):

@@ -144,10 +144,8 @@ def _unknown(times: Array, heights: Array, known: Array, reach: Array, ceiling: 
 def _known(found: list[Found], width: float, wander: float) -> tuple[Known, float]:
     """Also returns the height up to which small peaks come and go in any run, and so mean nothing."""
     first = Known(*_consensus(found, width, wander))
-    strays = [
-        run.compress(_unknown(run[0], np.zeros_like(run[2]), first.time, first.reach, first.ceiling), 1)
-        for run in found
-    ]
+    no_ceiling = np.full(len(first.time), np.inf)
+    strays = [run.compress(_unknown(run[0], run[2], first.time, first.reach, no_ceiling), 1) for run in found]
     clutter = min(2.5 * median(heights.max(initial=0) for _, _, heights in strays), 0.02 * first.height.max(initial=0))
     # A peak that few runs have can merge with a neighbour's group, and yet lie out of its reach.
     both = np.hstack([first, _consensus(strays, width, wander)])
