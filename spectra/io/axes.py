@@ -11,7 +11,11 @@ from spectra.io.record import TECHNIQUES, Record, listed_axis
 AXIS_TITLE = re.compile(r"\W*(time|zeit|r\.? ?t\b|rt_|ret|min|sec|t\b|energ|e\b|k?ev\b|chan|wave)", re.I)
 # The axis, and how many of the unit make a keV or a minute.
 UNITS = {"kev": ("energy", 1), "ev": ("energy", 1000), "min": ("time", 1), "s": ("time", 60), "ms": ("time", 60_000)}
-SPELLINGS = {"minutes": "min", "mins": "min", "sec": "s", "secs": "s", "seconds": "s", "msec": "ms"}
+SPELLINGS = {
+    **dict.fromkeys(["minute", "minutes", "mins"], "min"),
+    **dict.fromkeys(["second", "seconds", "sec", "secs"], "s"),
+    **dict.fromkeys(["milliseconds", "msec"], "ms"),
+}
 HIGHEST_KEV = 200
 
 
@@ -20,11 +24,24 @@ def stated_unit(title: str) -> str:
     return found[1].strip() if found else ""
 
 
+def time_units(text: str) -> int:
+    """How many of the unit that `text` names make a minute, or 0 if it names no unit of time."""
+    name, per_unit = UNITS.get(_unit(_words(text)), ("", 0))
+    return per_unit if name == "time" else 0
+
+
+def _words(title: str) -> list[str]:
+    return [SPELLINGS.get(word, word) for word in re.findall(r"[a-z]+", title.lower())]
+
+
+def _unit(words: list[str]) -> str:
+    return next((word for word in reversed(words) if word in UNITS), "")
+
+
 def guess_axis(positions: Array, title: str, values: Array, options: Input, *, otherwise: str) -> Axis:
     """Go by the recipe's `axis_unit`, then by the title, then by the look of the numbers."""
-    words = [SPELLINGS.get(word, word) for word in re.findall(r"[a-z]+", (options.axis_unit or title).lower())]
-    unit = next((word for word in reversed(words) if word in UNITS), None)
-    if unit:
+    words = _words(options.axis_unit or title)
+    if unit := _unit(words):
         name, per_unit = UNITS[unit]
     elif any(word.startswith(("chan", "index", "wave", "nm")) for word in words):
         name, per_unit = "channel", 1

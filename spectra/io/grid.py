@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from io import StringIO
 from itertools import islice
-from typing import Any, BinaryIO, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -26,7 +26,6 @@ WITH_UNIT = re.compile(r"([-+]?\d[\d.,]*) ?([^\W\d_][^\s\d]{0,5}|%)")
 CODE_OR_WORD = re.compile(r"0\d+|.*[^-+\d.,eE].*")
 QUOTED = re.compile(r'"[^"]*"')
 SPACED_NUMBERS = re.compile(r"[-+\d.eE]+(,\d+)?( +[-+\d.eE]+(,\d+)?)+")
-EXPORT_SHEET = "spectra summary"  # the first sheet of our own workbooks
 
 
 @dataclass
@@ -68,20 +67,6 @@ class Grid:
         text = StringIO()
         csv.writer(text, delimiter="\t").writerows([_spelt(cell) for cell in row] for row in rows)
         return cls.of_text(text.getvalue().encode(), options, as_typed=as_typed)
-
-    @classmethod
-    def of_workbook(cls, file: BinaryIO, options: Input, *, as_typed: bool = False) -> Self:
-        """The fullest worksheet, since the others tend to hold notes."""
-        from python_calamine import CalamineError, CalamineWorkbook
-
-        try:
-            book = CalamineWorkbook.from_filelike(file)
-            if book.sheet_names[0] == EXPORT_SHEET:
-                raise NotData("it is a workbook of results")
-            sheet = max(map(book.get_sheet_by_name, book.sheet_names), key=lambda sheet: sheet.height * sheet.width)
-            return cls.of_rows(sheet.to_python(), options, as_typed=as_typed)
-        except CalamineError as error:
-            raise NotData(f"it is no readable workbook ({error})") from None
 
     def __len__(self) -> int:
         return len(self.columns[0])

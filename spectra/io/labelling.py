@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +20,7 @@ from spectra.io.signals import Pick
 from spectra.io.stored_array import StoredArray
 from spectra.io.table import coordinate, unique_names
 from spectra.io.text import as_utf8
+from spectra.io.workbook import read_workbook
 
 RESERVED = ("sample", "file", "checksum", "energy", "time", "channel", "variable", "component", "error", "gross")
 
@@ -110,7 +110,7 @@ def read_sheet(path: str, options: Input) -> Grid:
         data = Path(path).read_bytes()
         data = unpack(data) if data.startswith(SIGNATURES) else data
         if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            return Grid.of_workbook(BytesIO(data), options, as_typed=True)
+            return read_workbook(data, options, as_typed=True)
         return Grid.of_text(as_utf8(data), options, as_typed=True)
     except OSError as error:
         raise DataError(

@@ -121,7 +121,7 @@ def _menu(names: list[str]) -> str:
 
 def _summed(source: Source) -> Record:
     """The elements of one detector on the first one's axis. Live times add too, so that rates stay rates."""
-    if not all(record.signal.startswith("element") for record in source.records):
+    if not all("element" in record.signal for record in source.records):
         raise UsageError(f"{source.path}: only the elements of one detector can be summed, never beams or detectors.")
     records = list(map(in_full, source.records))
     first = records[0]

@@ -152,7 +152,7 @@ def _detect(data: bytes, path: str) -> Format | None:
     if not head or data.startswith(WRAPPED):
         return None
     if head.startswith(b"\xd0\xcf\x11\xe0"):
-        return {".gcd": shimadzu.GCD, ".xls": delimited.WORKBOOK}.get(path[-4:].lower())
+        return {".gcd": shimadzu.GCD, ".qgd": shimadzu.GCD, ".xls": delimited.WORKBOOK}.get(path[-4:].lower())
     for known in FORMATS:
         if known.matches(head):
             if known is delimited.FORMAT and REPORT_CSV.fullmatch(os.path.basename(path)):

@@ -11,8 +11,8 @@ import numpy as np
 from spectra.core.block import as_text, texts
 from spectra.core.errors import UsageError
 from spectra.io.finding import EXPORT_MARK
-from spectra.io.grid import EXPORT_SHEET
 from spectra.io.store import replacing, require_writable
+from spectra.io.workbook import EXPORT_SHEET
 from spectra.io.writing import inert, spelt
 from spectra.report.methods import portable_recipe
 from spectra.report.summary import summary_text

@@ -8,9 +8,12 @@ from hypothesis import strategies as st
 
 import spectra
 from spectra.io import packing
+from spectra.io.formats import jcamp
 from spectra.io.text import numbers, timestamp
 from tests.io import writers
 from tests.io.writers import COUNTS, EVERY, GAIN, LIVE, MINUTES, OFFSET, RAW, SPECTRA, TABLES, TRACES
+
+WITHOUT_LENGTH = {"energy.csv", "time.csv", "CHROMTAB.CSV", "complete.csv"}  # neither a count nor an end mark
 
 
 @pytest.fixture
@@ -69,7 +72,7 @@ def test_damage_gives_our_error_or_a_valid_read(read, name, data):
         assert result.ndim == 2
 
 
-@pytest.mark.parametrize("name", sorted({*SPECTRA, *TRACES} - {"energy.csv", "time.csv", "CHROMTAB.CSV"}))
+@pytest.mark.parametrize("name", sorted({*SPECTRA, *TRACES} - WITHOUT_LENGTH))
 @pytest.mark.parametrize("lost", [0, 200, 1.0])
 def test_cut_short_is_an_error_that_names_the_file(read, name, lost):
     whole = EVERY[name]()
@@ -125,6 +128,43 @@ def test_summed_elements_keep_their_rate(read):
         (one.sum() / one.live_time).item() for one in (read("a.mca", data, signal=s) for s in (0, "element 2", "sum"))
     ]
     assert rates == pytest.approx([1024] * 3)
+
+
+def test_emsa_with_a_column_for_each_detector(read):
+    head = ["#FORMAT : EMSA/MAS", "#NPOINTS : 256", "#NCOLUMNS : 2", "#XUNITS : eV", "#DATATYPE : YY"]
+    keys = ["#XPERCHAN : 10.0, 10.5   eV per channel", "#LIVETIME : 9, 8", "#SPECTRUM :"]
+    data = writers.lines(head, keys, (f"{count}, {2 * count}" for count in COUNTS))
+    second, both = read("a.msa", data, signal=1), read("a.msa", data, signal="sum")
+    np.testing.assert_array_equal(second, [2 * COUNTS])
+    assert (second.gain.item(), second.live_time.item()) == (0.0105, 8)
+    assert (both.sum().item(), both.live_time.item()) == pytest.approx((3 * COUNTS.sum(), 17))
+
+
+def test_every_run_of_a_shimadzu_batch_is_kept(read):
+    batch = writers.shimadzu_ms("pot 1", 10) + writers.shimadzu_ms("pot 2", 20)
+    assert read("batch.txt", batch).sample.values.tolist() == ["pot 1", "pot 2"]
+    peaks = read("batch.txt", batch, signal="peaks")
+    assert peaks.sel(variable="C16, ester").values.tolist() == [10, 20]
+
+
+def test_every_block_of_a_jcamp_file_is_kept(read):
+    linked = writers.lines("##TITLE= both") + writers.jcamp_trace(title="a") + writers.jcamp_trace("pairs", "b")
+    assert read("a.jdx", linked).sample.values.tolist() == ["a", "b"]
+
+
+@given(st.lists(st.integers(-3, 3) | st.integers(-(10**12), 10**12), min_size=2), st.integers(1, 30))
+def test_packed_jcamp_rows_unpack(values, width):
+    rows = (row.partition("$")[0] for row in writers.packed_rows(values, width))
+    assert jcamp.unpack_rows("\n".join(rows)).tolist() == values
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [(b"SECONDS", b"1/CM", "not a time"), (b"\n20E", b"\n20F", "check"), (b"\n0E", b"\n0As9999999E", "points")],
+)
+def test_faulty_jcamp_is_refused(read, old, new, cause):
+    with pytest.raises(spectra.DataError, match=cause):
+        read("a.jdx", writers.jcamp_trace().replace(old, new))
 
 
 @pytest.mark.parametrize("name", ["a.mca", "a.msa", "a.spe", "a.mps", "shimadzu.txt", "a.asc", "time.csv"])

@@ -56,6 +56,20 @@ def test_workbook(tmp_path):
     check(spectra.read(tmp_path / "a.xlsx"))
 
 
+def test_a_merged_label_belongs_to_all_its_rows(tmp_path):
+    with Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.merge_range("B2:E3", "Obsidian")
+        for column, title in zip("BCDE", ["Sample", "Source", "Fe", "Rb"], strict=True):
+            sheet.merge_range(f"{column}4:{column}5", title)
+        for row in range(4):
+            sheet.write_row(5 + row, 1, [f"s{row}", None, 10 + row, 20 + row])
+        sheet.merge_range("C6:C8", "Alca")
+    data = spectra.read(tmp_path / "a.xlsx")
+    assert data.Source.values.tolist() == ["Alca", "Alca", "Alca", ""]
+    assert data.sel(variable="Rb").values.tolist() == [20, 21, 22, 23]
+
+
 def test_only_measurements_are_features(read):
     data = read(
         "index,name,X,Y,Fe,Fe Error,Cu,+/-,total,depth "

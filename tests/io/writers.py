@@ -3,6 +3,7 @@
 import zlib
 from base64 import b64encode
 from io import BytesIO
+from itertools import groupby, pairwise
 from struct import pack, pack_into
 from zipfile import ZipFile
 
@@ -83,6 +84,11 @@ def s1pxrf(counts=COUNTS, voltage=40):
     keys = [f"Live Time,{LIVE}", f"HV ADC,{voltage}", f"eV per channel,{1000 * GAIN}", "Number of Channels,256"]
     rows = (f'{channel},"{count}"' for channel, count in enumerate(counts))
     return lines("Bruker AXS Handheld Inc. S1PXRF Spectrum", keys, "Channel#,Intensity", rows, end="\r")
+
+
+def bruker_complete():
+    keys = [f"LiveTimeInSeconds,{LIVE}", f"eVPerChannel,{1000 * GAIN}", f"StartingKeV,{OFFSET}", "Spectrum:"]
+    return lines("Bruker AXS Spectrum Complete CSV", keys, (f"{i},{count}" for i, count in enumerate(COUNTS, 1)))
 
 
 def delta():
@@ -227,6 +233,21 @@ def shimadzu():
     )
 
 
+def shimadzu_ms(name="a", area=2142910):
+    peaks = [
+        "[MC Peak Table]",
+        "# of Peaks\t1",
+        "Mass\tTIC",
+        "Peak#\tRet.Time\tArea\tName",
+        f"1\t0.4\t{area}\tC16, ester",
+    ]
+    heading = ["# of Points\t300", "Ret.Time\tAbsolute Intensity\tRelative Intensity"]
+    traces = (
+        ["", "[MS Chromatogram]", f"m/z\t1-1 {mass}", *heading, *_rows("{:.5f}\t{}\t1.00")] for mass in ("74.00", "TIC")
+    )
+    return lines("[Header]", f"Data File Name\tD:\\runs\\{name}.qgd", "", peaks, *traces)
+
+
 def chromeleon():
     head = ["Injection Information:", "Data Points\t300", "Chromatogram Data:", "Time (min)\tStep (s)\tValue (pA)"]
     return lines(head, _rows("{:.6f}\tn.a.\t{:,.3f}"))
@@ -246,6 +267,33 @@ def ezchrom(rate=5):
 def jcamp():
     scans = (f"##RETENTION_TIME= {60 * time:.3f}\r\n##TIC= {value}" for time, value in zip(MINUTES, RAW, strict=True))
     return lines("##TITLE= a", f"##LAST= , , {MINUTES[-1]}", scans)
+
+
+def packed_rows(values, width=20):
+    """JCAMP-DX's DIFDUP form: each row opens with the value that closed the one before."""
+
+    def spelt(number, letters):
+        digits = str(abs(number))
+        return letters[int(digits[0]) * (-1 if number < 0 else 1)] + digits[1:]
+
+    for start in range(0, len(values) - 1, width):
+        part = [int(value) for value in values[start : start + width + 1]]
+        words = [f"{start}", spelt(part[0], "@ABCDEFGHIihgfedcba")]
+        for step, run in groupby(after - before for before, after in pairwise(part)):
+            count = len(list(run))
+            words += [spelt(step, "%JKLMNOPQRrqponmlkj"), spelt(count, " STUVWXYZs") * (count > 1)]
+        yield "".join(words)
+    yield f"{len(values) - 1}{spelt(int(values[-1]), '@ABCDEFGHIihgfedcba')} $$ check"
+
+
+def jcamp_trace(form="packed", title="a"):
+    head = [f"##TITLE= {title}", "##XUNITS= SECONDS", "##XFACTOR= 0.2", "##YFACTOR= 0.5", "##NPOINTS= 300"]
+    rows = {
+        "packed": ["##XYDATA= (X++(Y..Y))", *packed_rows(RAW)],
+        "plain": ["##XYDATA= (X++(Y..Y))", *(f"{i} {RAW[i]}+{RAW[i + 1]} {RAW[i + 2]:.7E}" for i in range(0, 300, 3))],
+        "pairs": ["##XYPOINTS= (XY..XY)", *(f"{i}, {value};" for i, value in enumerate(RAW))],
+    }
+    return lines(head, "##FIRSTX= 0", "##LASTX= 59.8", rows[form], "##END=")
 
 
 def mzml():
@@ -293,6 +341,7 @@ SPECTRA = {
     "24.pdz": pdz24,
     "25.pdz": pdz25,
     "s1pxrf.csv": s1pxrf,
+    "complete.csv": bruker_complete,
     "delta.csv": delta,
     "itrax.spe": itrax,
     "a.mps": panalytical,
@@ -315,6 +364,8 @@ TRACES = {
     "chromeleon.txt": (chromeleon, 1),
     "a.asc": (ezchrom, 0.5),
     "a.jdx": (jcamp, 1),
+    **{f"{form}.jdx": (lambda form=form: jcamp_trace(form), 0.5) for form in ("packed", "plain", "pairs")},
+    "gcms.txt": (shimadzu_ms, 1),
     "a.mzML": (mzml, 1),
     "time.csv": (time_columns, 1),
 }

@@ -1,4 +1,4 @@
-"""Bruker handheld spectra exported as CSV by S1PXRF."""
+"""Bruker handheld spectra exported as CSV: by S1PXRF, and the later Simple and Complete kinds."""
 
 import re
 
@@ -6,13 +6,19 @@ import numpy as np
 
 from spectra.core.errors import DataError
 from spectra.io.record import Export, Format, Record, require_count, spectrum
-from spectra.io.text import Header, number_rows, split_at
+from spectra.io.text import Header, number_rows
+
+TITLE = re.compile(rb"[^\r\n]*(bruker axs|kti[^\r\n]*spectrum)")
+FIRST_ROW = re.compile(rb'[\r\n] *"?\d+"? *[,;\t]')
 
 
 def read(export: Export) -> list[Record]:
-    head, body = split_at(rb"Channel ?#", export.data, "Channel# line")
+    start = FIRST_ROW.search(export.data)
+    if not start:
+        raise DataError("it holds no counts, so it is cut short")
+    head, body = export.data[: start.start()], export.data[start.start() :]
     header = Header.of(re.findall(rb"([^\r\n,;\t]+)[,;\t]([^\r\n]*)", head))
-    channel, counts = number_rows(body).T
+    channel, counts = number_rows(body).T[:2]  # a third column holds corrected counts
     require_count(len(counts), header.number(b"numberofchannels"))
     if (np.diff(channel) != 1).any():
         raise DataError("its channel numbers are not consecutive")
@@ -21,7 +27,7 @@ def read(export: Export) -> list[Record]:
         header.number(b"startingkev"),
         header.number(b"evperchannel") / 1000,
         live_time=header.number(b"livetime", b"livetimeinseconds"),
-        real_time=header.number(b"durationtime"),
+        real_time=header.number(b"durationtime", b"totalelapsedtimeinseconds"),
         voltage=header.number(b"hvadc"),
         current=header.number(b"filamentadc"),
         sample_name=header.text(b"label"),
@@ -29,4 +35,4 @@ def read(export: Export) -> list[Record]:
     return [record]
 
 
-FORMAT = Format("Bruker S1PXRF CSV", lambda head: b"bruker axs" in head[:200] and b"channel" in head, read)
+FORMAT = Format("Bruker S1PXRF CSV", lambda head: TITLE.match(head.lstrip()[:200]) and b"channel" in head, read)

@@ -1,7 +1,6 @@
 """Delimited text and workbooks: one spectrum in columns, many in rows or columns, a peak list, or a table."""
 
 import re
-from io import BytesIO
 from unicodedata import normalize
 
 import numpy as np
@@ -16,6 +15,7 @@ from spectra.io.options import Input
 from spectra.io.record import Export, Format, NotData, Record, TableError, linear_axis, peak_list
 from spectra.io.table import plain_table, sample_coords
 from spectra.io.text import as_utf8, decode, scan
+from spectra.io.workbook import read_workbook
 
 FEWEST_CHANNELS = 32
 FEWEST_UNTITLED_POINTS = 100  # fewer rows under no axis title are more likely a table
@@ -34,8 +34,8 @@ def read_text(export: Export) -> list[Record]:
     return _records(grid, export)
 
 
-def read_workbook(export: Export) -> list[Record]:
-    return _records(Grid.of_workbook(BytesIO(export.data), export.options), export)
+def read_sheet(export: Export) -> list[Record]:
+    return _records(read_workbook(export.data, export.options), export)
 
 
 def _bare_numbers(data: bytes) -> Grid | None:
@@ -187,5 +187,5 @@ def _is_text(head: bytes) -> bool:
     return head.translate(None, CONTROL) == head and not re.match(rb"\s*(<[?!a-z]|%pdf|[{]\\rtf)", head)
 
 
-WORKBOOK = Format("Workbook", lambda head: False, read_workbook)  # a zip or OLE container, known by its members
+WORKBOOK = Format("Workbook", lambda head: False, read_sheet)  # a zip or OLE container, known by its members
 FORMAT = Format("Delimited text", _is_text, read_text)

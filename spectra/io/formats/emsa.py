@@ -10,6 +10,7 @@ from spectra.io.record import Export, Format, Record, listed_axis, require_count
 from spectra.io.text import Header, numbers, split_at, timestamp
 
 FIELD = re.compile(rb"(?<!#)#([A-Za-z]+)[^:\r\n]*:([^\r\n]*)")  # a unit may be glued to the key
+PER_DETECTOR = (b"offset", b"xperchan", b"livetime", b"realtime")
 
 
 def read(export: Export) -> list[Record]:
@@ -19,15 +20,39 @@ def read(export: Export) -> list[Record]:
     declared = header.number(b"npoints")
     if not ended and not body.endswith((b"\n", b"\r")) and not isfinite(declared):
         raise DataError("it stops in the middle of a line, so it is cut short")
-    columns = 2 if header.raw(b"datatype").upper() == b"XY" else 1
+    kind = header.raw(b"datatype").upper()
+    if kind.startswith(b"YY"):
+        return _detectors(header, numbers(body))
+    columns = 2 if kind.startswith(b"XY") else 1
     values = numbers(body, "," if _has_decimal_commas(header, body, declared * columns) else ".")
     require_count(len(values) // columns, declared)
-    units = header.raw(b"xunits").lower()
-    per_kev = {b"ev": 1000, b"kev": 1, b"": 1}.get(units, np.nan)  # other units, such as channels, calibrate nothing
-    record = spectrum(
-        values[columns - 1 :: columns],
+    record, per_kev = _spectrum(header, values[columns - 1 :: columns]), _per_kev(header)
+    if columns == 2 and isfinite(per_kev):
+        _prefer_listed_energies(record, values[::2] / per_kev)
+    return [record]
+
+
+def _detectors(header: Header, values: np.ndarray) -> list[Record]:
+    """PIXL's extension: a column of counts for each detector, and a value for each in some fields."""
+    columns = values.reshape(-1, int(header.number(b"ncolumns"))).T
+    require_count(columns.shape[1], header.number(b"npoints"))
+    lists = {key: header[key].split(b",") for key in PER_DETECTOR if b"," in header.get(key, b"")}
+    owns = (Header(header | {key: cells[place] for key, cells in lists.items()}) for place in range(len(columns)))
+    return [_spectrum(own, columns[place], f"element {place + 1}") for place, own in enumerate(owns)]
+
+
+def _per_kev(header: Header) -> float:
+    """Other units, such as channels, calibrate nothing."""
+    return {b"ev": 1000, b"kev": 1, b"": 1}.get(header.raw(b"xunits").lower().partition(b" ")[0], np.nan)
+
+
+def _spectrum(header: Header, counts: np.ndarray, beam: str = "") -> Record:
+    per_kev = _per_kev(header)
+    return spectrum(
+        counts,
         header.number(b"offset") / per_kev,
         header.number(b"xperchan") / per_kev,
+        beam=beam,
         live_time=header.number(b"livetime"),
         real_time=header.number(b"realtime"),
         voltage=header.number(b"beamkv"),
@@ -35,9 +60,6 @@ def read(export: Export) -> list[Record]:
         sample_name=header.text(b"title"),
         date=timestamp(f"{header.text(b'date')} {header.text(b'time')}", day_first=False),
     )
-    if columns == 2 and isfinite(per_kev):
-        _prefer_listed_energies(record, values[::2] / per_kev)
-    return [record]
 
 
 def _has_decimal_commas(header: Header, body: bytes, expected: float) -> bool:

@@ -1,59 +1,82 @@
-"""Shimadzu LabSolutions and GCsolution ASCII exports."""
+"""Shimadzu ASCII exports, from LabSolutions, GCsolution and GCMSsolution. A batch's runs may share one file."""
 
+import csv
 import re
 from math import isfinite
+from pathlib import PureWindowsPath
 
 from spectra.core.errors import DataError
 from spectra.io.record import Export, Format, Record, peak_list, require_count, trace
 from spectra.io.text import Header, decode, number, number_rows, split_at, timestamp
 
 SECTION = re.compile(rb"\[([^\]\r\n]+)\][ \t,;]*(?=[\r\n])")
+FIRST_KEY = re.compile(rb"\[header\][\s,;]+(?:application|data file) name(.)", re.I)
+TIME = r"R(?:et)?\.Time"
 
 
 def read(export: Export) -> list[Record]:
-    found = re.search(rb"Application Name(.)", export.data, re.I)
-    separator = found[1] if found else b"\t"
+    found = FIRST_KEY.search(export.data)
     parts = SECTION.split(export.data)
-    sections = {decode(title): body for title, body in zip(parts[1::2], parts[2::2], strict=True)}
-    sample = Header.parse(sections.get("Sample Information", b""), separator)
-    meta = {"sample_name": sample.text(b"samplename"), "date": timestamp(sample.text(b"acquired"))}
+    runs: list[list[tuple[str, bytes]]] = []
+    for title, body in zip(parts[1::2], parts[2::2], strict=True):
+        if title.lower() == b"header" or not runs:
+            runs.append([])
+        runs[-1].append((decode(title), body))
+    return [record for run in runs for record in _run(run, found[1] if found else b"\t", alone=len(runs) == 1)]
+
+
+def _run(sections: list[tuple[str, bytes]], separator: bytes, *, alone: bool) -> list[Record]:
+    about = Header.parse(sections[0][1] + dict(sections).get("Sample Information", b""), separator)
+    name = PureWindowsPath(about.text(b"datafilename")).stem
+    meta = {"sample_name": about.text(b"samplename"), "date": timestamp(about.text(b"acquired", b"analyzed"))}
+    meta |= {} if alone else {"sample": name}
     records = []
-    for title, body in sections.items():
-        if kind := re.fullmatch(r"(?:LC )?(Chromatogram|Peak Table) ?\((.*)\)", title, re.I):
-            reader = _chromatogram if kind[1].lower() == "chromatogram" else _peaks
-            records += reader(body, separator, kind[2], meta)
+    for title, body in sections:
+        if found := re.fullmatch(r"(?:LC )?Chromatogram ?\((.*)\)", title, re.I):
+            records.append(_chromatogram(body, separator, "uV", found[1], meta))
+        elif found := re.fullmatch(r"Peak Table ?\((.*)\)", title, re.I):
+            records += _peaks(body, separator, "uV*s", found[1], meta)
+        elif title == "MS Chromatogram" and (mass := re.match(rb"\s*m/z.([^\r\n]*)", body)):
+            record = _chromatogram(body, separator, "counts", decode(mass[1].strip(b"\t,;")), meta)
+            records += [record] * record.signal.endswith("TIC")  # single ions are only checked for being whole
+        elif title == "MC Peak Table":
+            records += _peaks(body, separator, "", "TIC", meta)
     if not records:
-        raise DataError("it holds no chromatogram or peak table. Export it again with 'Chromatogram' ticked")
+        run = "it" if alone else f"its run {name}"
+        raise DataError(f"{run} holds no chromatogram or peak table. Export it again with 'Chromatogram' ticked")
     return records
 
 
-def _chromatogram(section: bytes, separator: bytes, channel: str, meta: dict[str, str]) -> list[Record]:
-    head, body = split_at(rb"R\.Time", section, "R.Time heading")
+def _chromatogram(section: bytes, separator: bytes, units: str, channel: str, meta: dict[str, str]) -> Record:
+    head, body = split_at(TIME.encode(), section, "R.Time heading")
     header = Header.parse(head, separator)
-    minutes, values = number_rows(body, "," if separator != b"," and b"," in body else ".").T
+    minutes, values = number_rows(body, "," if separator != b"," and b"," in body else ".").T[:2]
     require_count(len(values), header.number(b"ofpoints"))
     multiplier = header.number(b"intensitymultiplier")
     values = values * multiplier if isfinite(multiplier) else values
-    return [trace(minutes, values, header.text(b"intensityunits") or "uV", channel, **meta)]
+    return trace(minutes, values, header.text(b"intensityunits") or units, channel, **meta)
 
 
-def _peaks(section: bytes, separator: bytes, channel: str, meta: dict[str, str]) -> list[Record]:
-    count, *table = (line.split(separator) for line in section.strip().splitlines())
-    if not table:
+def _peaks(section: bytes, separator: bytes, units: str, channel: str, meta: dict[str, str]) -> list[Record]:
+    lines = filter(any, csv.reader(decode(section).splitlines(), delimiter=separator.decode()))
+    count = number(next(lines)[1].encode())
+    heading = next((line for line in lines if "Area" in line), None)
+    rows = list(lines)
+    require_count(len(rows), count)
+    if heading is None:
         return []
-    heading, *rows = (row for row in table if any(row))
-    require_count(len(rows), number(count[1]))
-    minutes, areas = ([number(row[heading.index(title)]) for row in rows] for title in (b"R.Time", b"Area"))
-    names = [decode(row[heading.index(b"Name")]) for row in rows] if b"Name" in heading else None
-    return [peak_list(minutes, areas, names, "uV*s", channel, **meta)]
+    time = next(place for place, title in enumerate(heading) if re.fullmatch(TIME, title))
+    minutes, areas = ([number(row[place].encode()) for row in rows] for place in (time, heading.index("Area")))
+    names = [row[heading.index("Name")] for row in rows] if "Name" in heading else None
+    return [peak_list(minutes, areas, names, units, channel, **meta)]
 
 
 def refuse_gcd(export: Export) -> list[Record]:
     raise DataError(
-        "Shimadzu's binary .gcd is not read. In LabSolutions, export it as ASCII (with the chromatogram) "
+        "Shimadzu's binary .gcd and .qgd are not read. In LabSolutions, export it as ASCII (with the chromatogram) "
         "or as ANDI/AIA, and give that file"
     )
 
 
 GCD = Format("Shimadzu GCD", lambda head: False, refuse_gcd)  # an OLE container like any .doc, so known by name
-FORMAT = Format("Shimadzu ASCII", lambda head: b"[header]" in head and b"application name" in head, read)
+FORMAT = Format("Shimadzu ASCII", lambda head: b"[header]" in head and FIRST_KEY.search(head), read)
