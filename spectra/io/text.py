@@ -15,6 +15,7 @@ from spectra.core.block import Array
 from spectra.core.errors import DataError
 
 # Lab files are mostly ASCII, and offering more code pages lets them win by chance: "µV" reads as Chinese.
+# The first that fits is taken, since the library's own ranking would turn "25 °C" in UTF-8 into "25 Â°C".
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 PUNCTUATION = bytes(set(range(256)) - set((ascii_letters + digits).encode()))
 CLOCK = re.compile(r"(\d\d?):(\d\d)(?::(\d\d))?(?:\.\d+)?\s*([aApP][mM])?\s*(?:Z|[+-]\d\d:?\d\d)?")
@@ -25,7 +26,8 @@ def decode(data: bytes) -> str:
         return data.decode()
     from charset_normalizer import from_bytes
 
-    text = from_bytes(data, cp_isolation=ENCODINGS, threshold=100).best()
+    readings = from_bytes(data, cp_isolation=ENCODINGS, threshold=100)
+    text = min(readings, key=lambda reading: ENCODINGS.index(reading.encoding), default=None)
     if text is None:
         raise DataError("its text is in an unknown encoding. Save it as UTF-8")
     return str(text).lstrip("\ufeff")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import spectra
 from spectra.io import packing
 from spectra.io.formats import jcamp
-from spectra.io.text import numbers, timestamp
+from spectra.io.text import decode, numbers, timestamp
 from tests.io import writers
 from tests.io.writers import COUNTS, EVERY, GAIN, LIVE, MINUTES, OFFSET, RAW, SPECTRA, TABLES, TRACES
 
@@ -196,6 +196,11 @@ def test_a_decompression_bomb_is_refused(read, monkeypatch):
 def test_scanner_agrees_with_float(values, separator):
     text = separator.join(map(repr, values)).encode()
     np.testing.assert_allclose(numbers(text), values, rtol=1e-15, atol=1e-280)
+
+
+@given(st.text("aZ1 ,.-°µ−№ü±α", min_size=1), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+def test_unicode_text_is_never_garbled(text, encoding):
+    assert decode(text.encode(encoding)) == text
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from spectra.core.errors import DataError
 from spectra.io.record import Export, Format, Record, require_count, spectrum
 from spectra.io.text import Header, number_rows
 
-TITLE = re.compile(rb"[^\r\n]*(bruker axs|kti[^\r\n]*spectrum)")
+TITLE = re.compile(rb"bruker axs|\bkti\b[^\r\n]*spectrum")
 FIRST_ROW = re.compile(rb'[\r\n] *"?\d+"? *[,;\t]')
 
 
@@ -35,4 +35,4 @@ def read(export: Export) -> list[Record]:
     return [record]
 
 
-FORMAT = Format("Bruker S1PXRF CSV", lambda head: TITLE.match(head.lstrip()[:200]) and b"channel" in head, read)
+FORMAT = Format("Bruker S1PXRF CSV", lambda head: TITLE.search(head, 0, 200) and b"channel" in head, read)

@@ -37,7 +37,7 @@ def _run(sections: list[tuple[str, bytes]], separator: bytes, *, alone: bool) ->
         elif found := re.fullmatch(r"Peak Table ?\((.*)\)", title, re.I):
             records += _peaks(body, separator, "uV*s", found[1], meta)
         elif title == "MS Chromatogram" and (mass := re.match(rb"\s*m/z.([^\r\n]*)", body)):
-            record = _chromatogram(body, separator, "counts", decode(mass[1].strip(b"\t,;")), meta)
+            record = _chromatogram(body, separator, "counts", decode(mass[1].strip(b" \t,;")), meta)
             records += [record] * record.signal.endswith("TIC")  # single ions are only checked for being whole
         elif title == "MC Peak Table":
             records += _peaks(body, separator, "", "TIC", meta)
@@ -58,7 +58,7 @@ def _chromatogram(section: bytes, separator: bytes, units: str, channel: str, me
 
 
 def _peaks(section: bytes, separator: bytes, units: str, channel: str, meta: dict[str, str]) -> list[Record]:
-    lines = filter(any, csv.reader(decode(section).splitlines(), delimiter=separator.decode()))
+    lines = filter(any, csv.reader(map(str.strip, decode(section).splitlines()), delimiter=separator.decode()))
     count = number(next(lines)[1].encode())
     heading = next((line for line in lines if "Area" in line), None)
     rows = list(lines)
@@ -67,7 +67,7 @@ def _peaks(section: bytes, separator: bytes, units: str, channel: str, meta: dic
         return []
     time = next(place for place, title in enumerate(heading) if re.fullmatch(TIME, title))
     minutes, areas = ([number(row[place].encode()) for row in rows] for place in (time, heading.index("Area")))
-    names = [row[heading.index("Name")] for row in rows] if "Name" in heading else None
+    names = [dict(zip(heading, row, strict=False)).get("Name", "") for row in rows]
     return [peak_list(minutes, areas, names, units, channel, **meta)]
 
 
