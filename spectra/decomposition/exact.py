@@ -8,6 +8,7 @@ from spectra.core.block import Array
 
 GRAM_RANGE = 1e-5  # eigenvalues this far below the largest still have ten good digits
 NIPALS_ITERATIONS = 2000
+LEAST_OBSERVED = 0.25
 
 
 class Solution(NamedTuple):
@@ -88,4 +89,5 @@ def t2_and_q(centred: Array, loadings: Array, variances: Array) -> tuple[Array, 
 
 
 def _regress(values: Array, observed: Array, on: Array) -> Array:
-    return values @ on / np.maximum(observed @ on**2, 1e-12 * (on @ on) + 1e-300)
+    """A row that sees little of `on` is shrunk. Left free, such rows get scores in the millions, and steer the fit."""
+    return values @ on / np.maximum(observed @ on**2, LEAST_OBSERVED * (on @ on) + 1e-300)

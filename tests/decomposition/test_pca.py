@@ -52,6 +52,14 @@ def test_gaps_are_fitted_around_as_r_does(answer):
     assert pca.gaps == 3
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_blocks_of_gaps_do_not_inflate_the_scores(seed):
+    x = np.random.default_rng(seed).lognormal(0, 2, (200, 12))
+    x[:80, :6] = x[120:, 8:] = np.nan  # two modes of an instrument, each with its own elements
+    model = spectra.PCA(4).fit(spectra.Scale().fit_transform(x))
+    assert model.explained_variance_.sum() < 12  # all the variance that there is
+
+
 def test_soils_without_preprocessing(shared):
     pca = spectra.run({"preprocess": []}, shared / "real/xrf/study-reference-soils")["pca"]
     np.testing.assert_allclose(pca.explained_variance_ratio[:3], [0.7095, 0.2524, 0.0268], atol=5e-5)
