@@ -103,23 +103,28 @@ def _factor(path: str, own: Usual, usual: Usual) -> float:
 def match_peaks(picks: Sequence[Pick], target: Axis | None) -> tuple[list[Pick], Axis]:
     """One table from peak lists: by name where a peak has one, and otherwise by retention time."""
     records = [record for _, record in picks]
-    fullest = max(records, key=lambda record: len(record.axis))
-    anchors = target.coords["retention_time"] if target else fullest.axis.values
-    times = [record.axis.values - _shift(record, anchors) for record in records]
-    axis = target or _consensus(records, times)
+    axis = target or _consensus(records)
     places = {folded(name): place for place, name in enumerate(axis.values)}
+    placed = [_placed(record, places, axis.coords["retention_time"]) for record in records]
+    reach = axis.coords.get("reach", np.full(len(axis), 2 * RETENTION_TOLERANCE))
+    if target is None:  # every peak of these runs is known, here and to a model of them
+        np.maximum.at(reach, *map(np.concatenate, zip(*placed, strict=True)))
+        axis = replace(axis, coords={**axis.coords, "reach": reach})
     matched = []
-    for (source, record), own_times in zip(picks, times, strict=True):
-        columns, distance = nearest(own_times, axis.coords["retention_time"])
-        named = np.array([places.get(folded(name), -1) for name in record.axis.coords["name"]], int)
-        known = (named >= 0) | (distance <= 2 * RETENTION_TOLERANCE) | (target is None)
-        areas = np.bincount(np.where(named >= 0, named, columns)[known], record.values[0][known], len(axis)).astype(
-            float
-        )
+    for (source, record), (columns, distance) in zip(picks, placed, strict=True):
+        known = distance <= reach[columns]
+        areas = np.bincount(columns[known], record.values[0][known], len(axis)).astype(float)
         meta = record.meta | ({"alert": new_peak_alert(record.axis.values[~known], "min")} if target else {})
         cells = {"below_detection": areas[None] == 0}
         matched.append((source, replace(record, values=areas[None], axis=axis, meta=meta, cells=cells)))
     return matched, axis
+
+
+def _placed(record: Record, places: Mapping[str, int], times: Array) -> tuple[Array, Array]:
+    """Each peak's column, and how far it lies from that column's time. A name settles both."""
+    columns, distance = nearest(record.axis.values - _shift(record, times), times)
+    named = np.array([places.get(folded(name), -1) for name in record.axis.coords["name"]], int)
+    return np.where(named >= 0, named, columns), np.where(named >= 0, 0, distance)
 
 
 def _shift(record: Record, anchors: Array) -> float:
@@ -133,8 +138,9 @@ def _shift(record: Record, anchors: Array) -> float:
     return float(trials[np.argmax(support - 1e-3 * np.abs(trials))])
 
 
-def _consensus(records: Sequence[Record], times: Sequence[Array]) -> Axis:
-    every = np.concatenate(times)
+def _consensus(records: Sequence[Record]) -> Axis:
+    fullest = max((record.axis.values for record in records), key=len)
+    every = np.concatenate([record.axis.values - _shift(record, fullest) for record in records])
     names = np.concatenate([record.axis.coords["name"] for record in records])
     keys = texts(map(folded, names))
     compounds = {
