@@ -24,12 +24,10 @@ def rotate(loadings: Array, method: str) -> tuple[Array, Array]:
 
 def _varimax(rows: Array) -> Array:
     rotation = np.eye(rows.shape[1])
+    damping = 0.4 * len(rows) / rows.shape[1] ** 2  # without which the step can swing between two rotations for ever
     for _ in range(MOST_ITERATIONS):
         rotated = rows @ rotation
-        # The last term damps the step, without which it can swing between two rotations for ever.
-        left, _, right = np.linalg.svd(
-            rows.T @ (rotated**3 - rotated * (rotated**2).mean(axis=0)) + 0.1 * len(rows) * rotation
-        )
+        left, _, right = np.linalg.svd(rows.T @ (rotated**3 - rotated * (rotated**2).mean(axis=0)) + damping * rotation)
         rotation, previous = left @ right, rotation
         if np.abs(rotation - previous).max() < 1e-11:
             break
