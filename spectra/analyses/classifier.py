@@ -28,6 +28,7 @@ class Plan(NamedTuple):
     components: int | None  # of the method itself; None to choose
     scores: int  # how many PCA scores to choose among, or 0 to work on the variables
     choose_scores: bool
+    pls_on_scores: bool  # PLS-DA can take any number of variables, so by default only its membership uses scores
 
 
 class Features(NamedTuple):
@@ -65,6 +66,7 @@ class Classifier:
     priors: Array
     gaussians: Gaussians
     own: Latent | Simca | None
+    pls_on_scores: bool
 
     @classmethod
     def fit(cls, plan: Plan, x: Array, z: Array, codes: Array, objects: Array) -> Self:
@@ -79,7 +81,7 @@ class Classifier:
             z = z[:, : best_count(lambda train, test: nested_lda(z[train], codes[train], classes, z[test]), classes)]
         own: Latent | Simca | None = None
         if plan.method == "plsda":
-            indicators = np.eye(classes)[codes]
+            x, indicators = z if plan.pls_on_scores else x, np.eye(classes)[codes]
             most = min(MOST_PLS_COMPONENTS, x.shape[1], max(len(x) // 2, 1))
             count = plan.components or best_count(
                 lambda train, test: Latent.pls(x[train], indicators[train], most).predict(x[test]).argmax(axis=2)
@@ -95,7 +97,7 @@ class Classifier:
                 )
 
             own = Simca.fit(z, codes, classes, plan.components or best_count(by_count))
-        return cls(plan.method, plan.priors, Gaussians.fit(z, codes, classes), own)
+        return cls(plan.method, plan.priors, Gaussians.fit(z, codes, classes), own, plan.pls_on_scores)
 
     @property
     def width(self) -> int:
@@ -119,14 +121,14 @@ class Classifier:
         if self.method == "lda":
             strength = self.gaussians.posterior(z, self.priors)
         elif isinstance(self.own, Latent):
-            strength = self.own.predict(x)[:, -1]
+            strength = self.own.predict(z if self.pls_on_scores else x)[:, -1]
         else:
             strength = membership
         # Far from every class the probabilities are all 0, and distance decides.
         return Verdict(np.lexsort((nearness, strength))[:, -1], membership, distance, strength)
 
     def save(self, filler: Filler, features: Features) -> Group:
-        model = Group(method=self.method).add("priors", "prior", self.priors)
+        model = Group(method=self.method, pls_on_scores=self.pls_on_scores or None).add("priors", "prior", self.priors)
         parts = {"filler": filler, "features": features, "gaussians": self.gaussians, "own": self.own}
         model.children = {name: pack(part) for name, part in parts.items() if part is not None}
         return model
@@ -137,7 +139,9 @@ class Classifier:
         own: Latent | Simca | None = None
         if "own" in parts:
             own = unpack(Latent, parts["own"]) if method == "plsda" else unpack(Simca, parts["own"])
-        classifier = cls(method, model["priors"], unpack(Gaussians, parts["gaussians"]), own)
+        classifier = cls(
+            method, model["priors"], unpack(Gaussians, parts["gaussians"]), own, "pls_on_scores" in model.attrs
+        )
         return classifier, unpack(Filler, parts["filler"]), unpack(Features, parts["features"])
 
 

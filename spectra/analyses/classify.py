@@ -89,10 +89,11 @@ class Classify(Analysis):
         q_ratio[training] = residuals[np.arange(len(widths)), widths] / q_limits[widths]
         result = self._result(study, classes, model, verdict, q_ratio, points, objects[members])
         result.add_all("sample", label=known, cross_validated=training)
+        on_scores = plan.pls_on_scores if self.method == "plsda" else plan.scores > 0
         result.attrs |= {
             "cv": scheme,
-            "space": "PCA scores" if plan.scores or study.is_on_scores else "variables",
-            "features": classifier.width,
+            "space": "PCA scores" if on_scores or study.is_on_scores else "variables",
+            "features": classifier.width if on_scores else len(study.variables.axis),
         }
         if plan.scores or self.method in ("plsda", "simca"):
             result.attrs["components"] = classifier.components
@@ -157,7 +158,9 @@ class Classify(Analysis):
         if own and self.components and self.components > min(len(axis), len(codes) - 2):
             raise UsageError(f"classify: {self.components} components are more than these data allow. Ask for fewer.")
         scores = min(fixed or max(MOST_SCORES, len(counts)), most) if on_scores else 0
-        return Plan(self.method, priors, self.components if own else None, scores, on_scores and not fixed)
+        pls_on_scores = self.method == "plsda" and self.space == "scores"
+        choose = on_scores and not fixed and not pls_on_scores
+        return Plan(self.method, priors, self.components if own else None, scores, choose, pls_on_scores)
 
     def _small_classes(self, classes: Array, classifier: Classifier) -> list[str]:
         counts = classifier.gaussians.counts

@@ -12,7 +12,7 @@ from spectra.analyses.class_models import class_means
 from spectra.analyses.gaps import Filler
 from spectra.core.block import Array, as_text, folded, texts
 from spectra.core.blocks import Blocks
-from spectra.core.errors import DataError, UsageError, counted, listing, suggestion
+from spectra.core.errors import DataError, UsageError, counted, listing, p_value, suggestion
 from spectra.core.group import Group
 from spectra.decomposition import limits
 from spectra.decomposition.monitor import Monitor
@@ -191,7 +191,7 @@ def _add_groups(result: Group, study: Study, names: Array, codes: Array, standar
     result.add("ellipse_part", "ellipse_part", ["major", "minor", "degrees"])
     result.add("ellipse", "group ellipse_part", ellipses)
     differing = [
-        f"{names[code]} (distance {distance[code]:.1f}, p = {chance[code]:.2g})"
+        f"{names[code]} (distance {distance[code]:.1f}, {p_value(chance[code])})"
         for code in np.flatnonzero(chance < 0.05)
     ]
     others = counted(len(names) - 1, "other group")

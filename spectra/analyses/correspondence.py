@@ -9,7 +9,7 @@ from scipy import special
 
 from spectra.analyses.analysis import Analysis, Study, classes_of
 from spectra.core.block import Array, Axis, Block, as_text, folded, texts
-from spectra.core.errors import DataError, UsageError, listing
+from spectra.core.errors import DataError, UsageError, listing, p_value
 from spectra.core.group import Group
 from spectra.decomposition.exact import positive_largest
 
@@ -84,7 +84,9 @@ class Correspondence(Analysis):
             result.add_all("", chi2=chi2, df=freedom, p=special.chdtrc(freedom, chi2))
             verdict = "are associated" if result["p"] < 0.05 else "show no association"
             if (counts == counts.round()).all():  # the test means nothing for measurements
-                notes.append(f"Rows and columns {verdict}: χ² {chi2:.4g} on {freedom} df, p = {result['p']:.2g}.")
+                notes.append(
+                    f"Rows and columns {verdict}: χ² {chi2:.4g} on {freedom} df, {p_value(float(result['p']))}."
+                )
         result.attrs["note"] = "\n".join(notes + [f"Left out as empty: {listing(empty)}."] * bool(empty))
         return result
 

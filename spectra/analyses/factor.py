@@ -10,7 +10,7 @@ from spectra.analyses.analysis import Analysis, Study, pack, unpack
 from spectra.analyses.gaps import Filler
 from spectra.analyses.rotation import rotate
 from spectra.core.block import Array
-from spectra.core.errors import DataError, UsageError, counted, listing
+from spectra.core.errors import DataError, UsageError, counted, listing, p_value
 from spectra.core.group import Group
 from spectra.decomposition.exact import positive_largest
 
@@ -153,7 +153,7 @@ def _add_adequacy(result: Group, correlation: Array, n: int, dim: str, *, singul
     verdict = next(word for level, word in KMO_WORDS if kmo >= level) if chance < 0.05 else "not suited"
     return (
         f"The data are {verdict} to factoring: KMO {kmo:.2f}, Bartlett's χ² {chi2:.4g} on {freedom} df, "
-        f"p = {chance:.2g}."
+        f"{p_value(chance)}."
     )
 
 
@@ -193,4 +193,4 @@ def _add_fit(result: Group, correlation: Array, loadings: Array, uniqueness: Arr
     freedom = ((p - k) ** 2 - p - k) // 2
     chance = special.chdtrc(freedom, chi2) if freedom else np.nan
     result.add_all("", chi2=chi2, df=freedom, p=chance)
-    return [f"The test of fit says that more factors are needed (p = {chance:.2g})."] if chance < 0.05 else []
+    return [f"The test of fit says that more factors are needed ({p_value(chance)})."] if chance < 0.05 else []

@@ -10,6 +10,7 @@ from spectra.core.group import Group
 from spectra.validation import objects_of
 
 UNASSIGNED = "unassigned"
+METHOD_NAMES = {"lda": "LDA", "plsda": "PLS-DA", "simca": "SIMCA", "mahalanobis": "Mahalanobis distance"}
 Z95 = 1.959964
 
 
@@ -86,8 +87,7 @@ def performance_in_words(result: Group) -> str:
     right, unassigned = np.trace(result["confusion"]), np.count_nonzero(result["predicted"][tested] == UNASSIGNED)
     chance = f" Against shuffled labels, p = {result['permutation_p']:.3g}." if "permutation_p" in result else ""
     return (
-        f"{attrs['method'].upper() if attrs['method'] != 'mahalanobis' else 'Mahalanobis distance'} on "
-        f"{attrs['features']} "
+        f"{METHOD_NAMES[attrs['method']]} on {attrs['features']} "
         f"{attrs['space']} puts {right:,} of {tested.sum():,} samples in their own {attrs['label']} under {scheme}: "
         f"{result['accuracy']:.1%} (95 % interval {low:.0%} to {high:.0%}; balanced {result['balanced_accuracy']:.0%}; "
         f"the largest class alone gives {result['majority_rate']:.0%}). "

@@ -34,6 +34,10 @@ def counted(count: SupportsInt, noun: str, plural: str | None = None) -> str:
     return f"{int(count):,} {noun if int(count) == 1 else plural or noun + 's'}"
 
 
+def p_value(chance: float) -> str:
+    return f"p = {chance:.2g}" if not chance < 1e-15 else "p < 1e-15"
+
+
 def suggestion(word: object, choices: Iterable[object]) -> str:
     """The sentence that follows an unknown name: its likely spelling, or else the choices."""
     known = {str(choice).casefold(): choice for choice in choices}

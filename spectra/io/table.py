@@ -184,6 +184,9 @@ def sample_coords(grid: Grid, columns: Sequence[int], labels: Sequence[str] = ()
     for column, name in zip(columns, unique_names([grid.header[column] for column in columns]), strict=True):
         if grid.header[column]:
             coords[name] = coordinate(grid, column)
+    for label in labels:  # a response called Fe is found under "Fe Concentration" too
+        if folded(label) not in map(folded, coords):
+            coords = {label if variable_key(name) == variable_key(label) else name: one for name, one in coords.items()}
     if naming is not None:
         names = grid.text(naming)
         coords["sample"] = texts(PureWindowsPath(name).stem for name in names) if ":\\" in names[0] else names

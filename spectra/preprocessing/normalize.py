@@ -95,7 +95,9 @@ class Normalize(Stage):
             return np.nanstd(values, axis=1, ddof=1)
         if self.method == "pqn":
             usable = self.median_ > 0
-            return np.nanmedian(values[:, usable] / self.median_[usable], axis=1)
+            quotients = values[:, usable] / self.median_[usable]
+            quotients[np.isnan(quotients).all(axis=1)] = 0  # such a row gets an alert, and needs no warning too
+            return np.nanmedian(quotients, axis=1)
         if self.method == "total":
             if "typical" not in self.state:
                 return _total(values)

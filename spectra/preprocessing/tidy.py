@@ -48,8 +48,10 @@ class Tidy(Stage):
             block = block.having(
                 values=np.where(block.cells["below_detection"] & (block.values == 0), self.low_, block.values)
             )
-        empty = np.flatnonzero(~block.measured)
-        return block.alerted(dict.fromkeys(empty, "nothing was measured"), unfit=True) if len(empty) else block
+        summaries = block.coords.get("summary_of_rows", ())
+        faults = {row: f"no measurement, but the {summary}" for row, summary in enumerate(summaries) if summary}
+        faults |= dict.fromkeys(np.flatnonzero(~block.measured).tolist(), "nothing was measured")
+        return block.alerted(faults, unfit=True) if faults else block
 
 
 def _is_redundant(name: str, present: set[str]) -> bool:

@@ -32,6 +32,17 @@ def test_lda_matches_r(answer, case, priors):
     assert result.accuracy == pytest.approx(expected["loo_accuracy"])
 
 
+def test_plsda_works_on_scores_only_when_asked():
+    rng = np.random.default_rng(0)
+    labels = np.arange(60) % 2
+    x = np.column_stack([labels + rng.normal(0, 0.01, 60), rng.normal(0, 3, (60, 15)), np.zeros((60, 40))])
+    plain, on_scores = (
+        spectra.Classify(method="plsda", space=space, cv=5).fit(x, labels) for space in (None, "scores")
+    )
+    assert (plain.space_, plain.features_, on_scores.space_) == ("variables", 56, "PCA scores")
+    assert on_scores.score(x, labels) < 0.8 < plain.score(x, labels)  # the 15 scores miss the small, telling variable
+
+
 def test_plsda_matches_r(answer):
     path, _, values = answer("plsda_wine")
     result = classify(path, input={"reference": values["train_samples"]}, method="plsda", components=2, cv="loo")

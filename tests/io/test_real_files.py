@@ -129,6 +129,19 @@ def test_beams_are_not_mixed(shared):
         spectra.read(shared / "real/xrf/study-mudrock")
 
 
+def test_a_model_of_peak_lists_knows_its_own_runs(shared, tmp_path):
+    lists = shared / "real/gc/study-fur-seals/peak_data.txt"
+    fitted = spectra.run(lists, output=tmp_path / "model.h5", report=False)
+    again = spectra.apply(tmp_path / "model.h5", lists)
+    np.testing.assert_array_equal(again["table/values"], fitted["table/values"])
+    assert set(again["samples/alert"].values) == {""}
+
+
+def test_an_instruments_averages_are_not_fitted_on(shared):
+    samples = spectra.run(shared / "real/xrf/results-tables/panalytical_test.txt")["samples"]
+    assert samples["Seq"].values[~samples["in_reference"].values].tolist() == ["Ave of 24", "SDev of 24"]
+
+
 def test_fur_seal_colonies_differ(shared):
     from scipy.spatial.distance import pdist
 

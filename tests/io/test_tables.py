@@ -80,6 +80,11 @@ def test_only_measurements_are_features(read):
     assert "total" in data.notes
 
 
+def test_a_label_is_found_under_any_name_of_its_element(read):
+    data = read("name,Fe Concentration,Cu Concentration\na,1,2\nb,3,4\n", labels=["Fe"])
+    assert (data.Fe.values.tolist(), data["variable"].values.tolist()) == ([1, 3], ["Cu"])
+
+
 def test_below_detection_is_not_missing(read):
     data = read("name,Fe,Cu\na,<LOD,\nb,< 5,no data\nc,9,1\n")
     np.testing.assert_array_equal(data, [[0, np.nan], [2.5, np.nan], [9, 1]])

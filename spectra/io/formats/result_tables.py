@@ -5,6 +5,7 @@ Vanta and Niton tables are plain tables, and need no module.
 
 import re
 
+from spectra.core.block import texts
 from spectra.core.errors import DataError
 from spectra.io.grid import Grid, split_rows
 from spectra.io.record import Export, Format, Record
@@ -36,7 +37,12 @@ def read_panalytical(export: Export) -> list[Record]:
         element = above or element
         names.append({"C": element, "Unit": f"{element} unit"}.get(title, "") if element else title)
     kept = [[cell for name, cell in zip(names, row, strict=False) if name] for row in [names, *rows]]
-    return [element_table(Grid.of_rows(kept, export.options), export.options)]
+    record = element_table(Grid.of_rows(kept, export.options), export.options)
+    summaries = texts(
+        cell if str(cell).startswith(("Ave of", "SDev of")) else "" for cell in record.meta.get("Seq", ())
+    )
+    record.meta |= {"summary_of_rows": summaries} if summaries.any() else {}
+    return [record]
 
 
 def read_itrax(export: Export) -> list[Record]:
