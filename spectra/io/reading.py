@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from spectra.core.block import Array, Axis, Block, as_text, column, folded, texts
+from spectra.core.block import Array, Axis, Block, folded
 from spectra.core.blocks import BLOCK_CELLS, MEMORY_CELLS
 from spectra.core.errors import DataError, UsageError, counted, listing, suggestion
 from spectra.core.labelled import to_data_array, to_lazy_block, working_type
@@ -16,6 +16,7 @@ from spectra.io import labelling, merging, signals
 from spectra.io.columns import variable_key
 from spectra.io.dataset import Dataset, Layer
 from spectra.io.options import Input
+from spectra.io.pairing import paired, split_signals
 from spectra.io.record import Record, linear_axis, listed_axis
 from spectra.io.regrid import common_axis
 from spectra.io.stored_array import StoredArray
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     import xarray as xr
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
-PER_SIGNAL = ("live_time", "real_time", "voltage", "current", "gain", "offset", "file", "checksum")
 
 
 def read(paths: Paths, signal: Any = None, *, skip_bad: bool = False, **options: Any) -> "xr.DataArray":
@@ -58,11 +58,17 @@ def open_dataset(options: Input, skip_bad: bool, budget: Budget, model: Axis | N
     found = survey(as_strings(options.paths), options, skip_bad, budget)
     require_one_technique(found.sources)
     wanted: Sequence[str | None] = options.signals or [None]
-    targets: Sequence[Axis | None] = split_signals(model) if model is not None else [None] * len(wanted)
-    parts = [_one_signal(found, options, name, target) for name, target in zip(wanted, targets, strict=True)]
+    if any("signal" in source.records[0].axis.coords for source in found.sources):
+        parts = [_already_paired(found, options, model)]
+    else:
+        targets: Sequence[Axis | None] = split_signals(model) if model is not None else [None] * len(wanted)
+        parts = [_one_signal(found, options, name, target) for name, target in zip(wanted, targets, strict=True)]
+    for source in found.sources:
+        for record in source.records:
+            record.meta = {}  # now in the labels, and not to be sent to every worker
     if options.samples:
         parts = _with_sheet(parts, options, found.notes)
-    dataset = parts[0] if len(parts) == 1 else _paired(parts, options.pair or "sample", found.notes)
+    dataset = parts[0] if len(parts) == 1 else paired(parts, options.pair or "sample", found.notes)
     formats = list(dict.fromkeys(source.format for source in found.sources))
     dataset = replace(
         dataset,
@@ -75,10 +81,18 @@ def open_dataset(options: Input, skip_bad: bool, budget: Budget, model: Axis | N
     return _without_gaps(dataset, budget) if skip_bad else dataset
 
 
-def split_signals(axis: Axis) -> list[Axis]:
-    if "signal" not in axis.coords:
-        return [axis]
-    return [axis[axis.coords["signal"] == name] for name in dict.fromkeys(axis.coords["signal"])]
+def _already_paired(found: Survey, options: Input, model: Axis | None) -> Dataset:
+    """What `spectra convert` made of several signals can be neither resampled nor taken apart."""
+    axes = [source.records[0].axis for source in found.sources]
+    first = next(axis for axis in axes if "signal" in axis.coords)
+    names = list(dict.fromkeys(first.coords["signal"]))
+    fits = first.is_table or all(axis.same_as(model or first) for axis in axes)
+    if options.signals not in ([], names) or not fits:
+        raise DataError(
+            f"{found.sources[axes.index(first)].path}: it holds the signals {listing(names)} side by side, on a grid "
+            "that cannot be changed. Give the exports that it was converted from."
+        )
+    return replace(_one_signal(found, options, None, model), signals=[] if first.is_table else names)
 
 
 def _one_signal(found: Survey, options: Input, wanted: str | None, target: Axis | None) -> Dataset:
@@ -105,8 +119,6 @@ def _one_signal(found: Survey, options: Input, wanted: str | None, target: Axis 
     rows = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     coords = labelling.source_coords(picks, sizes)
     labels = Block(np.empty((len(rows), 0)), axis, coords, np.ones(len(rows), bool), {}, _units(picks), technique)
-    for record in records:
-        record.meta = {}  # now in the labels, and not to be sent to every worker
     resampled = not all(own.same_as(axis) for own in {id(r.axis): r.axis for r in records}.values())
     dtype = np.result_type(*{record.values.dtype for record in records}).newbyteorder("=")
     if dtype.kind in "iu" and resampled:
@@ -183,39 +195,6 @@ def _with_sheet(parts: list[Dataset], options: Input, notes: list[str]) -> list[
         used |= set(names[matches[matches >= 0]])
     notes += labelling.sheet_notes(list(dict.fromkeys(unlisted)), [name for name in names if name and name not in used])
     return joined
-
-
-def _paired(parts: list[Dataset], key: str, notes: list[str]) -> Dataset:
-    """Several signals of each sample, side by side."""
-    names = [part.signals[0] if part.signals else "" for part in parts]
-    if len(set(names)) < len(names) or not all(
-        part.labels.axis.name == parts[0].labels.axis.name != "variable" for part in parts
-    ):
-        raise UsageError("A list for input.signal must name different beams or detectors of spectra or traces.")
-    places = []
-    for name, part in zip(names, parts, strict=True):
-        keys = as_text(part.labels.names if key == "sample" else column(part.labels.coords, key))
-        places.append({value: row for row, value in enumerate(keys) if value})
-        if len(places[-1]) < np.count_nonzero(keys):
-            raise DataError(f"Two spectra of the signal '{name}' have the same {key}, so they cannot be paired.")
-    common = [value for value in places[0] if all(value in others for others in places)]
-    if not common:
-        raise DataError(
-            f"No sample has all the signals {listing(names)}. Name a sheet column that pairs them in input.pair."
-        )
-    if lonely := sorted({value for own in places for value in own} - set(common)):
-        notes.append(f"Left out {counted(len(lonely), 'sample')} without every signal: {listing(lonely, 12)}.")
-    parts = [part.subset(np.array([own[value] for value in common])) for part, own in zip(parts, places, strict=True)]
-    coords = {name: values for name, values in parts[0].labels.coords.items() if name != "given_name"}
-    for name, part in zip(names, parts, strict=True):
-        coords |= {f"{key} [{name}]": part.labels.coords[key] for key in PER_SIGNAL if key in part.labels.coords}
-    axes = [part.labels.axis for part in parts]
-    signal = np.repeat(texts(names), [len(axis) for axis in axes])
-    axis = replace(axes[0], values=np.concatenate([axis.values for axis in axes]), coords={"signal": signal})
-    labels = parts[0].labels.having(axis=axis, coords=coords | {"sample": texts(common)})
-    return Dataset(
-        [part.layers[0] for part in parts], labels, np.result_type(*(part.dtype for part in parts)), signals=names
-    )
 
 
 def _selected(dataset: Dataset, options: Input) -> Dataset:

@@ -67,6 +67,8 @@ def _write_csv(path: Path, blocks: Iterator[Block], force: bool) -> None:
     ]
     units = axis.coords.get("unit", [""] * len(axis))
     titles = [f"{name} ({unit})" if unit else name for name, unit in zip(axis.values.tolist(), units, strict=True)]
+    if "signal" in axis.coords and not axis.is_table:
+        titles = [f"{position} [{signal}]" for position, signal in zip(titles, axis.coords["signal"], strict=True)]
     with_errors = axis.is_table and "error" in first.cells
     with replacing(path, force) as temporary, temporary.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file)

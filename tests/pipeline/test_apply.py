@@ -88,6 +88,24 @@ def test_two_beams_in_one_model(tmp_path, stages):
     )
 
 
+@pytest.mark.parametrize("name", ["both.h5", "both.csv"])
+def test_two_beams_survive_convert(tmp_path, command, name):
+    rng = np.random.default_rng(0)
+    for number in range(8):
+        beams = [(voltage, rng.poisson(writers.COUNTS * voltage)) for voltage in (15, 40)]
+        (tmp_path / f"{number}.pdz").write_bytes(writers.pdz25(beams, 0.03, 0))
+    exports, signals = str(tmp_path / "*.pdz"), ["15 kV", "40 kV"]
+    command("convert", exports, "--signal", signals[0], "--signal", signals[1], "-o", name)
+    before, after = spectra.read(exports, signals), spectra.read(tmp_path / name)
+    for part in (lambda data: data, lambda data: data.energy, lambda data: data["signal"]):
+        np.testing.assert_array_equal(part(before), part(after))
+    fitted = spectra.run(tmp_path / name, output=tmp_path / "m.h5", report=False)
+    for new in (exports, tmp_path / name):
+        np.testing.assert_allclose(spectra.apply(tmp_path / "m.h5", new)["pca/scores"], fitted["pca/scores"], atol=1e-9)
+    with pytest.raises(spectra.DataError, match="side by side"):
+        spectra.read(tmp_path / name, signal=0)
+
+
 def test_separate_files_pair_through_the_sheet(shared, tmp_path):
     folder = shared / "real/xrf/study-mudrock"
     stems = [path.stem for path in folder.rglob("*.CSV")]

@@ -1,6 +1,7 @@
 """Delimited text and workbooks: one spectrum in columns, many in rows or columns, a peak list, or a table."""
 
 import re
+from dataclasses import replace
 from unicodedata import normalize
 
 import numpy as np
@@ -22,6 +23,7 @@ FEWEST_UNTITLED_POINTS = 100  # fewer rows under no axis title are more likely a
 FIRST_NUMBERS = re.compile(rb"[\r\n] *[-+.\d][-+.\deE]*(?:(?:, ?|[ \t;]+)[-+.\d][-+.\deE]*)? *[\r\n]")
 CONTROL = bytes([*range(9), *range(14, 26)])
 OWN_HEADING = ["sample", "axis_unit", "unit", "technique"]  # of the CSV that `spectra convert` writes
+OWN_CHANNEL = re.compile(r"(-?\d[\d.,]*(?:e[-+]?\d+)?)(?: \[(.+)\])?", re.I)  # a position, and which of several signals
 
 
 def read_text(export: Export) -> list[Record]:
@@ -60,9 +62,11 @@ def _records(grid: Grid, export: Export) -> list[Record]:
     options = export.options
     if peaks := _peak_lists(grid):
         return peaks
+    if grid.header[:4] == OWN_HEADING and "checksum" in grid.header:
+        return [_own_table(grid, options) if grid.text(3)[0] == "table" else _own_spectra(grid, options)]
     record = None if options.variables else _spectra_in_columns(grid, export) or _spectra_in_rows(grid, export)
     if record is None:
-        return [_own_table(grid, options) if grid.header[:4] == OWN_HEADING else plain_table(grid, options)]
+        return [plain_table(grid, options)]
     record.technique, record.notes = record.technique or guess_technique(record), grid.notes
     return [record]
 
@@ -74,6 +78,22 @@ def _own_table(grid: Grid, options: Input) -> Record:
     record.meta = {name: values for name, values in record.meta.items() if name not in OWN_HEADING[1:]}
     record.converted = True
     return record
+
+
+def _own_spectra(grid: Grid, options: Input) -> Record:
+    channels = {column: found for column, name in enumerate(grid.header) if (found := OWN_CHANNEL.fullmatch(name))}
+    values = grid.matrix(channels, strict=True)
+    meta = sample_coords(grid, [column for column in range(len(grid.header)) if column not in channels])
+    title, units, technique = (meta.pop(name)[0] for name in OWN_HEADING[1:])
+    positions = np.array([found[1].replace(",", ".") for found in channels.values()], float)
+    signals = texts(found[2] or "" for found in channels.values())
+    axis, *others = (
+        guess_axis(positions[signals == name], title, values, options, otherwise="energy")
+        for name in dict.fromkeys(signals)
+    )
+    if others:
+        axis = replace(axis, values=np.concatenate([one.values for one in (axis, *others)]), coords={"signal": signals})
+    return Record(values, axis, technique, units, meta=meta, converted=True)
 
 
 def _as_one_trace(grid: Grid) -> Grid:
@@ -125,33 +145,31 @@ def _is_smooth(columns: Array) -> bool:
 
 
 def _spectra_in_rows(grid: Grid, export: Export) -> Record | None:
-    own = grid.header[:4] == OWN_HEADING
-    channels, positions, title = _channel_columns(grid, 2 if own else FEWEST_CHANNELS)
-    if not channels or (own and grid.text(3)[0] == "table"):
+    channels, positions, title = _channel_columns(grid)
+    if not channels:
         return None
     order = np.arange(len(channels)) if positions is None else np.argsort(positions, kind="stable")
     values = grid.matrix(np.take(channels, order).tolist(), strict=True)
     meta = sample_coords(grid, sorted(set(range(len(grid.header))) - set(channels)))
-    title, units, technique = (meta.pop(name)[0] for name in OWN_HEADING[1:]) if own else (title, "", "")
     if positions is None:
         axis: Axis = linear_axis("channel", len(channels))
     else:
         axis = guess_axis(positions[order], title, values, export.options, otherwise="energy")
-    return Record(values, axis, technique, units, meta=meta, converted=own)
+    return Record(values, axis, "", meta=meta)
 
 
-def _channel_columns(grid: Grid, fewest: int) -> tuple[list[int], Array | None, str]:
+def _channel_columns(grid: Grid) -> tuple[list[int], Array | None, str]:
     """The columns headed by a position (6.40, "6.40 keV") or a running name (V1, V2), their positions and unit."""
     if not any(grid.header):
         channels = [column for column in range(len(grid.header)) if grid.is_numeric(column)]
-        return channels if len(channels) >= fewest else [], None, ""
+        return channels if len(channels) >= FEWEST_CHANNELS else [], None, ""
     series: dict[tuple[str, str], dict[int, float]] = {}
     for column, name in enumerate(grid.header):
         parts = re.fullmatch(r"([^\d+-]*?)([-+]?\d[\d.,]*(?:e[-+]?\d+)?)(\D*)", normalize("NFKC", name), re.I)
         if parts and is_number(parts[2]):
             series.setdefault((parts[1], parts[3]), {})[column] = float(parts[2].replace(",", "."))
     (prefix, suffix), found = max(series.items(), key=lambda item: len(item[1]), default=(("", ""), {}))
-    if len(found) < fewest or re.match(r"peak|comp|area", prefix, re.I):
+    if len(found) < FEWEST_CHANNELS or re.match(r"peak|comp|area", prefix, re.I):
         return [], None, ""
     positions = np.array(list(found.values()))
     counted = prefix and (np.diff(positions) == 1).all()
