@@ -8,7 +8,9 @@ from spectra.core.block import Array, Axis
 from spectra.io.options import Input
 from spectra.io.record import TECHNIQUES, Record, listed_axis
 
-AXIS_TITLE = re.compile(r"\W*(time|zeit|r\.? ?t\b|rt_|ret|min|sec|t\b|energ|e\b|k?ev\b|chan|wave)", re.I)
+AXIS_TITLE = re.compile(
+    r"\W*(time|zeit|r\.? ?t\b|rt_|ret|min|sec|t\b|energ|e\b|k?ev\b|chan|wave|x ?\((min|sec|k?ev))", re.I
+)
 # The axis, and how many of the unit make a keV or a minute.
 UNITS = {"kev": ("energy", 1), "ev": ("energy", 1000), "min": ("time", 1), "s": ("time", 60), "ms": ("time", 60_000)}
 SPELLINGS = {

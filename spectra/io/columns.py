@@ -1,6 +1,7 @@
 """What a table's column is, by its heading."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 from unicodedata import normalize
@@ -20,9 +21,19 @@ UNIT_SPELLINGS = {
 ANY_UNIT = "|".join(UNIT_SPELLINGS.values())
 UNIT_AT_END = re.compile(rf"(.+?)(?:[ _.,/]*[(\[]({ANY_UNIT})[)\]]|[ _.,]+({ANY_UNIT})|(%|ppm))", re.I)
 ELEMENT = re.compile(r"([a-z]{1,2}?)(\d?O\d?)?(?:[ _.-]?[KLM](?:[abαβ]\d?|12|1))?(?:[ _.]conc(?:entration)?\.?)?", re.I)
-ERROR = re.compile(
-    r"(?:\+/?-|±)(?:\.\d+)?|(.*?)[ _.]*(?:\b|_)(?:err(?:or)?(?:[ _.]?\ds)?|\d[ .-]?sigma|sigma|sd|unc|\+/?-|±)", re.I
+ERROR_WORD = (
+    r"(?:(?:std|abs)\.?[ _]?)?err(?:or)?(?:[ _.]?\ds)?|(?:\d[ .-]?)?(?:sigma|σ|s\.?d|stde?v|std\.?[ _]?dev|std|sem)\.?"
+    r"|\d ?se?|unc(?:ert(?:ainty)?)?\.?|\+/?-|±"
 )
+# Each gives the heading of the values, which is empty where they simply stand before.
+ERRORS = [
+    re.compile(r"()(?:\+/?-|±)(?:\.\d+)?"),
+    re.compile(rf"(?!std$|sem$)(.*?)[ _.]*[(\[]?(?<![^\W_])(?:{ERROR_WORD})[)\]]?", re.I),
+    re.compile(r"(.+?)(?:\+/?-|±)"),
+    re.compile(rf"(?:{ERROR_WORD})[ _.]+(.+)", re.I),
+]
+# Facts about a variable that are neither its values nor their errors.
+ABOUT = re.compile(r"(.+?)[ _.]+[(\[]?(%? ?(rsd|cv)|lod|loq|m?dl|detection limit|rel(ative)?\.? ?\w+)\b.*", re.I)
 ELEMENTS = {symbol.lower(): symbol for symbol in SYMBOLS}
 REMAINDERS = {"le": "LE", "bal": "Bal"}  # what an instrument did not measure
 
@@ -38,7 +49,8 @@ BOOKKEEPING = re.compile(
     r"|unnamed.*|#|.* #|.*[ _.](id|no|nr|num|number|code)\.?|(n[or]|num|number|id|index|idx|row|run|order|seq\w*)\.?"
     r"|(depth|position|lat|latitude|lon|long|longitude|northing|easting|elevation|altitude|utm)([ _.(\[].*)?|x|z"
     r"|(total|sum|suma|summe)([ _.]*[(\[%].*)?|(date|time|datetime|timestamp|year|month|day|vintage)([ _.]*[(\[].*)?"
-    r"|(live|real|elapsed)[ _.]?time.*|duration.*|.*(pressure|temperature).*|injection|vial|batch|lot|rep|replicate"
+    r"|(live|real|elapsed)[ _.]?time.*|.*duration.*|serial.*|instrument.*"
+    r"|.*(pressure|temperature).*|injection|vial|batch|lot|rep|replicate"
     r"|sample|group|class|label|type|source|site|cluster|file|folder|unit|units|validity|valid"
 )
 
@@ -57,10 +69,7 @@ def unit_named(text: str) -> str:
 @lru_cache(4096)
 def element_of(heading: str, any_case: bool = False) -> Analyte | None:
     """The element or oxide that a heading such as "Rb", "RbKa1", "Rb Concentration" or "Rb (ppm)" names."""
-    heading = normalize("NFKC", heading)
-    with_unit = UNIT_AT_END.fullmatch(heading)
-    unit = unit_named(next(filter(None, with_unit.groups()[1:]))) if with_unit else ""
-    title = with_unit[1] if with_unit else heading
+    title, unit = _without_unit(normalize("NFKC", heading))
     bare = re.sub(r"[ _.]concentration$", "", title, flags=re.I).lower()
     if bare in REMAINDERS:
         return Analyte(REMAINDERS[bare], unit)
@@ -73,10 +82,32 @@ def element_of(heading: str, any_case: bool = False) -> Analyte | None:
     return Analyte(name, unit) if any_case or title.startswith(name) else None
 
 
+def element_share(headings: Sequence[str]) -> float:
+    """The share that name elements. Letters alone count for nothing, since samples are often called B, C or F."""
+    symbols = [found.name for heading in headings if (found := element_of(heading))]
+    return len(set(symbols)) / len(headings) if sum(len(symbol) > 1 for symbol in symbols) >= 2 else 0.0
+
+
 def variable_key(heading: str) -> str:
     """Equal for two headings of one variable."""
     analyte = element_of(heading) or element_of(heading, any_case=True)
     return folded(analyte.name if analyte else heading)
+
+
+@lru_cache(4096)
+def error_of(heading: str) -> Analyte | None:
+    """If a heading such as "Fe +/-" or "err_Fe (ppm)" is that of errors: of what, and in which unit."""
+    title, unit = _without_unit(heading)
+    for text, stated in [(title, unit), (heading, "")]:
+        for pattern in ERRORS:
+            if found := pattern.fullmatch(text):
+                return Analyte(found[1], stated)
+    return None
+
+
+def _without_unit(heading: str) -> tuple[str, str]:
+    found = UNIT_AT_END.fullmatch(heading)
+    return (found[1], unit_named(next(filter(None, found.groups()[1:])))) if found else (heading, "")
 
 
 @lru_cache(4096)

@@ -23,6 +23,7 @@ HEAD_LINES = 100
 SEPARATOR_HINT = re.compile(rb'\s*"?sep ?=[^\r\n]*', re.I)
 SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|mean|average|median|std\.? ?dev\.?|sd|stdev):?")
 WITH_UNIT = re.compile(r"([-+]?\d[\d.,]*) ?([^\W\d_][^\s\d]{0,5}|%)")
+WITH_ERROR = re.compile(r"([-+]?\d[\d.,]*) ?(?:±|\+/?-) ?(\d[\d.,]*)")
 CODE_OR_WORD = re.compile(r"0\d+|.*[^-+\d.,eE].*")
 QUOTED = re.compile(r'"[^"]*"')
 SPACED_NUMBERS = re.compile(r"[-+\d.eE]+(,\d+)?( +[-+\d.eE]+(,\d+)?)+")
@@ -60,7 +61,7 @@ class Grid:
         ]
         columns = read_columns(text, len("".join(lines[:first]).encode()), separator, mark, typed)
         grid = cls(header, columns, mark)._without_blanks()
-        return grid if as_typed else grid._without_footer()._without_units_in_cells(labels)
+        return grid if as_typed else grid._without_footer()._without_errors_in_cells()._without_units_in_cells(labels)
 
     @classmethod
     def of_rows(cls, rows: Iterable[Sequence[Any]], options: Input, *, as_typed: bool = False) -> Self:
@@ -73,6 +74,19 @@ class Grid:
 
     def rows(self, keep: Array) -> "Grid":
         return self if keep.all() else Grid(self.header, [column[keep] for column in self.columns], self.mark)
+
+    def only(self, columns: Iterable[int]) -> "Grid":
+        header, values = zip(*((self.header[column], self.columns[column]) for column in columns), strict=True)
+        return Grid(list(header), list(values), self.mark, list(self.notes))
+
+    def grouped(self, column: int) -> dict[str, "Grid"]:
+        """The rows for each value of a column, in order of first appearance."""
+        groups: dict[str, list[int]] = {}
+        for row, name in enumerate(self.text(column)):
+            groups.setdefault(name, []).append(row)
+        return {
+            name: Grid(self.header, [one[rows] for one in self.columns], self.mark) for name, rows in groups.items()
+        }
 
     def text(self, column: int) -> Array:
         return as_text(self.columns[column])
@@ -139,6 +153,16 @@ class Grid:
             return self
         note = f"Left out rows below the measurements: {listing(self.columns[0][end:])}."
         return type(self)(self.header, [values[:end] for values in self.columns], self.mark, [note])
+
+    def _without_errors_in_cells(self) -> Self:
+        """A column of cells such as "12.3 ± 0.4" becomes two."""
+        for column, (title, values) in enumerate(list(zip(self.header, self.columns, strict=True))):
+            if values.dtype == object and any(map(WITH_ERROR.fullmatch, values[:: len(values) // 30 + 1])):
+                parts = [found.groups() if (found := WITH_ERROR.fullmatch(cell)) else (cell, "") for cell in values]
+                self.columns[column], errors = map(texts, zip(*parts, strict=True))
+                self.header.append(f"{title} ±")
+                self.columns.append(errors)
+        return self
 
     def _without_units_in_cells(self, labels: set[str]) -> Self:
         """A unit that follows every number of a column belongs in its title."""

@@ -11,11 +11,12 @@ import numpy as np
 from spectra.core.block import Array, Axis, folded, texts
 from spectra.core.errors import DataError, counted, listing
 from spectra.io.columns import (
+    ABOUT,
     BOOKKEEPING,
-    ERROR,
     Analyte,
     conversion,
     element_of,
+    error_of,
     naming_rank,
     unit_named,
     variable_key,
@@ -25,12 +26,13 @@ from spectra.io.options import Input
 from spectra.io.record import NotData, Record, TableError
 
 NOT_RESULTS = re.compile(r".* compound( level| error)?")  # Vanta's empty placeholders
+INSTRUMENT = re.compile(r"units|.*duration|elapsed ?time.*|live ?time.*|serial.*|instrument s.*")
 
 
 def plain_table(grid: Grid, options: Input) -> Record:
     """A table from anywhere. One that pairs elements with errors is an instrument's, with much bookkeeping."""
     paired = sum(bool(element_of(grid.header[column])) for column in _errors(grid.header))
-    instrument = paired >= 3 and any(folded(name) in ("units", "duration") for name in grid.header)
+    instrument = paired >= 3 and any(INSTRUMENT.fullmatch(folded(name)) for name in grid.header)
     return element_table(grid, options, only_elements=instrument)
 
 
@@ -92,11 +94,22 @@ def _errors(header: list[str]) -> dict[int, int]:
     places = {variable_key(name): column for column, name in reversed(list(enumerate(header)))}
     errors = {}
     for column, name in enumerate(header):
-        if found := ERROR.fullmatch(name):
-            owner = places.get(variable_key(found[1])) if found[1] else column - 1
-            if owner is not None and owner >= 0:
+        if found := error_of(name):
+            owner = places.get(variable_key(found.name)) if found.name else column - 1
+            if owner is not None and owner >= 0 and _shares_unit(found, element_of(header[owner])):
                 errors[owner] = column
     return errors
+
+
+def _shares_unit(error: Analyte, values: Analyte | None) -> bool:
+    """A percentage beside values in no stated unit may be a relative error."""
+    return not error.unit or (error.unit == values.unit if values and values.unit else error.unit != "%")
+
+
+def _describes_another(heading: str, keys: set[str]) -> bool:
+    """Such as a detection limit, a relative error, or a second column of errors."""
+    error, about = error_of(heading), ABOUT.fullmatch(heading)
+    return variable_key(about[1] if about else error.name if error else "") in keys
 
 
 def _analytes(header: list[str]) -> dict[int, Analyte]:
@@ -140,12 +153,15 @@ def _features(
             )
         return list(dict.fromkeys(chosen))
 
+    keys = set(map(variable_key, header)) - {""}
+
     def is_feature(column: int) -> bool:
         name = folded(header[column])
         if column in analytes:
             return grid.is_numeric(column) or not grid.cells(column).stray.any()
         place = name == "y" and "x" in map(folded, header)
         bookkeeping = place or BOOKKEEPING.fullmatch(name) or naming_rank(name) is not None
+        bookkeeping = bookkeeping or _describes_another(header[column], keys)
         return not only_elements and not bookkeeping and _has_numbers(grid, column)
 
     return list(filter(is_feature, candidates))

@@ -34,7 +34,7 @@ FORMATS = [
     bruker_spx.FORMAT,
     bruker_csv.FORMAT,
     qxas.FORMAT,
-    olympus.FORMAT,
+    *olympus.FORMATS,
     itrax.FORMAT,
     panalytical.FORMAT,
     gsecars.FORMAT,

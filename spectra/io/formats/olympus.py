@@ -6,7 +6,7 @@ from collections import Counter
 from spectra.core.block import Array
 from spectra.core.errors import DataError
 from spectra.io.grid import split_rows
-from spectra.io.record import Export, Format, Record, require_count, spectrum
+from spectra.io.record import Export, Format, NotData, Record, require_count, spectrum
 from spectra.io.text import Header, number_rows, timestamp
 
 
@@ -45,4 +45,11 @@ def _exposure(header: Header, counts: Array) -> Record:
     )
 
 
-FORMAT = Format("Olympus Delta", re.compile(rb'\s*"?testid\b').match, read)
+def refuse_vanta(export: Export) -> list[Record]:
+    raise NotData("a Vanta's beam spectra are not read. Give its chemistry export, or spectra as plain columns")
+
+
+FORMATS = [
+    Format("Olympus Delta", re.compile(rb'\s*"?testid\b').match, read),
+    Format("Vanta beam spectra", re.compile(rb'(?m)^"?exposure number"?[,;\t]"?\d').search, refuse_vanta),
+]
