@@ -19,6 +19,7 @@ SPELLINGS = {
     **dict.fromkeys(["milliseconds", "msec"], "ms"),
 }
 HIGHEST_KEV = 200
+ANALYSER_SIZES = (256, 512, 1024, 2048, 4096, 8192, 16384)
 
 
 def stated_unit(title: str) -> str:
@@ -78,7 +79,7 @@ def _is_counts(values: Array) -> bool:
     """Whole numbers in an analyser's number of channels, or whose noise is that of counting."""
     if values.min() < 0 or not (values.dtype.kind in "iu" or (np.isfinite(values) & (values == values.round())).all()):
         return False
-    if values.shape[1] in (256, 512, 1024, 2048, 4096, 8192, 16384):
+    if values.shape[1] in ANALYSER_SIZES:
         return True
     values = values[:8].astype(float)
     variance = values[:, 2:] + 4 * values[:, 1:-1] + values[:, :-2]  # of a second difference

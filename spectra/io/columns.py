@@ -47,8 +47,10 @@ SAMPLE_NAMES = [
 ]
 BOOKKEEPING = re.compile(
     r"|unnamed.*|#|.* #|.*[ _.](id|no|nr|num|number|code)\.?|(n[or]|num|number|id|index|idx|row|run|order|seq\w*)\.?"
-    r"|(depth|position|lat|latitude|lon|long|longitude|northing|easting|elevation|altitude|utm)([ _.(\[].*)?|x|z"
-    r"|(total|sum|suma|summe)([ _.]*[(\[%].*)?|(date|time|datetime|timestamp|year|month|day|vintage)([ _.]*[(\[].*)?"
+    r"|(position|lat|lon|long|elevation|altitude|utm)([ _.(\[].*)?|x|z"
+    r"|.*(depth|latitude|longitude|northing|easting|coord).*|(top|bottom)[ _(\[]+[cm]?m\W?|sample (weight|mass).*"
+    r"|(total|sum|suma|summe)([ _.]*[(\[%].*)?|sum of .*"
+    r"|(date|time|datetime|timestamp|year|month|day|vintage)([ _.]*[(\[].*)?"
     r"|(live|real|elapsed)[ _.]?time.*|.*duration.*|serial.*|instrument.*"
     r"|.*(pressure|temperature).*|injection|vial|batch|lot|rep|replicate"
     r"|sample|group|class|label|type|source|site|cluster|file|folder|unit|units|validity|valid"

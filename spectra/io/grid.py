@@ -11,17 +11,27 @@ from typing import Any, Self
 import numpy as np
 
 from spectra.core.block import Array, as_text, folded, texts
-from spectra.core.errors import DataError, listing
-from spectra.io.axes import AXIS_TITLE
-from spectra.io.cells import MISSING, Cells, find_decimal_mark, is_number, parse_cells
+from spectra.core.errors import DataError, counted, listing
+from spectra.io.cells import Cells, find_decimal_mark, is_number, parse_cells
 from spectra.io.columns import BOOKKEEPING, naming_rank, unit_named
+from spectra.io.heading import find_header
 from spectra.io.options import Input
 from spectra.io.record import NotData
 from spectra.io.text import decode
 
 HEAD_LINES = 100
 SEPARATOR_HINT = re.compile(rb'\s*"?sep ?=[^\r\n]*', re.I)
-SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|mean|average|median|std\.? ?dev\.?|sd|stdev):?")
+# The names of rows that are no samples, wherever they stand.
+NO_SAMPLE = {
+    name + ending
+    for name in (
+        *("mean", "average", "median", "stdev", "std dev", "std. dev", "st. dev", "standard deviation", "rsd", "%rsd"),
+        *("lod", "loq", "detection limit", "method", "unit"),
+    )
+    for ending in ("", "s", ".", ":")
+}
+TOTAL = re.compile(r"(grand )?(totals?|sum):?")  # only at the foot
+STATISTIC = re.compile(r"(s\.?d\.?|std|min(imum)?|max(imum)?|n|count|cv|range):?")
 WITH_UNIT = re.compile(r"([-+]?\d[\d.,]*) ?([^\W\d_][^\s\d]{0,5}|%)")
 WITH_ERROR = re.compile(r"([-+]?\d[\d.,]*) ?(?:±|\+/?-) ?(\d[\d.,]*)")
 CODE_OR_WORD = re.compile(r"0\d+|.*[^-+\d.,eE].*")
@@ -49,7 +59,7 @@ class Grid:
         lines = [line[0].decode() for line in islice(re.finditer(rb"[^\r\n]+(\r\n?|\n)?|\r\n?|\n", text), HEAD_LINES)]
         separator = _separator(lines)
         head = _split(lines, separator)
-        header, first = _header(head)
+        header, first = find_header(head)
         mark = options.decimal or ("." if as_typed else _decimal_mark(head[first:], text, separator))
         _require_whole_last_line(text, separator, head[first:])
         width = max(len(header), *map(len, head[first:]))
@@ -61,7 +71,9 @@ class Grid:
         ]
         columns = read_columns(text, len("".join(lines[:first]).encode()), separator, mark, typed)
         grid = cls(header, columns, mark)._without_blanks()
-        return grid if as_typed else grid._without_footer()._without_errors_in_cells()._without_units_in_cells(labels)
+        return (
+            grid if as_typed else grid._without_summaries()._without_errors_in_cells()._without_units_in_cells(labels)
+        )
 
     @classmethod
     def of_rows(cls, rows: Iterable[Sequence[Any]], options: Input, *, as_typed: bool = False) -> Self:
@@ -137,22 +149,28 @@ class Grid:
         columns = [self.columns[column] if rows.all() else self.columns[column][rows] for column in kept]
         return type(self)([self.header[column] for column in kept], columns, self.mark)
 
-    def _without_footer(self) -> Self:
-        """Drop totals and lines of text below the data."""
+    def _without_summaries(self) -> Self:
+        """Drop means, totals, detection limits and the like, and lines of text below the data."""
+        names, drop = self.columns[0], np.zeros(len(self), bool)
+        if names.dtype == object and not NO_SAMPLE.isdisjoint(map(str.lower, names)):
+            drop = np.array([name.lower() in NO_SAMPLE for name in names])
+            drop &= drop.mean() < 0.7  # else they are the instrument's name for a result
         end = len(self)
-        while end > 1:
-            cells = texts(values[end - 1] for values in self.columns)
-            only_text = (
-                np.isnan(parse_cells(cells, self.mark).values).all()
-                and np.count_nonzero(~np.isin(cells, ["", "nan"])) == 1
-            )
-            if not (SUMMARY_ROW.fullmatch(folded(cells[0])) or (only_text and len(cells) > 1)):
-                break
+        while end > 1 and (drop[end - 1] or self._is_footer(end - 1) or STATISTIC.fullmatch(folded(names[end - 1]))):
             end -= 1
-        if end == len(self):
+        beside_mean = drop[end:].any()  # alone, a row called Max or SD is somebody's sample
+        drop[end:] = [beside_mean or self._is_footer(row) for row in range(end, len(self))]
+        if not drop.any():
             return self
-        note = f"Left out rows below the measurements: {listing(self.columns[0][end:])}."
-        return type(self)(self.header, [values[:end] for values in self.columns], self.mark, [note])
+        note = f"Left out {counted(drop.sum(), 'row')} without a measurement: {listing(dict.fromkeys(names[drop]))}."
+        return type(self)(self.header, [values[~drop] for values in self.columns], self.mark, [note])
+
+    def _is_footer(self, row: int) -> bool:
+        cells = texts(values[row] for values in self.columns)
+        only_text = (
+            np.isnan(parse_cells(cells, self.mark).values).all() and sum(cell not in ("", "nan") for cell in cells) == 1
+        )
+        return bool(TOTAL.fullmatch(folded(cells[0])) or (only_text and len(cells) > 1))
 
     def _without_errors_in_cells(self) -> Self:
         """A column of cells such as "12.3 ± 0.4" becomes two."""
@@ -203,59 +221,6 @@ def _separator(lines: Sequence[str]) -> str:
     if sum(bool(SPACED_NUMBERS.fullmatch(line)) for line in body) > len(body) / 2:
         return " "
     return next((mark for mark in "\t;|, " if sum(mark in line for line in body) >= max(len(body) / 2, 1)), ",")
-
-
-def _header(rows: list[list[str]]) -> tuple[list[str], int]:
-    """The column titles (blank if there are none), and the line on which the data start."""
-    filled = [len(row) - row.count("") for row in rows]
-    lines = [line for line, count in enumerate(filled) if count]
-    if not lines:
-        raise NotData("it is empty")
-    usual = np.median([filled[line] for line in lines[-20:]])
-    numeric = [all(map(is_number, filter(None, row))) for row in rows] if usual <= 3 else []
-    if numeric and np.mean([numeric[line] for line in lines[-20:]]) > 0.7:
-        # Lines of "key, value" may precede a spectrum, so take the last line before the numbers.
-        first = next(line for line in lines if numeric[line] and filled[line] >= usual)
-        above = [line for line in lines if line < first]
-        if len(above) > 1 and AXIS_TITLE.match(rows[above[-2]][0]) and _is_faulty_row(rows[above[-1]], rows[above[-2]]):
-            first = above.pop()
-        return rows[above[-1]] if above and len(rows[above[-1]]) >= usual else [], first
-    wide = max(0.6 * usual, min(usual, 2))
-    top = next((line for line in lines if filled[line] >= wide and not rows[line][0].startswith("# ")), None)
-    if top is None:
-        raise NotData("it holds no table")
-    below = lines[lines.index(top) + 1 :][:2]
-    if not _is_header(rows[top], rows[below[0]] if below else []):
-        return [], top
-    if not below:
-        raise NotData("it holds no rows of data")
-    if below[1:] and _is_units_row(rows[below[0]], rows[below[1]]):
-        titled = zip(rows[top], [*map(unit_named, rows[below[0]]), *[""] * len(rows[top])], strict=False)
-        return [f"{title} ({unit})" if unit else title for title, unit in titled], below[1]
-    return rows[top], below[0]
-
-
-def _is_faulty_row(row: list[str], header: list[str]) -> bool:
-    return len(row) == len(header) and any(map(is_number, row)) and not any(map(is_number, header))
-
-
-def _is_units_row(row: list[str], first_data: list[str]) -> bool:
-    """It has no measurement where the next row has numbers: only text, or nothing and no name either."""
-    cells = parse_cells(texts(cell for cell, under in zip(row, first_data, strict=False) if is_number(under)), ".")
-    return len(cells.values) > 0 and bool(np.isnan(cells.values).all() and (cells.stray.any() or row[0] in MISSING))
-
-
-def _is_header(row: list[str], below: list[str]) -> bool:
-    positions = [
-        float(cell.replace(",", ".")) for cell in row if re.fullmatch(r"[-+]?\d+([.,]\d*)?(e[-+]?\d+)?", cell, re.I)
-    ]
-    steps = np.diff(positions[len(positions) // 8 :])
-    if not positions or naming_rank(row[0]) is not None or (len(steps) > 8 and abs(np.sign(steps).mean()) == 1):
-        return True
-    return any(
-        cell.lower() not in MISSING and not is_number(cell) and not cell.startswith("<") and is_number(under)
-        for cell, under in zip(row, below, strict=False)
-    )
 
 
 def _decimal_mark(rows: list[list[str]], text: bytes, separator: str) -> str:

@@ -77,6 +77,8 @@ def _alternates(grid: Grid) -> bool:
 
 
 def _rises(grid: Grid, column: int) -> bool:
+    if not grid.is_numeric(column):
+        return False
     positions = grid.numbers(column)[np.isfinite(grid.numbers(column))]
     return len(positions) > 8 and bool((np.diff(positions) >= 0).all() and positions[-1] > positions[0])
 

@@ -52,13 +52,15 @@ class StoredArray:
     dtype: np.dtype
     chunk_rows: int  # spectra that must be unpacked together
     offset: int | None  # of the bytes in the file, if they lie there as in memory
+    channels_first: bool  # as stored; `layout` has them last either way
 
     @classmethod
-    def of(cls, path: str, name: str, dataset: Any) -> Self:
-        chunk_rows = dataset.chunks[0] * prod(dataset.shape[1:-1]) if dataset.chunks else 1
+    def of(cls, path: str, name: str, dataset: Any, channels_first: bool = False) -> Self:
+        layout = (*dataset.shape[1:], dataset.shape[0]) if channels_first else dataset.shape
+        chunk_rows = dataset.chunks[channels_first] * prod(layout[1:-1]) if dataset.chunks else 1
         plain = hasattr(dataset, "id") and Path(dataset.file.filename) == Path(path) and dataset.id.get_storage_size()
-        offset = dataset.id.get_offset() if plain else None
-        return cls(str(Path(path).resolve()), name, dataset.shape, dataset.dtype, chunk_rows, offset)
+        offset = dataset.id.get_offset() if plain and not channels_first else None
+        return cls(str(Path(path).resolve()), name, layout, dataset.dtype, chunk_rows, offset, channels_first)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -84,7 +86,8 @@ class StoredArray:
         else:
             across = prod(self.layout[1:-1])
             with open_root(self.path) as root:
-                slab = _slab(root[self.name], start // across, -(-stop // across))
+                dataset, low, high = root[self.name], start // across, -(-stop // across)
+                slab = np.moveaxis(dataset[:, low:high], 0, -1) if self.channels_first else _slab(dataset, low, high)
             span = slab.reshape(-1, channels)[start % across :][: stop - start]
         return span if len(rows) == len(span) else span[rows - start]
 

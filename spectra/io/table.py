@@ -16,6 +16,7 @@ from spectra.io.columns import (
     Analyte,
     conversion,
     element_of,
+    element_share,
     error_of,
     naming_rank,
     unit_named,
@@ -161,10 +162,20 @@ def _features(
             return grid.is_numeric(column) or not grid.cells(column).stray.any()
         place = name == "y" and "x" in map(folded, header)
         bookkeeping = place or BOOKKEEPING.fullmatch(name) or naming_rank(name) is not None
-        bookkeeping = bookkeeping or _describes_another(header[column], keys)
+        bookkeeping = (
+            bookkeeping or _describes_another(header[column], keys) or (column == 0 and _numbers_the_rows(grid))
+        )
         return not only_elements and not bookkeeping and _has_numbers(grid, column)
 
     return list(filter(is_feature, candidates))
+
+
+def _numbers_the_rows(grid: Grid) -> bool:
+    """Whether the first column holds serial numbers: consecutive ones or, before elements, any that differ."""
+    title, numbers = grid.header[0], grid.columns[0]
+    if numbers.dtype.kind != "i" or len(numbers) < 5 or element_of(title) or BOOKKEEPING.fullmatch(folded(title)):
+        return False
+    return bool((np.diff(numbers) == 1).all() or (element_share(grid.header) and len(set(numbers)) == len(numbers)))
 
 
 def _has_numbers(grid: Grid, column: int) -> bool:
@@ -227,7 +238,7 @@ def name_column(grid: Grid, columns: Sequence[int]) -> int | None:
     for _, column in sorted(ranked):
         if np.mean(grid.text(column) != "") > 0.5:
             return column
-    first = [column for column in columns[:1] if column == 0 and not grid.is_numeric(column)]
+    first = [column for column in columns[:1] if column == 0 and (not grid.is_numeric(0) or _numbers_the_rows(grid))]
     return next((column for column in first if len(set(grid.text(column))) > 0.9 * len(grid)), None)
 
 

@@ -1,11 +1,12 @@
 """The ways in which people and programs lay out one simulated table or trace."""
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
 
 import spectra
-from tests.io.writers import COUNTS, MINUTES, RAW
+from tests.io.writers import COUNTS, MINUTES, RAW, lines
 
 ELEMENTS = ["Fe", "Rb", "Sr", "Y", "Zr"]
 TABLE = pd.DataFrame(
@@ -82,6 +83,81 @@ def test_one_value_to_a_row(read):
 def test_a_repeated_value_is_a_replicate(read):
     data = read(pd.concat([LONG, LONG[LONG.Sample == "B"]]), index=False)
     np.testing.assert_array_equal(data.sel(sample="B (2)"), TABLE.loc["B"])
+
+
+@pytest.mark.parametrize(
+    ("above", "header", "below", "units"),
+    [
+        (["Project:,Obsidian,Date:,today"], "Sample,Fe,Rb,Sr", [], ["", "", ""]),
+        ([",%,ppm,ppm"], "Sample,Fe,Rb,Sr", [], ["%", "ppm", "ppm"]),
+        ([",Major,Trace,"], "Sample,Fe,Rb,Sr", [",wt%,ppm,ppm"], ["%", "ppm", "ppm"]),
+        (
+            [],
+            "Analyte,Fe,Rb,Sr",
+            ["Unit,%,ppm,ppm", "Detection limit,0.01,1,1", "Method,XRF,XRF,XRF"],
+            ["%", "ppm", "ppm"],
+        ),
+    ],
+)
+def test_headers_of_several_lines(tmp_path, above, header, below, units):
+    rows = [
+        "a,1.5,2,3",
+        "b,2.5,4,5",
+        "Average,2,3,4",
+        "Max,3.5,6,7",
+        "c,4.5,8,9",
+        "Mean,3,5,6",
+        "SD,1,2,2",
+        "Max,4.5,8,9",
+    ]
+    (tmp_path / "a.csv").write_bytes(lines(above, header, below, rows))
+    data = spectra.read(tmp_path / "a.csv")
+    assert data.sel(variable="Rb").to_pandas().to_dict() == {"a": 2, "b": 4, "Max": 6, "c": 8}
+    assert data.unit.values.tolist() == units and "Average, Mean, SD, Max" in data.notes
+
+
+def test_an_element_above_its_value_and_error(tmp_path):
+    (tmp_path / "a.csv").write_bytes(
+        lines("Sample,Fe,,Rb,,Sr,", ",Conc,Error,Conc,Error,Conc,Error", "a,1,0.1,2,0.2,5,1", "b,3,0.3,4,0.4,6,1")
+    )
+    data = spectra.read(tmp_path / "a.csv").sel(variable="Rb")
+    assert (data.values.tolist(), data.error.values.tolist()) == ([2, 4], [0.2, 0.4])
+
+
+def test_a_failed_first_sample_is_not_taken_for_units(tmp_path):
+    (tmp_path / "a.csv").write_bytes(lines("Sample,Fe,Rb", "a,failed,failed", "b,1,2", "c,3,4"))
+    with pytest.raises(spectra.DataError, match="failed"):
+        spectra.read(tmp_path / "a.csv")
+
+
+def test_seconds_stated_below_the_title(tmp_path):
+    rows = (f"{60 * time:.1f},{value},{value},{value}" for time, value in zip(MINUTES, RAW, strict=True))
+    (tmp_path / "a.csv").write_bytes(lines("Time,a,b,c", "s,pA,pA,pA", rows))
+    np.testing.assert_allclose(spectra.read(tmp_path / "a.csv").time, MINUTES)
+
+
+def test_numbers_that_are_no_measurements(read):
+    extra = dict.fromkeys(["X_coord", "GPS Latitude", "Sample Depth (cm)", "top_cm", "Sum of conc.", "Serial No"], 1.5)
+    data = read(TABLE.assign(**extra).set_axis([310, 12, 77, 78, 5, 900]), index_label="Sherd")
+    assert (data.sample.values[0], data["variable"].values.tolist()) == ("310", ELEMENTS)
+
+
+@pytest.mark.parametrize("shape", [(6,), (2, 3)])
+@pytest.mark.parametrize("storage", [{}, {"compression": "gzip"}])
+def test_an_array_with_its_channels_first(tmp_path, shape, storage):
+    counts = COUNTS + np.arange(6)[:, None]
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("counts", data=counts.T.reshape(256, *shape), **storage)
+        file["energy"], file["sample"], file["positions"] = ENERGY, list("abcdef"), np.ones((6, 2))
+    data = spectra.read(tmp_path / "a.h5", signal="counts" if len(shape) > 1 else None, exclude=["a"])
+    np.testing.assert_array_equal(data, counts[1:])
+    assert (data.dims[1], data.sample.values.tolist()) == ("energy", list("bcdef"))
+
+
+def test_an_energy_for_each_spectrum_is_no_axis(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["counts"], file["energy"] = np.tile(COUNTS, (40, 1)), np.linspace(7, 7.2, 40)
+    assert spectra.read(tmp_path / "a.h5").shape == (40, 256)
 
 
 @pytest.mark.parametrize("header", [True, False])

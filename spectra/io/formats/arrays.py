@@ -7,7 +7,7 @@ import numpy as np
 
 from spectra.core.block import Array, Axis, texts
 from spectra.core.errors import DataError, UsageError, listing
-from spectra.io.axes import guess_axis, guess_technique
+from spectra.io.axes import ANALYSER_SIZES, guess_axis, guess_technique
 from spectra.io.options import Input
 from spectra.io.record import TECHNIQUES, Export, Format, NotData, Record, linear_axis, require_size
 from spectra.io.store import CONVERTED, read_group
@@ -56,6 +56,7 @@ def _chosen(root: Any, options: Input) -> dict[str, str]:
         return {signal: signal for signal in named}
     maps = {dataset.shape[:2] for dataset in found.values() if len(dataset.shape) == 3}
     spectra = [name for name, dataset in found.items() if dataset.shape not in maps]  # not a map's live time or mask
+    spectra = [name for name in spectra if found[name].shape[-1] > 3] or spectra  # nor positions
     if not spectra:
         raise NotData("it holds no two- or three-dimensional array of numbers")
     return {name: name if len(spectra) > 1 or options.signals else "" for name in spectra}
@@ -65,7 +66,9 @@ def _record(root: Any, name: str, signal: str, export: Export) -> Record:
     options, dataset = export.options, root[name]
     if len(dataset.shape) not in (2, 3):
         raise DataError(f"{name} has the shape {dataset.shape}, not (sample, channel) or (y, x, channel)")
-    *layout, channels = dataset.shape
+    scale = _scale(root, name, options)
+    values = StoredArray.of(export.path, name, dataset, bool(scale and scale[1].shape != dataset.shape[-1:]))
+    *layout, channels = values.layout
     require_size(channels)
     if not 0 < np.prod(layout, dtype=float) <= MOST_SPECTRA:
         raise DataError(f"{name} has the shape {dataset.shape}, but a file holds 1 to {MOST_SPECTRA:,} spectra")
@@ -77,8 +80,10 @@ def _record(root: Any, name: str, signal: str, export: Export) -> Record:
             meta[coordinate] = _per_spectrum(_member(root, path), tuple(layout), path)
     if options.mask:
         meta["valid"] = _per_spectrum(_member(root, options.mask), tuple(layout), options.mask).astype(bool)
-    values = StoredArray.of(export.path, name, dataset)
-    axis = _axis(root, name, values, options)
+    names = root.get(f"{name.rpartition('/')[0]}/sample")
+    if "sample" not in meta and getattr(names, "shape", None) == values.shape[:1] and names.dtype.kind in "OSTU":
+        meta["sample"] = texts(map(_text, names[:]))
+    axis = _axis(*scale, values, options) if scale else linear_axis("channel", channels)
     record = Record(values, axis, TECHNIQUES[axis.name], _text(dataset.attrs.get("units", "")), signal, meta)
     record.technique = record.technique or guess_technique(record)
     return record
@@ -100,27 +105,36 @@ def _per_spectrum(dataset: Any, layout: tuple[int, ...], path: str) -> Array:
     return values if values.dtype.kind in "iufb" else texts(map(_text, values))
 
 
-def _axis(root: Any, name: str, values: StoredArray, options: Input) -> Axis:
-    """From the recipe, an attached scale, NeXus's or xarray's attributes, or a neighbour named as an axis."""
+def _scale(root: Any, name: str, options: Input) -> tuple[str, Any] | None:
+    """The channels' positions and their title: from the recipe, an attached scale, NeXus, or a neighbour's name."""
     dataset, parent = root[name], name.rpartition("/")[0]
-    channels = dataset.shape[-1]
+    first, last = dataset.shape[:1], dataset.shape[-1:]
     scales = [(title, _member(root, path)) for title, path in options.coordinates.items() if title in AXIS_NAMES]
-    if scales and scales[0][1].shape != (channels,):
-        raise DataError(
-            f"its {scales[0][0]} axis has the shape {scales[0][1].shape}, but there are {channels} channels"
-        )
-    if hasattr(dataset, "dims"):
+    if scales and scales[0][1].shape not in (first, last):
+        raise DataError(f"its {scales[0][0]} axis has the shape {scales[0][1].shape}, but there are {last[0]} channels")
+    # A time along the first dimension is that of each spectrum, and so is an energy if an analyser gave the last.
+    may_lead = first != last and last[0] not in ANALYSER_SIZES
+    leading = [*scales, *((title, root.get(f"{parent}/{title}")) for title in ("energy", "channel"))]
+    if not scales and hasattr(dataset, "dims"):
         scales += [(scale.name.rpartition("/")[2], scale) for scale in dataset.dims[len(dataset.shape) - 1].values()]
     declared = np.atleast_1d((root[parent] if parent else root).attrs.get("axes", ""))[-1]
     for title in (_text(declared).rpartition(":")[2], *AXIS_NAMES):
         scales.append((title, root.get(f"{parent}/{title}") if title.strip(".") else None))
-    for title, scale in scales:
-        placeholder = "not a netCDF variable" in _text(getattr(scale, "attrs", {}).get("NAME", ""))
-        if getattr(scale, "shape", None) == (channels,) and scale.dtype.kind in "iuf" and not placeholder:
-            title = f"{title} ({_text(scale.attrs.get('units', ''))})"
-            positions = np.asarray(scale[()], float if scale.dtype.kind == "f" else int)
-            return guess_axis(positions, title, values[np.arange(1)], options, otherwise="energy")
-    return linear_axis("channel", channels)
+    fitting = [
+        (title, scale)
+        for candidates, shape in [(leading if may_lead else [], first), (scales, last)]
+        for title, scale in candidates
+        if getattr(scale, "shape", None) == shape
+        and scale.dtype.kind in "iuf"
+        and "not a netCDF variable" not in _text(scale.attrs.get("NAME", ""))
+    ]
+    return fitting[0] if fitting else None
+
+
+def _axis(title: str, scale: Any, values: StoredArray, options: Input) -> Axis:
+    positions = np.asarray(scale[()], float if scale.dtype.kind == "f" else int)
+    title = f"{title} ({_text(scale.attrs.get('units', ''))})"
+    return guess_axis(positions, title, values[np.arange(1)], options, otherwise="energy")
 
 
 def _text(value: Any) -> str:

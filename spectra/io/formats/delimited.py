@@ -97,7 +97,7 @@ def _peak_lists(grid: Grid) -> list[Record]:
     def find(pattern: str) -> int | None:
         return next((i for i, name in enumerate(grid.header) if re.fullmatch(pattern, folded(name))), None)
 
-    time = find(r"(rt|r\.? ?t(ime|\.)?|ret\w*[ ._]*time|time)[ _]*([(\[]?(min|s|sec)[)\]]?)?")
+    time = find(r"((apex )?rt|r\.? ?t(ime|\.)?|ret\w*[ ._]*time|time)[ _]*([(\[]?(min|s|sec)[)\]]?)?")
     area = find(r"(peak[ _])?area( *[(\[][^%]*[)\]])?")
     if time is None or area is None or not (grid.is_numeric(time) and grid.is_numeric(area)):
         return []
