@@ -57,8 +57,10 @@ def _without_extras(grid: Grid) -> Grid:
     """An axis may follow a count of the points, or its values; and text or a fit may stand beside a lone spectrum."""
     if len(grid) < FEWEST_UNTITLED_POINTS:
         return grid
-    if len(grid.header) > 2 and _rises(grid, 0) and _rises(grid, 1) and (np.diff(grid.numbers(0)) == 1).all():
-        grid = grid.only(range(1, len(grid.header)))
+    rising = [column for column in range(3) if _rises(grid, column)] if len(grid.header) > 2 else []
+    counting = [column for column in rising if (np.diff(grid.numbers(column)) == 1).all()]
+    if counting and len(rising) == 2 and (rising == [0, 1] or len(grid.header) == 3):
+        grid = grid.only(column for column in range(len(grid.header)) if column != counting[0])
     numeric = [column for column in range(len(grid.header)) if grid.is_numeric(column)] if len(grid.header) < 8 else []
     fitted = [column for column in numeric[2:] if FITTED.fullmatch(folded(grid.header[column]))]
     axes = [column for column in numeric if AXIS_TITLE.match(grid.header[column])]

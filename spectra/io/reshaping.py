@@ -3,6 +3,8 @@
 import re
 from collections import Counter
 
+import numpy as np
+
 from spectra.core.block import Array, folded, texts
 from spectra.core.errors import listing
 from spectra.io.axes import stated_unit
@@ -29,10 +31,10 @@ def with_samples_in_rows(grid: Grid, options: Input) -> Grid:
     ]
     if names and len(variable) == len(value) == 1:
         rows, note = _pivoted(grid, names[0], variable[0], value[0])
-    elif (variable == [0] and not value and not names) or (len(grid) < 200 and element_share(list(grid.text(0))) > 0.6):
-        kept = [column for column, title in enumerate(grid.header) if not NO_SAMPLE.fullmatch(folded(title))]
-        rows = [[grid.header[column] if column else "sample", *_typed(grid, column)] for column in kept]
-        note = "Took the columns as samples, since the rows are variables."
+    elif len(variable) == 1 and not value and not names and not grid.is_numeric(variable[0]):
+        rows, note = _turned(grid, variable[0])
+    elif len(grid) < 200 and element_share(list(grid.text(0))) > 0.6:
+        rows, note = _turned(grid, 0)
     else:
         return grid
     reshaped = Grid.of_rows(rows, options.model_copy(update={"decimal": grid.mark}))
@@ -44,9 +46,22 @@ def _titled(grid: Grid, pattern: re.Pattern[str]) -> list[int]:
     return [column for column, title in enumerate(grid.header) if pattern.fullmatch(folded(title))]
 
 
+def _turned(grid: Grid, variable: int) -> tuple[list[list[str]], str]:
+    samples = [
+        column
+        for column, title in enumerate(grid.header)
+        if column != variable and not NO_SAMPLE.fullmatch(folded(title)) and np.isfinite(grid.numbers(column)).any()
+    ]
+    rows = [[grid.header[column], *_typed(grid, column)] for column in [*_titled(grid, UNIT)[:1], *samples]]
+    return [["sample", *grid.text(variable)], *rows], "Took the columns as samples, since the rows are variables."
+
+
 def _pivoted(grid: Grid, name: int, variable: int, value: int) -> tuple[list[list[str]], str]:
     """A repeated variable starts another replicate. Columns that are constant within every sample become labels."""
     cells, unit = [_typed(grid, column) for column in range(len(grid.header))], stated_unit(grid.header[value])
+    for column, key in [(name, folded), (variable, variable_key)]:  # the first spelling stands for all
+        spellings: dict[str, str] = {}
+        cells[column] = texts(spellings.setdefault(key(cell), cell) for cell in cells[column])
     spread = {value: f" ({unit})" * bool(unit)}  # the columns that each variable gets, and the ends of their titles
     spread |= dict.fromkeys(_titled(grid, UNIT)[:1], f"{spread[value]} unit")
     spread |= {column: " error" for column, title in enumerate(grid.header) if error_of(title)}

@@ -59,9 +59,7 @@ def test_selenium_and_a_column_of_standards_are_no_errors(read):
 
 @pytest.mark.parametrize("corner", ["Element", "Sample", ""])
 def test_samples_in_columns(read, corner):
-    turned = TABLE.T.assign(LOD=0.5)
-    turned.insert(0, "Unit", "ppm")
-    data = read(turned, index_label=corner)
+    data = read(TABLE.T.assign(LOD=0.5, Remark="checked", Unit="ppm"), index_label=corner)
     check(data)
     assert set(data.unit.values) == {"ppm"} and "columns as samples" in data.notes
 
@@ -81,7 +79,8 @@ def test_one_value_to_a_row(read):
 
 
 def test_a_repeated_value_is_a_replicate(read):
-    data = read(pd.concat([LONG, LONG[LONG.Sample == "B"]]), index=False)
+    again = LONG[LONG.Sample == "B"].assign(Sample="b", Element=lambda rows: rows.Element.str.upper())
+    data = read(pd.concat([LONG, again]), index=False)
     np.testing.assert_array_equal(data.sel(sample="B (2)"), TABLE.loc["B"])
 
 
