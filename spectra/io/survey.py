@@ -10,10 +10,12 @@ from spectra.core.memory import Budget
 from spectra.io.batches import read_all
 from spectra.io.finding import find_sources
 from spectra.io.options import Input
+from spectra.io.packing import SUFFIXES
 from spectra.io.record import NotData, TableError
 from spectra.io.source import CONVERTED_FORMAT, Source, read_source
 
 TECHNIQUE_NAMES = {"edxrf": "EDXRF spectra", "gc": "GC traces", "peaks": "GC traces", "table": "tables", "": "spectra"}
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", *SUFFIXES)
 
 
 @dataclass
@@ -100,8 +102,8 @@ def _sort_out(sources: list[Source]) -> tuple[list[Source], list[Source], list[S
     def is_damaged(source: Source) -> bool:
         if source.problem and not isinstance(source.problem, (NotData, TableError)):
             return True
-        if isinstance(source.problem, TableError) and not spectra:
-            return True
+        if isinstance(source.problem, TableError) and not spectra:  # a log or a note can look like a faulty table
+            return not used or _suffix(source) in (*suffixes, *TABLE_SUFFIXES)
         if _suffix(source) not in suffixes or source.format.startswith(("HDF5", CONVERTED_FORMAT)):
             return False
         # It is named like the exports. If it is blank, binary or opens as they do, it is one.

@@ -129,6 +129,15 @@ def test_a_failed_first_sample_is_not_taken_for_units(tmp_path):
         spectra.read(tmp_path / "a.csv")
 
 
+def test_a_note_beside_a_table_is_passed_over_but_a_faulty_table_is_not(tmp_path):
+    TABLE.to_csv(tmp_path / "a.csv")
+    (tmp_path / "run.log").write_bytes(lines("step seconds", "load 3", "purge 5", "fill 9", "scan failed", "eject 2"))
+    assert "run.log" in spectra.read(tmp_path).notes
+    (tmp_path / "run.log").rename(tmp_path / "b.csv")
+    with pytest.raises(spectra.DataError, match="failed"):
+        spectra.read(tmp_path)
+
+
 def test_seconds_stated_below_the_title(tmp_path):
     rows = (f"{60 * time:.1f},{value},{value},{value}" for time, value in zip(MINUTES, RAW, strict=True))
     (tmp_path / "a.csv").write_bytes(lines("Time,a,b,c", "s,pA,pA,pA", rows))
