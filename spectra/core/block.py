@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
+from unicodedata import normalize
 
 import numpy as np
 import numpy.typing as npt
@@ -192,8 +193,8 @@ def as_text(values: Array) -> Array:
 
 
 def folded(name: object) -> str:
-    """The form in which names are compared: letter case and outer spaces do not count."""
-    return str(name).strip().casefold()
+    """The form in which names are compared: letter case, outer spaces and the way accents are stored do not count."""
+    return normalize("NFKC", str(name)).strip().casefold()
 
 
 def column(coords: Mapping[str, Array], name: str) -> Array:

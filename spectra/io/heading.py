@@ -5,13 +5,14 @@ from itertools import takewhile, zip_longest
 
 import numpy as np
 
-from spectra.core.block import texts
+from spectra.core.block import Array, texts
 from spectra.io.axes import AXIS_TITLE
 from spectra.io.cells import MISSING, is_number, parse_cells
 from spectra.io.columns import element_share, error_of, naming_rank, unit_named
 from spectra.io.record import NotData
 
 MOST_HEADER_LINES = 6
+RATIO_UNIT = re.compile(r"\W?\w?(g|mol|l)/\w{1,4}\W?", re.I)
 
 
 def find_header(rows: list[list[str]]) -> tuple[list[str], int]:
@@ -79,12 +80,16 @@ def _is_faulty_row(row: list[str], header: list[str]) -> bool:
 def _is_caption(row: list[str], data: list[str]) -> bool:
     """Of the rows without numbers, one that names a sample and no unit is a failed measurement."""
     named = row[0] not in MISSING and not any(map(is_number, data[:1]))
-    return not named or any(unit_named(cell) or "/" in cell for cell in row[1:])
+    return not named or any(unit_named(cell) or RATIO_UNIT.fullmatch(cell) for cell in _over_numbers(row, data))
+
+
+def _over_numbers(row: list[str], data: list[str]) -> Array:
+    return texts(cell for cell, under in zip(row, data, strict=False) if is_number(under))
 
 
 def _lacks_numbers(row: list[str], data: list[str]) -> bool:
     """It has no measurement where a row of data has numbers: only text, or nothing and no name either."""
-    cells = parse_cells(texts(cell for cell, under in zip(row, data, strict=False) if is_number(under)), ".")
+    cells = parse_cells(_over_numbers(row, data), ".")
     return len(cells.values) > 0 and bool(np.isnan(cells.values).all() and (cells.stray.any() or row[0] in MISSING))
 
 

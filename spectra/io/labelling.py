@@ -126,10 +126,19 @@ def join_sheet(coords: Mapping[str, Array], sheet: Grid, path: str) -> tuple[dic
         texts(map(folded, coords[key])) for key in ("sample", "given_name", "file", "sample_name") if key in coords
     ]
     aliases.append(texts(folded(file).rpartition("/")[2] for file in coords["file"]))
-    known = {name for names in aliases for name in names} - {""}
+    exact = {name for names in aliases for name in names} - {""}
+    # Excel turns 007 into 7. A column of other numbers could match those by chance, so its title must announce names.
+    aliases.append(
+        texts(name.lstrip("0") if name.isdigit() and name.lstrip("0") not in exact else "" for name in aliases[0])
+    )
+    known = exact.union(aliases[-1]) - {""}
+
+    def keys(place: int) -> list[str]:
+        return [folded(cell.rpartition("\\")[2]) for cell in sheet.text(place)]  # of a Windows path, the file
 
     def fit(place: int) -> tuple[int, bool]:
-        return len(known.intersection(map(folded, sheet.text(place)))), naming_rank(sheet.header[place]) is not None
+        titled = naming_rank(sheet.header[place]) is not None
+        return len((known if titled else exact).intersection(keys(place))), titled
 
     key = max(range(len(sheet.header)), key=fit)
     if not fit(key)[0]:
@@ -138,7 +147,7 @@ def join_sheet(coords: Mapping[str, Array], sheet: Grid, path: str) -> tuple[dic
         )
     cells = list(zip(*map(sheet.text, range(len(sheet.header))), strict=True))
     rows: dict[str, int] = {}
-    for row, name in enumerate(map(folded, sheet.text(key))):
+    for row, name in enumerate(keys(key)):
         if name in known and cells[rows.setdefault(name, row)] != cells[row]:
             raise DataError(f"{path}: '{sheet.text(key)[row]}' has two rows that differ. Keep one of them.")
     matches = np.array(

@@ -143,3 +143,27 @@ def test_files_with_axes_of_their_own_keep_none_in_memory_and_give_the_same(tmp_
     dataset = open_dataset(Input(paths=str(tmp_path)), False, Budget())
     assert sum(isinstance(record.axis.values, np.ndarray) for record in dataset.layers[0].records) < 10
     np.testing.assert_allclose(dataset.rows().values, held, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("stems", "typed"),
+    [
+        (["007", "010"], ["7", "10"]),
+        (["Mu\u0308 1", "Mu\u0308 2"], ["Mü 1", "mü\xa02"]),  # as macOS stores the accent
+        (["a", "b"], ["C:\\runs\\a.mca", "C:\\runs\\b.mca"]),
+    ],
+)
+def test_a_sheet_joins_on_names_as_typed(tmp_path, stems, typed):
+    for stem in stems:
+        (tmp_path / f"{stem}.mca").write_bytes(writers.amptek())
+    rows = ["Sample,Source,Level", f"{typed[0]},A/B,surface", f"{typed[1]},C,2"]
+    (tmp_path / "sheet.csv").write_text("\n".join(rows), encoding="utf-8")
+    assert spectra.read(tmp_path, samples=tmp_path / "sheet.csv").Source.values.tolist() == ["A/B", "C"]
+
+
+def test_a_column_of_other_numbers_is_not_taken_for_names(tmp_path):
+    for stem in ("001", "002"):
+        (tmp_path / f"{stem}.mca").write_bytes(writers.amptek())
+    (tmp_path / "sheet.csv").write_bytes(writers.lines("Sample,Vial", "x,1", "y,2"))
+    with pytest.raises(spectra.DataError, match="no column holds"):
+        spectra.read(tmp_path, samples=tmp_path / "sheet.csv")
