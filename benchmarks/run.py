@@ -4,6 +4,7 @@ Prints the tables of docs/benchmarks.md. It needs benchmarks/requirements.txt, t
 files in ../shared, and 30 GB in out/bench (or in SPECTRA_BENCH_DIR). Leave the machine otherwise idle.
 """
 
+import compileall
 import sys
 import warnings
 
@@ -11,7 +12,7 @@ import jobs
 from features import features
 from readers import readers, tables
 from threadpoolctl import threadpool_info
-from timing import WORK
+from timing import HERE, WORK
 
 SECTIONS = {
     section.__name__: section
@@ -30,6 +31,7 @@ SECTIONS = {
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # the peers'
+    compileall.compile_dir(HERE.parent / "spectra", quiet=1)  # as pip has done for the peers
     WORK.mkdir(parents=True, exist_ok=True)
     print(
         "BLAS:",

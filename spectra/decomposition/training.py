@@ -83,6 +83,8 @@ def _screened(prepared: Blocks, early: Sequence[Stage], scale: Scale | None, pca
     from spectra.decomposition.robust import Screen
 
     sample, stages = prepared.take(validation_rows(prepared)).reference_rows(), []
+    if len(sample) < 3:  # there is no majority
+        return prepared
     for stage in early:
         stages.append(stage.unfitted().fit_block(sample))
         sample = stages[-1].apply(sample)

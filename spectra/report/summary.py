@@ -98,7 +98,7 @@ def _input(results: Group) -> list[str]:
         )
     lines = [f"{line}.", *samples.attrs["notes"].splitlines()]
     if results.attrs["kind"] == "run" and reference < count:
-        lines.append(f"Fitted on {reference:,} of them; the other {count - reference:,} were judged as new samples.")
+        lines.append(f"Fitted on {reference:,} of them, and judged the other {count - reference:,} as new.")
     if "skipped_file" in samples:
         pairs = zip(samples["skipped_file"], samples["skipped_reason"], strict=True)
         lines += [
