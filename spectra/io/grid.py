@@ -26,7 +26,7 @@ NO_SAMPLE = {
     name + ending
     for name in (
         *("mean", "average", "median", "stdev", "std dev", "std. dev", "st. dev", "standard deviation", "rsd", "%rsd"),
-        *("lod", "loq", "detection limit", "method", "unit"),
+        *("stddev", "lod", "loq", "detection limit", "method", "unit"),
     )
     for ending in ("", "s", ".", ":")
 }

@@ -109,26 +109,25 @@ def _scale(root: Any, name: str, options: Input) -> tuple[str, Any] | None:
     """The channels' positions and their title: from the recipe, an attached scale, NeXus, or a neighbour's name."""
     dataset, parent = root[name], name.rpartition("/")[0]
     first, last = dataset.shape[:1], dataset.shape[-1:]
-    scales = [(title, _member(root, path)) for title, path in options.coordinates.items() if title in AXIS_NAMES]
-    if scales and scales[0][1].shape not in (first, last):
-        raise DataError(f"its {scales[0][0]} axis has the shape {scales[0][1].shape}, but there are {last[0]} channels")
     # A time along the first dimension is that of each spectrum, and so is an energy if an analyser gave the last.
-    may_lead = first != last and last[0] not in ANALYSER_SIZES
-    leading = [*scales, *((title, root.get(f"{parent}/{title}")) for title in ("energy", "channel"))]
-    if not scales and hasattr(dataset, "dims"):
-        scales += [(scale.name.rpartition("/")[2], scale) for scale in dataset.dims[len(dataset.shape) - 1].values()]
-    declared = np.atleast_1d((root[parent] if parent else root).attrs.get("axes", ""))[-1]
-    for title in (_text(declared).rpartition(":")[2], *AXIS_NAMES):
-        scales.append((title, root.get(f"{parent}/{title}") if title.strip(".") else None))
-    fitting = [
-        (title, scale)
-        for candidates, shape in [(leading if may_lead else [], first), (scales, last)]
-        for title, scale in candidates
-        if getattr(scale, "shape", None) == shape
-        and scale.dtype.kind in "iuf"
-        and "not a netCDF variable" not in _text(scale.attrs.get("NAME", ""))
+    may_lead = ("energy", "channel") if last[0] not in ANALYSER_SIZES else ()
+    if title := next((title for title in options.coordinates if title in AXIS_NAMES), ""):
+        scale = _member(root, options.coordinates[title])
+        if scale.shape != last and not (scale.shape == first and title in may_lead):
+            raise DataError(f"its {title} axis has the shape {scale.shape}, but there are {last[0]} channels")
+        return title, scale
+    declared = _text(np.atleast_1d((root[parent] if parent else root).attrs.get("axes", ""))[-1]).rpartition(":")[2]
+    attached = dataset.dims[len(dataset.shape) - 1].values() if hasattr(dataset, "dims") else ()
+    candidates = [
+        *((title, root.get(f"{parent}/{title}"), first) for title in may_lead if first != last),
+        *((scale.name.rpartition("/")[2], scale, last) for scale in attached),
+        *((title, root.get(f"{parent}/{title}"), last) for title in (declared, *AXIS_NAMES) if title.strip(".")),
     ]
-    return fitting[0] if fitting else None
+    for title, scale, shape in candidates:
+        placeholder = "not a netCDF variable" in _text(getattr(scale, "attrs", {}).get("NAME", ""))
+        if getattr(scale, "shape", None) == shape and scale.dtype.kind in "iuf" and not placeholder:
+            return title, scale
+    return None
 
 
 def _axis(title: str, scale: Any, values: StoredArray, options: Input) -> Axis:
