@@ -21,6 +21,7 @@ from spectra.preprocessing.widths import peak_width
 Found = Array  # of a run's peaks: a row each of times, widths and heights
 RUNS = 64  # that the list of peaks is drawn from
 COMMON = 0.08  # the share of runs in which a peak must be found
+STEADY_SHARE, STEADY_HEIGHT = 0.9, 100  # of the runs, and times the noise: such a peak is never clutter
 UNMISTAKABLE = 2 * DETECTION  # times the noise: such a peak is neither made by noise nor lost in it
 GROWN = 5  # times its height in the reference: a peak that is not integrated then counts as new
 
@@ -33,6 +34,7 @@ class Known(NamedTuple):
     height: Array
     reach: Array
     ceiling: Array
+    share: Array  # of the runs that have it
 
 
 class Peaks(Stage):
@@ -66,8 +68,10 @@ class Peaks(Stage):
             names = list(self.compounds)
             times, widths = self._locate(found, axis, width * axis.step, wander)
         else:
-            least = max(clutter, UNMISTAKABLE * median(trace.noise for trace in traces))
-            times, widths = known.time[known.height >= least], known.width[known.height >= least]
+            noise = median(trace.noise for trace in traces)
+            steady = (known.share >= STEADY_SHARE) & (known.height >= STEADY_HEIGHT * noise)
+            listed = steady | (known.height >= max(clutter, UNMISTAKABLE * noise))
+            times, widths = known.time[listed], known.width[listed]
             if not len(times):
                 raise DataError("peaks: no peak stands above the noise. Check the signal, or name the compounds.")
             names = time_names(times, axis.units)
@@ -170,7 +174,7 @@ def _consensus(found: list[Found], width: float, wander: float) -> Array:
         _quantiles(values, groups, sizes, share)
         for values, share in [(times, 0.5), (widths, 0.5), (heights, 0.75), (heights, 0.9)]
     )
-    summary = Known(time, usual_width, height, np.maximum(usual_width, 2 * wander), GROWN * tall)
+    summary = Known(time, usual_width, height, np.maximum(usual_width, 2 * wander), GROWN * tall, sizes / len(found))
     return np.compress(sizes >= max(COMMON * len(found), 2 if len(found) > 3 else 1), summary, axis=1)
 
 

@@ -48,6 +48,13 @@ def test_forty_peaks_with_no_parameters(points):
     assert np.median(np.abs(data / areas - 1)) < 0.005
 
 
+def test_a_spike_in_every_run_hides_no_small_peak():
+    values = traces(14, changed={2.0: 3000, 4.0: 10})[0]
+    clean = spectra.Peaks().fit_transform(labelled(values, "time"))
+    values[np.arange(14), np.searchsorted(TIME, np.linspace(0.3, 9.7, 14))] += 100
+    assert spectra.Peaks().fit_transform(labelled(values, "time")).shape == clean.shape
+
+
 def test_fused_peaks_are_split_by_a_drop():
     trace = chromatogram(TIME, {5.0: 100, 5.06: 100}, np.random.default_rng(0))
     np.testing.assert_allclose(spectra.Peaks().fit_transform(labelled([trace], "time")), [[100, 100]], rtol=0.05)
