@@ -81,7 +81,8 @@ class Classifier:
             z = z[:, : best_count(lambda train, test: nested_lda(z[train], codes[train], classes, z[test]), classes)]
         own: Latent | Simca | None = None
         if plan.method == "plsda":
-            x, indicators = z if plan.pls_on_scores else x, np.eye(classes)[codes]
+            x = z if plan.pls_on_scores else x
+            indicators = np.eye(classes)[codes]
             most = min(MOST_PLS_COMPONENTS, x.shape[1], max(len(x) // 2, 1))
             count = plan.components or best_count(
                 lambda train, test: Latent.pls(x[train], indicators[train], most).predict(x[test]).argmax(axis=2)

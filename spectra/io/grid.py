@@ -100,6 +100,11 @@ class Grid:
             name: Grid(self.header, [one[rows] for one in self.columns], self.mark) for name, rows in groups.items()
         }
 
+    def titled(self, pattern: str | re.Pattern[str]) -> list[int]:
+        """The columns whose whole title matches, in any letter case."""
+        matches = re.compile(pattern).fullmatch
+        return [column for column, title in enumerate(self.header) if matches(folded(title))]
+
     def text(self, column: int) -> Array:
         return as_text(self.columns[column])
 

@@ -49,6 +49,8 @@ def _among_several(rows: list[list[str]], top: int) -> tuple[list[str], int]:
     end = top + 1
     while end < min(len(rows) - 1, top + MOST_HEADER_LINES) and _lacks_numbers(rows[end], example):
         end += 1
+    if end == 1:  # the usual lone line, whose thousands of titles need no weighing
+        return rows[0], 1
     best = max(range(end), key=lambda line: (_likeness(rows[line], line >= top), line == top))
     captions = list(takewhile(lambda row: _is_caption(row, example), rows[best + 1 : end]))
     above = [row for row in rows[:best][-1:] if sum(map(bool, map(unit_named, row))) > 1]

@@ -21,14 +21,16 @@ FITTED = re.compile(r"(fit(ted)?|background|bkg|bg|baseline|continuum|residuals?
 
 
 def spectra_in(grid: Grid, options: Input) -> list[Record]:
-    """There are none in a table."""
+    """The spectra or traces, or no records if the grid is a table."""
     return _stacked(grid, options) or _in_columns(grid, options) or _in_rows(grid, options)
 
 
 def _stacked(grid: Grid, options: Input) -> list[Record]:
     """One run below another, each named in every row."""
+    if len(grid.header) != 3 or not any(map(AXIS_TITLE.match, grid.header)):
+        return []
     naming = [column for column, title in enumerate(grid.header) if naming_rank(title) is not None]
-    if len(grid.header) != 3 or len(naming) != 1 or not any(map(AXIS_TITLE.match, grid.header)):
+    if len(naming) != 1:
         return []
     names, others = grid.text(naming[0]), [column for column in range(3) if column not in naming]
     if not 1 < len(set(names)) <= len(grid) / FEWEST_UNTITLED_POINTS:

@@ -57,14 +57,14 @@ def open_dataset(options: Input, skip_bad: bool, budget: Budget, model: Axis | N
     """With a `model`'s axis, the samples are put on that instead of one of their own."""
     found = survey(as_strings(options.paths), options, skip_bad, budget)
     require_one_technique(found.sources)
-    wanted: Sequence[str | None] = options.signals or [None]
     if any("signal" in source.records[0].axis.coords for source in found.sources):
         parts = [_already_paired(found, options, model)]
     else:
+        wanted: Sequence[str | None] = options.signals or [None]
         targets: Sequence[Axis | None] = split_signals(model) if model is not None else [None] * len(wanted)
         parts = [_one_signal(found, options, name, target) for name, target in zip(wanted, targets, strict=True)]
-    for source in found.sources:
-        for record in source.records:
+    for layer in (part.layers[0] for part in parts):
+        for record in layer.records[layer.rows == 0]:
             record.meta = {}  # now in the labels, and not to be sent to every worker
     if options.samples:
         parts = _with_sheet(parts, options, found.notes)

@@ -17,7 +17,7 @@ VARIABLE = re.compile(r"(element|oxide|analyte|compound|metabolite|parameter|var
 VALUE = re.compile(r"(value|conc(entration|\.)?|content|result|amount|(peak[ _])?area|intensity)( *[(\[].*)?")
 MOST_CELLS_PER_VALUE = 100
 UNIT = re.compile(r"units?")
-NO_SAMPLE = re.compile(r"(rt|r\.t\.|ret.*(time|index)|ri|cas.*|m/z|formula|line|lod|loq|m?dl|detection limit)\b.*")
+PROPERTY = re.compile(r"(rt|r\.t\.|ret.*(time|index)|ri|cas.*|m/z|formula|line|lod|loq|m?dl|detection limit)\b.*")
 
 
 def with_samples_in_rows(grid: Grid, options: Input) -> Grid:
@@ -25,7 +25,7 @@ def with_samples_in_rows(grid: Grid, options: Input) -> Grid:
     named = set(map(variable_key, options.variables or [])) & set(map(variable_key, grid.header))
     if named or element_share(grid.header):
         return grid
-    variable, value = _titled(grid, VARIABLE), _titled(grid, VALUE)
+    variable, value = grid.titled(VARIABLE), grid.titled(VALUE)
     names = [
         place for place, title in enumerate(grid.header) if naming_rank(title) is not None and place not in variable
     ]
@@ -42,17 +42,12 @@ def with_samples_in_rows(grid: Grid, options: Input) -> Grid:
     return reshaped
 
 
-def _titled(grid: Grid, pattern: re.Pattern[str]) -> list[int]:
-    return [column for column, title in enumerate(grid.header) if pattern.fullmatch(folded(title))]
-
-
 def _turned(grid: Grid, variable: int) -> tuple[list[list[str]], str]:
+    apart = {variable, *grid.titled(PROPERTY)}
     samples = [
-        column
-        for column, title in enumerate(grid.header)
-        if column != variable and not NO_SAMPLE.fullmatch(folded(title)) and np.isfinite(grid.numbers(column)).any()
+        column for column in range(len(grid.header)) if column not in apart and np.isfinite(grid.numbers(column)).any()
     ]
-    rows = [[grid.header[column], *_typed(grid, column)] for column in [*_titled(grid, UNIT)[:1], *samples]]
+    rows = [[grid.header[column], *_typed(grid, column)] for column in [*grid.titled(UNIT)[:1], *samples]]
     return [["sample", *grid.text(variable)], *rows], "Took the columns as samples, since the rows are variables."
 
 
@@ -63,7 +58,7 @@ def _pivoted(grid: Grid, name: int, variable: int, value: int) -> tuple[list[lis
         spellings: dict[str, str] = {}
         cells[column] = texts(spellings.setdefault(key(cell), cell) for cell in cells[column])
     spread = {value: f" ({unit})" * bool(unit)}  # the columns that each variable gets, and the ends of their titles
-    spread |= dict.fromkeys(_titled(grid, UNIT)[:1], f"{spread[value]} unit")
+    spread |= dict.fromkeys(grid.titled(UNIT)[:1], f"{spread[value]} unit")
     spread |= {column: " error" for column, title in enumerate(grid.header) if error_of(title)}
     others = [column for column in range(len(cells)) if column != variable and column not in spread]
     count = len(set(cells[name]))

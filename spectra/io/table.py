@@ -161,11 +161,10 @@ def _features(
         if column in analytes:
             return grid.is_numeric(column) or not grid.cells(column).stray.any()
         place = name == "y" and "x" in map(folded, header)
-        bookkeeping = place or BOOKKEEPING.fullmatch(name) or naming_rank(name) is not None
-        bookkeeping = (
-            bookkeeping or _describes_another(header[column], keys) or (column == 0 and _numbers_the_rows(grid))
-        )
-        return not only_elements and not bookkeeping and _has_numbers(grid, column)
+        if only_elements or place or BOOKKEEPING.fullmatch(name) or naming_rank(name) is not None:
+            return False
+        serial = column == 0 and _numbers_the_rows(grid)
+        return not serial and not _describes_another(header[column], keys) and _has_numbers(grid, column)
 
     return list(filter(is_feature, candidates))
 

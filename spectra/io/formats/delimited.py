@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from spectra.core.block import folded, texts
+from spectra.core.block import texts
 from spectra.core.errors import DataError
 from spectra.io.axes import guess_axis, guess_technique, stated_unit, time_units
 from spectra.io.grid import Grid
@@ -33,7 +33,7 @@ def read_text(export: Export) -> list[Record]:
     return _records(grid, export.options)
 
 
-def read_sheet(export: Export) -> list[Record]:
+def read_book(export: Export) -> list[Record]:
     return _records(read_workbook(export.data, export.options), export.options)
 
 
@@ -95,7 +95,7 @@ def _peak_lists(grid: Grid) -> list[Record]:
     """Columns of retention time and area, for one run, or for several named in a further column."""
 
     def find(pattern: str) -> int | None:
-        return next((i for i, name in enumerate(grid.header) if re.fullmatch(pattern, folded(name))), None)
+        return min(grid.titled(pattern), default=None)
 
     time = find(r"((apex )?rt|r\.? ?t(ime|\.)?|ret\w*[ ._]*time|time)[ _]*([(\[]?(min|s|sec)[)\]]?)?")
     area = find(r"(peak[ _])?area( *[(\[][^%]*[)\]])?")
@@ -116,5 +116,5 @@ def _is_text(head: bytes) -> bool:
     return head.translate(None, CONTROL) == head and not re.match(rb"\s*(<[?!a-z]|%pdf|[{]\\rtf)", head)
 
 
-WORKBOOK = Format("Workbook", lambda head: False, read_sheet)  # a zip or OLE container, known by its members
+WORKBOOK = Format("Workbook", lambda head: False, read_book)  # a zip or OLE container, known by its members
 FORMAT = Format("Delimited text", _is_text, read_text)

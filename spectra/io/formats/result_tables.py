@@ -41,7 +41,8 @@ def read_panalytical(export: Export) -> list[Record]:
     summaries = texts(
         cell if str(cell).startswith(("Ave of", "SDev of")) else "" for cell in record.meta.get("Seq", ())
     )
-    record.meta |= {"summary_of_rows": summaries} if summaries.any() else {}
+    if summaries.any():
+        record.meta["summary_of_rows"] = summaries
     return [record]
 
 

@@ -29,7 +29,8 @@ def _run(sections: list[tuple[str, bytes]], separator: bytes, *, alone: bool) ->
     about = Header.parse(sections[0][1] + dict(sections).get("Sample Information", b""), separator)
     name = PureWindowsPath(about.text(b"datafilename")).stem
     meta = {"sample_name": about.text(b"samplename"), "date": timestamp(about.text(b"acquired", b"analyzed"))}
-    meta |= {} if alone else {"sample": name}
+    if not alone:
+        meta["sample"] = name
     records = []
     for title, body in sections:
         if found := re.fullmatch(r"(?:LC )?Chromatogram ?\((.*)\)", title, re.I):
