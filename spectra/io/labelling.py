@@ -134,7 +134,8 @@ def join_sheet(coords: Mapping[str, Array], sheet: Grid, path: str) -> tuple[dic
     known = exact.union(aliases[-1]) - {""}
 
     def keys(place: int) -> list[str]:
-        return [folded(cell.rpartition("\\")[2]) for cell in sheet.text(place)]  # of a Windows path, the file
+        names = map(folded, sheet.text(place))
+        return [name if name in exact else name.rpartition("\\")[2] for name in names]  # of a Windows path, the file
 
     def fit(place: int) -> tuple[int, bool]:
         titled = naming_rank(sheet.header[place]) is not None

@@ -17,7 +17,11 @@ VARIABLE = re.compile(r"(element|oxide|analyte|compound|metabolite|parameter|var
 VALUE = re.compile(r"(value|conc(entration|\.)?|content|result|amount|(peak[ _])?area|intensity)( *[(\[].*)?")
 MOST_CELLS_PER_VALUE = 100
 UNIT = re.compile(r"units?")
-PROPERTY = re.compile(r"(rt|r\.t\.|ret.*(time|index)|ri|cas.*|m/z|formula|line|lod|loq|m?dl|detection limit)\b.*")
+# Columns that describe the variables. Short titles take only known endings, since "RI-1" and "Line 2" are samples.
+PROPERTY = re.compile(
+    r"(r\.t|ret.*(time|index)|m/z|lod|loq|mdl|detection limit)\b.*|(rt|ri|cas|formula|line|dl)[ ._#/-]*"
+    r"([(\[].*|min|s|sec|pp[mb]|%|\wg/\w+|no|nr|number|rn|(calc|exp|lit|obs|ref|theo)[a-z]*)?\.?"
+)
 
 
 def with_samples_in_rows(grid: Grid, options: Input) -> Grid:
@@ -43,12 +47,16 @@ def with_samples_in_rows(grid: Grid, options: Input) -> Grid:
 
 
 def _turned(grid: Grid, variable: int) -> tuple[list[list[str]], str]:
-    apart = {variable, *grid.titled(PROPERTY)}
+    properties = grid.titled(PROPERTY)
+    apart = {variable, *properties}
     samples = [
         column for column in range(len(grid.header)) if column not in apart and np.isfinite(grid.numbers(column)).any()
     ]
     rows = [[grid.header[column], *_typed(grid, column)] for column in [*grid.titled(UNIT)[:1], *samples]]
-    return [["sample", *grid.text(variable)], *rows], "Took the columns as samples, since the rows are variables."
+    note = "Took the columns as samples, since the rows are variables."
+    if lost := [grid.header[column] for column in properties if column != variable]:
+        note += f" Left out {listing(lost)}."
+    return [["sample", *grid.text(variable)], *rows], note
 
 
 def _pivoted(grid: Grid, name: int, variable: int, value: int) -> tuple[list[list[str]], str]:

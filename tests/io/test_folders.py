@@ -161,6 +161,13 @@ def test_a_sheet_joins_on_names_as_typed(tmp_path, stems, typed):
     assert spectra.read(tmp_path, samples=tmp_path / "sheet.csv").Source.values.tolist() == ["A/B", "C"]
 
 
+def test_a_name_with_a_backslash_is_no_path(tmp_path):
+    (tmp_path / "a.csv").write_bytes(writers.lines("Sample,Fe,Rb", r"A\1,5.5,6", r"B\1,7.5,8"))
+    (tmp_path / "sheet.csv").write_bytes(writers.lines("Sample,Source", r"B\1,Chivay", r"A\1,Alca"))
+    data = spectra.read(tmp_path / "a.csv", samples=tmp_path / "sheet.csv")
+    assert data.Source.values.tolist() == ["Alca", "Chivay"]
+
+
 def test_a_column_of_other_numbers_is_not_taken_for_names(tmp_path):
     for stem in ("001", "002"):
         (tmp_path / f"{stem}.mca").write_bytes(writers.amptek())

@@ -64,6 +64,14 @@ def test_samples_in_columns(read, corner):
     assert set(data.unit.values) == {"ppm"} and "columns as samples" in data.notes
 
 
+def test_a_sample_may_be_named_like_a_property_of_the_variables(read):
+    names = ["Castillo", "Cask 3", "RI-1", "Line 2", "DL 7", "Formula A"]
+    properties = dict.fromkeys(["RT (min)", "RI calc.", "CAS No.", "Retention index", "LOD ppm", "DL"], 0.5)
+    data = read(TABLE.set_axis(names).T.assign(**properties), index_label="Element")
+    assert data.sample.values.tolist() == names
+    assert "Left out RT (min), RI calc." in data.notes
+
+
 def test_compounds_in_rows(read):
     data = read(
         pd.DataFrame({"Compound": ["ethanol", "acid"], "RT": [1.5, 2.5], "a": [3.5, 4], "b": [5, 6]}), index=False
