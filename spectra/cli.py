@@ -19,7 +19,7 @@ from spectra.pipeline.defaults import default_text
 
 if TYPE_CHECKING:
     from spectra.core.group import Group
-    from spectra.io.dataset import Dataset
+    from spectra.io.combine.samples import Dataset
     from spectra.pipeline.job import Job
     from spectra.pipeline.recipe import Recipe
 
@@ -168,8 +168,8 @@ def report(
     image_format: Annotated[ImageFormat, Option("--format", help="Of those figures.")] = ImageFormat.svg,
 ) -> None:  # fmt: skip
     """Write the HTML report of a results file."""
-    from spectra.io.store import read_results
-    from spectra.report import page
+    from spectra.io.results import read_results
+    from spectra.report.html import page
 
     tree = read_results(results)
     print(f"Report: {page.write_report(tree, output or results.with_suffix('.html'), force=force)}")
@@ -248,7 +248,7 @@ def _finish(results: "Group", job: "Job", no_report: bool) -> None:
     print(f"Results: {job.output}", flush=True)
     if not no_report:
         try:
-            from spectra.report.page import write_report
+            from spectra.report.html.page import write_report
 
             print(f"Report:  {write_report(results, job.output.with_suffix('.html'), force=job.force)}")
         except Exception as error:  # the results are safe, and `spectra report` can try again

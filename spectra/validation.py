@@ -8,7 +8,8 @@ import numpy as np
 from pydantic import Field
 
 from spectra.core import tasks
-from spectra.core.block import Array, Block, as_text
+from spectra.core.arrays import Array, as_text
+from spectra.core.block import Block
 from spectra.core.errors import DataError
 from spectra.preprocessing.stage import Stage
 

@@ -5,9 +5,9 @@ from spectra.core.estimator import Registry
 ANALYSES = Registry(
     __name__,
     "analysis",
-    classify="classify.Classify",
+    classify="classify.classify.Classify",
     regress="regress.Regress",
-    factor="factor.Factor",
+    factor="factor.factor.Factor",
     cluster="cluster.Cluster",
     mds="mds.MDS",
     correspondence="correspondence.Correspondence",

@@ -8,7 +8,9 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 from pydantic import Field
 
-from spectra.core.block import Array, Axis, Block, as_text, column, folded, texts
+from spectra.core.arrays import Array, as_text, column, folded, texts
+from spectra.core.axis import Axis
+from spectra.core.block import Block
 from spectra.core.errors import DataError, UsageError, suggestion
 from spectra.core.estimator import Estimator
 from spectra.core.group import Group

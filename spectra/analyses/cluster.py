@@ -8,10 +8,10 @@ from pydantic import Field
 
 from spectra.analyses import grouping
 from spectra.analyses.analysis import Analysis, Study, classes_of, pack, require_at_most, unpack
-from spectra.analyses.class_models import class_means
+from spectra.analyses.classify.class_models import class_means
 from spectra.analyses.distances import Metric, distance_table, distances, in_space, squared_distances
 from spectra.analyses.gaps import Filler, without_gaps
-from spectra.core.block import EVERYTHING, Array, Selection
+from spectra.core.arrays import EVERYTHING, Array, Selection
 from spectra.core.errors import DataError, UsageError, counted, listing
 from spectra.core.group import Group
 

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import special
 
 from spectra.analyses.analysis import Analysis, Study, classes_of
-from spectra.analyses.class_models import class_means
+from spectra.analyses.classify.class_models import class_means
 from spectra.analyses.gaps import Filler
-from spectra.core.block import Array, as_text, folded, texts
+from spectra.core.arrays import Array, as_text, folded, texts
 from spectra.core.blocks import Blocks
 from spectra.core.errors import DataError, UsageError, counted, listing, p_value, suggestion
 from spectra.core.group import Group

@@ -8,10 +8,12 @@ from pydantic import Field, PositiveInt
 from scipy import special
 
 from spectra.analyses.analysis import Analysis, Study, classes_of
-from spectra.core.block import Array, Axis, Block, as_text, folded, texts
+from spectra.core.arrays import Array, as_text, folded, texts
+from spectra.core.axis import Axis
+from spectra.core.block import Block
 from spectra.core.errors import DataError, UsageError, listing, p_value
 from spectra.core.group import Group
-from spectra.decomposition.exact import positive_largest
+from spectra.decomposition.solvers.exact import positive_largest
 
 MOST_CATEGORIES = 50  # in one column; with more, it holds names or measurements
 MOST_CELLS = 50_000_000

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from spectra.analyses.analysis import Study
-from spectra.core.block import Array
+from spectra.core.arrays import Array
 from spectra.core.errors import DataError
 
 Metric = Literal["euclidean", "minkowski", "manhattan", "cosine"]

@@ -4,8 +4,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from spectra.core.block import Array, Block
-from spectra.decomposition.exact import observed_mean
+from spectra.core.arrays import Array
+from spectra.core.block import Block
+from spectra.decomposition.solvers.exact import observed_mean
 
 WIDEST = 500
 SHRINKAGE = 0.02

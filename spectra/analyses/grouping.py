@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spectra.core.block import Array
+from spectra.core.arrays import Array
 from spectra.core.kernel import kernel
 
 TILE = 256  # points that stay in cache while every centre is tried

@@ -11,11 +11,12 @@ from scipy.spatial.distance import pdist, squareform
 from spectra.analyses.analysis import Analysis, Study, require_at_most
 from spectra.analyses.distances import Metric, distances, in_space
 from spectra.analyses.gaps import without_gaps
-from spectra.core.block import Array, Block, as_text, folded
+from spectra.core.arrays import Array, as_text, folded
+from spectra.core.block import Block
 from spectra.core.errors import DataError, UsageError
 from spectra.core.group import Group
 from spectra.core.tasks import one_blas_thread
-from spectra.decomposition.exact import positive_largest
+from spectra.decomposition.solvers.exact import positive_largest
 
 MOST_SAMPLES = {"classical": 5000, "nonmetric": 2000}
 MOST_STRESS_PAIRS = 200_000

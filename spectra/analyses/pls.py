@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from spectra.core.block import Array
+from spectra.core.arrays import Array
 
 
 class Latent(NamedTuple):

@@ -10,7 +10,7 @@ from pydantic import PositiveInt
 from spectra.analyses.analysis import Analysis, Study, pack, unpack
 from spectra.analyses.gaps import Filler
 from spectra.analyses.pls import Latent
-from spectra.core.block import Array, column
+from spectra.core.arrays import Array, column
 from spectra.core.errors import DataError, UsageError, counted, listing
 from spectra.core.group import Group
 from spectra.decomposition.pca import leading

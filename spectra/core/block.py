@@ -1,75 +1,14 @@
 """The unit of work: whole spectra, with their axis and labels."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Self
-from unicodedata import normalize
 
 import numpy as np
-import numpy.typing as npt
 
-from spectra.core.errors import DataError, UsageError, listing, suggestion
-
-Array = npt.NDArray[Any]
-Selection = Array | slice
-EVERYTHING = slice(None)
-
-
-@dataclass(frozen=True, eq=False)
-class Axis:
-    """The second dimension: `energy`, `time`, `channel`, `variable`, or `column` for a bare array."""
-
-    name: str
-    values: Array
-    units: str = ""
-    coords: Mapping[str, Array] = field(default_factory=dict)
-
-    @classmethod
-    def of_variables(cls, names: Sequence[str] | Array, **coords: Array) -> Self:
-        return cls("variable", texts(names), coords=coords)
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def __getitem__(self, selection: Selection) -> Self:
-        coords = {name: values[selection] for name, values in self.coords.items()}
-        return replace(self, values=self.values[selection], coords=coords)
-
-    @property
-    def is_table(self) -> bool:
-        return self.name == "variable"
-
-    @property
-    def is_spectral(self) -> bool:
-        return self.name in ("energy", "time", "channel")
-
-    @cached_property
-    def step(self) -> float:
-        return float(self.values[-1] - self.values[0]) / max(len(self) - 1, 1)
-
-    @property
-    def extent(self) -> str:
-        return f"{self.values[0]:.4g} to {self.values[-1]:.4g} {self.units}".rstrip()
-
-    def same_as(self, other: "Axis") -> bool:
-        if self is other:
-            return True
-        if self.name != other.name or len(self) != len(other):
-            return False
-        return not len(self) or bool(self.values[-1] == other.values[-1] and np.array_equal(self.values, other.values))
-
-    def between(self, low: float | None, high: float | None) -> slice:
-        """The positions from `low` to `high`, both included."""
-        slack = 1e-6 * self.step  # so that rounding in the calibration cannot drop a bound
-        start = 0 if low is None else int(np.searchsorted(self.values, low - slack))
-        stop = len(self) if high is None else int(np.searchsorted(self.values, high + slack))
-        if stop <= start:
-            raise DataError(
-                f"No channel lies between {low} and {high}: the {self.name} axis runs from {self.extent}. "
-                "Give limits in the axis's units."
-            )
-        return slice(start, stop)
+from spectra.core.arrays import Array, Selection
+from spectra.core.axis import Axis
+from spectra.core.errors import DataError, listing
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,30 +117,3 @@ class Block:
                 f"Missing or infinite values in {self.describe_rows(rows)}. "
                 "Mend or exclude them, or pass --skip-bad to leave them out."
             )
-
-
-def texts(values: Any) -> Array:
-    """An array of Python strings, the one form that text takes."""
-    return np.array([str(value) for value in values], object)
-
-
-def as_text(values: Array) -> Array:
-    """A column as the user would type it, with "" where it is empty."""
-    if values.dtype.kind == "f":
-        return texts("" if np.isnan(value) else f"{value:.15g}" for value in values)
-    return values if values.dtype == object else texts(values)
-
-
-def folded(name: object) -> str:
-    """The form in which names are compared: letter case, outer spaces and the way accents are stored do not count."""
-    return normalize("NFKC", str(name)).strip().casefold()
-
-
-def column(coords: Mapping[str, Array], name: str) -> Array:
-    """A per-sample column by name. "sample" gives the names as the files had them, repeats included."""
-    if name == "sample" and "given_name" in coords:
-        return coords["given_name"]
-    for key in (name, *(key for key in coords if folded(key) == folded(name))):
-        if key in coords:
-            return coords[key]
-    raise UsageError(f"There is no column '{name}' in the data or the sample sheet. {suggestion(name, coords)}")

@@ -9,7 +9,8 @@ from typing import Any, Protocol, Self, TypeVar
 import numpy as np
 
 from spectra.core import tasks
-from spectra.core.block import EVERYTHING, Array, Block, Selection
+from spectra.core.arrays import EVERYTHING, Array, Selection
+from spectra.core.block import Block
 
 Result = TypeVar("Result")
 Step = Callable[[Block], Block]

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from spectra.core.block import Array, Axis, texts
+from spectra.core.arrays import Array, texts
+from spectra.core.axis import Axis
 
 if TYPE_CHECKING:
     import xarray as xr

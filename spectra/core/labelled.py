@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from spectra.core import tasks
-from spectra.core.block import Array, Axis, Block, texts
+from spectra.core.arrays import Array, texts
+from spectra.core.axis import Axis
+from spectra.core.block import Block
 from spectra.core.blocks import BLOCK_CELLS, Blocks, unchanged
 from spectra.core.errors import DataError, listing
 

@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from spectra.core.block import Array, Block
+from spectra.core.arrays import Array
+from spectra.core.block import Block
 from spectra.core.blocks import slices
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spectra.core.block import Array
+from spectra.core.arrays import Array
 from spectra.core.errors import listing
 
 

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from spectra.core.block import Array, Axis, Block
+from spectra.core.arrays import Array
+from spectra.core.axis import Axis
+from spectra.core.block import Block
 from spectra.core.blocks import through
-from spectra.core.elements import name_line
+from spectra.core.xray import name_line
 from spectra.decomposition.pca import PCA
 from spectra.preprocessing.stage import Stage
 

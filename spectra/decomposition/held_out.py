@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectra.core.block import Array, Block
-from spectra.decomposition.exact import observed_mean, project_with_gaps
+from spectra.core.arrays import Array
+from spectra.core.block import Block
 from spectra.decomposition.pca import leading
+from spectra.decomposition.solvers.exact import observed_mean, project_with_gaps
 from spectra.preprocessing.stage import Stage
 from spectra.validation import Fold, cross_validate, folds, in_row_order
 

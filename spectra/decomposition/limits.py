@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from spectra.core.block import Array
+from spectra.core.arrays import Array
 
 CONFIDENCE = np.array([0.95, 0.99])
 GROSS = 7  # robust standard deviations

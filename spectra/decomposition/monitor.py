@@ -7,7 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from spectra.core.block import Array, Block, texts
+from spectra.core.arrays import Array, texts
+from spectra.core.block import Block
 from spectra.core.blocks import Blocks
 from spectra.core.group import Group
 from spectra.core.labelled import to_blocks

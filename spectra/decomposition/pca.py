@@ -7,14 +7,16 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from spectra.core import tasks
-from spectra.core.block import Array, Axis, Block
+from spectra.core.arrays import Array
+from spectra.core.axis import Axis
+from spectra.core.block import Block
 from spectra.core.blocks import Blocks, slices
 from spectra.core.errors import DataError, UsageError, counted
 from spectra.core.estimator import Estimator
 from spectra.core.group import Group
 from spectra.core.labelled import like, matched, to_blocks
 from spectra.core.moments import Moments
-from spectra.decomposition import exact, krylov
+from spectra.decomposition.solvers import exact, krylov
 from spectra.preprocessing.stage import Stage
 
 EXACT_CELLS = 2**24 + 2**23

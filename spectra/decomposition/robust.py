@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from spectra.core.block import Array
-from spectra.decomposition.exact import t2_and_q
+from spectra.core.arrays import Array
 from spectra.decomposition.pca import leading
+from spectra.decomposition.solvers.exact import t2_and_q
 
 CLEAN_SHARE = 0.75
 DIRECTIONS = 250

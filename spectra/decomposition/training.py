@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectra.core.block import Array, Block, column
+from spectra.core.arrays import Array, column
+from spectra.core.block import Block
 from spectra.core.blocks import BLOCK_CELLS, Blocks, through
 from spectra.core.moments import Moments
 from spectra.decomposition.held_out import HeldOut, hold_out

@@ -4,7 +4,8 @@ import re
 
 import numpy as np
 
-from spectra.core.block import Array, Axis
+from spectra.core.arrays import Array
+from spectra.core.axis import Axis
 from spectra.io.options import Input
 from spectra.io.record import TECHNIQUES, Record, listed_axis
 

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from spectra.core.block import Array, Axis, texts
+from spectra.core.arrays import Array, texts
+from spectra.core.axis import Axis
 from spectra.core.errors import DataError
 from spectra.io.options import Input
 

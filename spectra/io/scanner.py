@@ -5,7 +5,7 @@ A text must end with a line break, so that looking ahead needs no test of bounds
 
 import numpy as np
 
-from spectra.core.block import Array
+from spectra.core.arrays import Array
 from spectra.core.kernel import inlined, kernel
 
 POWERS = np.array([float(f"1e{power}") for power in range(309)])

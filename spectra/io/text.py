@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from spectra.core.block import Array
+from spectra.core.arrays import Array
 from spectra.core.errors import DataError
 
 # Lab files are mostly ASCII, and offering more code pages lets them win by chance: "µV" reads as Chinese.

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from spectra.core.group import Group
 from spectra.core.labelled import to_data_array
 from spectra.core.memory import Budget
-from spectra.io.reading import Paths, as_strings
-from spectra.io.store import read_results
+from spectra.io.read import Paths, as_strings
+from spectra.io.results import read_results
 from spectra.pipeline import apply as applying
 from spectra.pipeline import run as running
 from spectra.pipeline.job import Job
@@ -93,7 +93,7 @@ def _path(file: File | None) -> Path | None:
 
 def _finish(results: Group, job: Job, report: bool) -> "xr.DataTree":
     if report and job.output:
-        from spectra.report.page import write_report
+        from spectra.report.html.page import write_report
 
         write_report(results, job.output.with_suffix(".html"), force=job.force)
     tree = results.to_tree()

@@ -8,15 +8,15 @@ from typing import Self
 
 import numpy as np
 
-from spectra.core.block import as_text, folded, texts
+from spectra.core.arrays import as_text, folded, texts
 from spectra.core.blocks import Blocks
 from spectra.core.errors import DataError, UsageError
 from spectra.core.group import Group
 from spectra.decomposition.monitor import Monitor
-from spectra.io.dataset import Dataset
-from spectra.io.merging import LEVELS
-from spectra.io.reading import unit_key
-from spectra.io.store import read_results
+from spectra.io.combine.samples import Dataset
+from spectra.io.combine.variables import LEVELS
+from spectra.io.read import unit_key
+from spectra.io.results import read_results
 from spectra.pipeline import chain
 from spectra.pipeline.job import Job, root_group, samples_group, table_group
 from spectra.pipeline.recipe import Recipe

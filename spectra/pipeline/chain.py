@@ -5,15 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from spectra.core.block import Axis, Block
+from spectra.core.axis import Axis
+from spectra.core.block import Block
 from spectra.core.blocks import Blocks
 from spectra.core.group import Group
-from spectra.io.dataset import Dataset
-from spectra.io.merging import levels
+from spectra.io.combine.samples import Dataset
+from spectra.io.combine.variables import levels
 from spectra.pipeline.defaults import default_text
 from spectra.pipeline.recipe import Recipe
 from spectra.preprocessing import STAGES
-from spectra.preprocessing.signals import BlockWeight, PerSignal
+from spectra.preprocessing.per_signal import BlockWeight, PerSignal
 from spectra.preprocessing.stage import Stage
 from spectra.preprocessing.tidy import Tidy
 

@@ -9,7 +9,7 @@ import spectra
 from spectra.core import tasks
 from spectra.core.errors import DataError, UsageError, listing
 from spectra.core.memory import Budget
-from spectra.io.finding import find_sources
+from spectra.io.discovery.paths import find_sources
 
 CONNECT_SECONDS = 5
 WORKER_WAIT_SECONDS = 20

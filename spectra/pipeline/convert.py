@@ -9,8 +9,8 @@ from spectra.core.errors import UsageError, counted
 from spectra.core.group import Group
 from spectra.decomposition.pca import PCA
 from spectra.decomposition.training import train
-from spectra.io.dataset import Dataset
-from spectra.io.writing import write_array
+from spectra.io.combine.samples import Dataset
+from spectra.io.convert import write_array
 from spectra.pipeline import chain
 from spectra.pipeline.job import Job
 from spectra.pipeline.run import stages_for

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from spectra.core.errors import counted, listing
 from spectra.core.memory import Budget
+from spectra.io.combine.signals import signal_names
+from spectra.io.discovery.inventory import take_inventory
 from spectra.io.options import Input
 from spectra.io.record import Record
-from spectra.io.signals import signal_names
-from spectra.io.store import is_results, read_results
-from spectra.io.survey import survey
+from spectra.io.results import is_results, read_results
 from spectra.report.summary import summary_text
 
 
@@ -20,7 +20,7 @@ def describe(paths: Sequence[str], options: Input) -> str:
             f"{paths[0]}: results of `spectra {results.attrs['kind']}`, "
             f"with the groups {listing(results.children, 30)}.\n{summary_text(results)}"
         )
-    found = survey(paths, options, True, Budget(), with_reports=True)
+    found = take_inventory(paths, options, True, Budget(), with_reports=True)
     formats = Counter(source.format for source in found.sources)
     lines = [f"{counted(count, 'file')} of {name}" for name, count in formats.items()]
     for position, name in enumerate(signal_names(found.sources)):

@@ -8,13 +8,16 @@ from pathlib import Path
 import numpy as np
 
 import spectra
-from spectra.core.block import Axis, Block, texts
+from spectra.core.arrays import texts
+from spectra.core.axis import Axis
+from spectra.core.block import Block
 from spectra.core.errors import UsageError
 from spectra.core.group import Group
 from spectra.core.memory import Budget
-from spectra.io.dataset import Dataset
-from spectra.io.reading import as_strings, open_dataset
-from spectra.io.store import FORMAT_VERSION, new_file, require_writable, write_group
+from spectra.io.combine.samples import Dataset
+from spectra.io.files import require_writable
+from spectra.io.read import as_strings, open_dataset
+from spectra.io.results import FORMAT_VERSION, new_file, write_group
 from spectra.pipeline.cluster import check_workers
 from spectra.pipeline.recipe import Recipe
 

@@ -13,7 +13,7 @@ from spectra.core.errors import DataError, UsageError, suggestion
 from spectra.core.estimator import Registry
 from spectra.decomposition.pca import PCA
 from spectra.io.options import Input
-from spectra.io.reading import as_strings
+from spectra.io.read import as_strings
 from spectra.io.text import decode
 from spectra.preprocessing import STAGES
 from spectra.preprocessing.stage import Stage

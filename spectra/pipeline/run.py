@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from spectra.analyses.analysis import Study
-from spectra.core.block import Block, column
+from spectra.core.arrays import column
+from spectra.core.block import Block
 from spectra.core.blocks import Blocks, through
 from spectra.core.errors import DataError
 from spectra.core.group import Group
 from spectra.decomposition.monitor import Monitor
-from spectra.io.dataset import Dataset
+from spectra.io.combine.samples import Dataset
 from spectra.pipeline import chain
 from spectra.pipeline.job import Job, root_group, samples_group, table_group
 from spectra.pipeline.recipe import Recipe

@@ -15,12 +15,13 @@ import numpy as np
 
 import spectra
 from spectra.core import tasks
-from spectra.core.block import EVERYTHING, Block, Selection
+from spectra.core.arrays import EVERYTHING, Selection
+from spectra.core.block import Block
 from spectra.core.blocks import Blocks, Step, through
 from spectra.core.errors import DataError, UsageError
 from spectra.core.memory import Budget
 from spectra.core.moments import Moments
-from spectra.io.dataset import Dataset
+from spectra.io.combine.samples import Dataset
 
 WORKER_SHARE = 0.45  # of a remote worker's memory; Dask starts to spill at 0.6
 CHANGES = {

@@ -55,7 +55,7 @@ def _fluorescence(block: Block) -> slice:
 
 
 def _solvent_end(block: Block) -> int:
-    from spectra.preprocessing.integration import Trace
+    from spectra.preprocessing.gc.detection import Trace
     from spectra.preprocessing.widths import peak_width
 
     envelope = block.values.max(axis=0)  # covers the front's drift from run to run

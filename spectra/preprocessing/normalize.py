@@ -5,11 +5,13 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from spectra.core.block import Array, Axis, Block, column, folded, texts
-from spectra.core.elements import TUBES, line_energy
+from spectra.core.arrays import Array, column, folded, texts
+from spectra.core.axis import Axis
+from spectra.core.block import Block
 from spectra.core.errors import DataError, UsageError, suggestion
 from spectra.core.group import Group
-from spectra.io.columns import element_of, variable_key
+from spectra.core.xray import TUBES, line_energy
+from spectra.io.tables.roles import element_of, variable_key
 from spectra.preprocessing.stage import Stage
 from spectra.preprocessing.widths import floor
 

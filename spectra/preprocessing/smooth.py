@@ -5,7 +5,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.polynomial import legendre
 from pydantic import Field, NonNegativeInt
 
-from spectra.core.block import Array, Axis, Block
+from spectra.core.arrays import Array
+from spectra.core.axis import Axis
+from spectra.core.block import Block
 from spectra.core.errors import DataError, UsageError
 from spectra.core.group import Group
 from spectra.preprocessing.stage import Stage

@@ -4,7 +4,8 @@ from typing import Any, ClassVar, Self
 
 from pydantic import PrivateAttr
 
-from spectra.core.block import Axis, Block
+from spectra.core.axis import Axis
+from spectra.core.block import Block
 from spectra.core.blocks import Blocks
 from spectra.core.errors import DataError, UsageError
 from spectra.core.estimator import Estimator

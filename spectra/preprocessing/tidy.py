@@ -7,7 +7,7 @@ import numpy as np
 from spectra.core.block import Block
 from spectra.core.errors import counted, listing
 from spectra.core.group import Group
-from spectra.io.columns import REMAINDERS, element_of
+from spectra.io.tables.roles import REMAINDERS, element_of
 from spectra.preprocessing.stage import Stage
 from spectra.preprocessing.transform import half_smallest
 

@@ -4,7 +4,8 @@ from typing import Literal
 
 import numpy as np
 
-from spectra.core.block import Array, Block
+from spectra.core.arrays import Array
+from spectra.core.block import Block
 from spectra.core.group import Group
 from spectra.preprocessing.stage import Stage
 

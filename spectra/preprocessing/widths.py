@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from spectra.core.block import Array, Block
+from spectra.core.arrays import Array
+from spectra.core.block import Block
 
 SPECTRA = 6
 PEAKS = 10

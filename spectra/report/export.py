@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from spectra.core.block import as_text, texts
+from spectra.core.arrays import as_text, texts
 from spectra.core.errors import UsageError
-from spectra.io.finding import EXPORT_MARK
-from spectra.io.store import replacing, require_writable
-from spectra.io.workbook import EXPORT_SHEET
-from spectra.io.writing import inert, spelt
+from spectra.io.convert import inert, spelt
+from spectra.io.discovery.paths import EXPORT_MARK
+from spectra.io.files import replacing, require_writable
+from spectra.io.tables.excel import EXPORT_SHEET
 from spectra.report.methods import portable_recipe
 from spectra.report.summary import summary_text
 from spectra.report.tables import Table, all_tables, as_group

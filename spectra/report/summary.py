@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectra.core.block import Array
+from spectra.core.arrays import Array
 from spectra.core.errors import counted, listing
 from spectra.core.group import Group
 

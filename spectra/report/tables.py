@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from spectra.analyses.analysis import classes_of
-from spectra.core.block import Array, column
+from spectra.core.arrays import Array, column
 from spectra.core.group import Group
-from spectra.io.store import read_results
+from spectra.io.results import read_results
 from spectra.report.summary import analyses_of, summary_text
 
 Table = dict[str, Array]

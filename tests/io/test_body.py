@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spectra import DataError
-from spectra.io import body
-from spectra.io.body import read_columns
+from spectra.io.tables import splitting
+from spectra.io.tables.splitting import read_columns
 
 CELLS = st.text('ab1.,;\t"\n\r é-e', max_size=6)
 ROWS = st.lists(st.tuples(CELLS, st.integers(-(10**15), 10**15), CELLS), min_size=1, max_size=12)
@@ -19,7 +19,7 @@ def test_what_the_csv_module_writes_is_read_back_in_parts_of_any_size(rows, sepa
     text = StringIO()
     csv.writer(text, delimiter=separator, quoting=quoting).writerows(rows)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(body, "PART_BYTES", size)
+        patch.setattr(splitting, "PART_BYTES", size)
         columns = read_columns(text.getvalue().encode(), 0, separator, ".", [True, False, True])
     assert list(zip(*columns, strict=True)) == [(a.strip(), b, c.strip()) for a, b, c in rows]
 

@@ -4,12 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import spectra
-from spectra.core.block import Axis
+from spectra.core.axis import Axis
 from spectra.core.memory import Budget
+from spectra.io.combine.common_axis import regrid
 from spectra.io.options import Input
-from spectra.io.reading import open_dataset
+from spectra.io.read import open_dataset
 from spectra.io.record import linear_axis
-from spectra.io.regrid import regrid
 from tests.io import writers
 from tests.io.writers import COUNTS, RAW
 

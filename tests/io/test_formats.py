@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import spectra
-from spectra.io import packing
-from spectra.io.formats import jcamp
+from spectra.io import archives
+from spectra.io.formats.gc import jcamp
 from spectra.io.text import decode, numbers, timestamp
 from tests.io import writers
 from tests.io.writers import COUNTS, EVERY, GAIN, LIVE, MINUTES, OFFSET, RAW, SPECTRA, TABLES, TRACES
@@ -184,7 +184,7 @@ def test_saved_another_way(read, name, change):
 
 
 def test_a_decompression_bomb_is_refused(read, monkeypatch):
-    monkeypatch.setattr(packing, "MOST_UNPACKED", 2**25)
+    monkeypatch.setattr(archives, "MOST_UNPACKED", 2**25)
     with pytest.raises(spectra.DataError, match="limit"):
         read("a.csv.gz", gzip.compress(b"1,2\n" * 2**24, 1))
 

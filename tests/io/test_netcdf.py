@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.io import netcdf_file
 
-from spectra.io.formats.netcdf import NetCDF
+from spectra.io.formats.gc.netcdf import NetCDF
 
 SHAPES = [("three",), ("three", "five"), ("open",), ("open", "five")]
 

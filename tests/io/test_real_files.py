@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import spectra
+from spectra.io.discovery.source import read_source
 from spectra.io.options import Input
-from spectra.io.source import read_source
 from tests.conftest import SHARED
 
 ENTRIES = [

@@ -10,7 +10,7 @@ import xarray as xr
 import yaml
 
 import spectra
-from spectra.report import page
+from spectra.report.html import page
 from tests import simulated
 from tests.conftest import ROOT
 from tests.io import writers

@@ -5,7 +5,7 @@ import xraydb
 
 import spectra
 from data.simulate import bell, fluorescence, write_mca
-from spectra.core.elements import line_energy, name_line
+from spectra.core.xray import line_energy, name_line
 from tests.simulated import labelled
 
 ENERGY = np.arange(2048) * 0.015

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 
 import spectra
 from data.simulate import fluorescence
-from spectra.core.grid import rebin
+from spectra.core.rebin import rebin
 from spectra.preprocessing import STAGES
 from tests import simulated
 from tests.simulated import ENERGY, labelled

@@ -1,29 +1,31 @@
 """The registry. A file goes to the first format whose `matches` accepts its first bytes."""
 
-from spectra.io.formats import (
+from spectra.io.formats import delimited
+from spectra.io.formats.arrays import hdf5
+from spectra.io.formats.gc import (
     agilent,
     agilent_reports,
     agilent_text,
-    amptek,
     andi,
-    arrays,
+    chromeleon,
+    ezchrom,
+    jcamp,
+    mzml,
+    peak_lists,
+    shimadzu,
+)
+from spectra.io.formats.xrf import (
+    amptek,
     bruker_csv,
     bruker_pdz,
     bruker_spx,
-    chromeleon,
-    delimited,
     emsa,
-    ezchrom,
     gsecars,
     itrax,
-    jcamp,
-    mzml,
     olympus,
     panalytical,
-    peak_lists,
     qxas,
     result_tables,
-    shimadzu,
 )
 
 FORMATS = [
@@ -39,7 +41,7 @@ FORMATS = [
     panalytical.FORMAT,
     gsecars.FORMAT,
     andi.FORMAT,
-    arrays.HDF5,
+    hdf5.HDF5,
     agilent_text.FORMAT,
     *agilent_reports.FORMATS,
     shimadzu.FORMAT,

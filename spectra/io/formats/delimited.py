@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from spectra.core.block import texts
+from spectra.core.arrays import texts
 from spectra.core.errors import DataError
 from spectra.io.axes import guess_axis, guess_technique, stated_unit, time_units
-from spectra.io.grid import Grid
-from spectra.io.layouts import spectra_in
 from spectra.io.options import Input
 from spectra.io.record import Export, Format, NotData, Record, TableError, peak_list
-from spectra.io.reshaping import with_samples_in_rows
-from spectra.io.table import plain_table, sample_coords
+from spectra.io.tables.excel import read_workbook
+from spectra.io.tables.grid import Grid
+from spectra.io.tables.measurements import plain_table, sample_coords
+from spectra.io.tables.orientation import with_samples_in_rows
+from spectra.io.tables.spectra import spectra_in
 from spectra.io.text import as_utf8, decode, scan
-from spectra.io.workbook import read_workbook
 
 FIRST_NUMBERS = re.compile(rb"[\r\n] *[-+.\d][-+.\deE]*(?:(?:, ?|[ \t;]+)[-+.\d][-+.\deE]*)? *[\r\n]")
 CONTROL = bytes([*range(9), *range(14, 26)])

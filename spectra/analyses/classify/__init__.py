@@ -1,0 +1,1 @@
+"""Classification, with "none of these" as an answer."""

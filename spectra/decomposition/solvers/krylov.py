@@ -1,0 +1,134 @@
+"""Randomized block Krylov iteration for the leading eigenvectors of a scatter matrix that is never formed.
+
+Each step is one pass over the data, in which a task multiplies its block by a thin matrix. The
+steps go on until every wanted residual is small, so accuracy does not depend on the spectrum.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from spectra.core.arrays import Array
+from spectra.core.block import Block
+from spectra.core.blocks import Blocks, slices
+from spectra.core.errors import DataError
+from spectra.core.moments import Moments
+from spectra.decomposition.solvers.exact import Solution
+
+OVERSAMPLING = 14
+RANDOM_DIRECTIONS = 4
+START_ROWS = 256
+MOST_BLOCKS = 12  # in the basis, before it restarts from its best vectors
+MOST_STEPS = 400
+WIDEST_SCATTER = 4096  # channels, up to which the whole matrix may be formed instead
+
+
+class Scatter:
+    """The matrix (XW)ᵀ(XW), for centred reference rows X and column weights W."""
+
+    def __init__(self, data: Blocks, moments: Moments, weight: Array) -> None:
+        self.data, self.moments = data, moments
+        self.weight = np.where(moments.constant, 0, weight)
+        self.dtype = np.float32 if moments.rounding > 1e-10 else np.float64
+        # Tasks subtract the mean as their type can hold it. What that leaves is removed afterwards.
+        self.shift = moments.mean.astype(self.dtype)
+        self.offset = (moments.mean - self.shift) * self.weight
+        self.whole: Array | None = None
+        self.passes = 0
+
+    def times(self, vectors: Array) -> Array:
+        if self.whole is not None:
+            return self.whole @ vectors
+        self.passes += 1
+        thin = np.asfortranarray(vectors * self.weight[:, None], self.dtype)
+        product = self.data.total(partial(_scatter_times, self.shift, thin))
+        return product * self.weight[:, None] - self.moments.rows * np.outer(self.offset, self.offset @ vectors)
+
+    def form(self) -> Array:
+        """One pass that costs many thin ones, after which steps need no data."""
+        if self.whole is None:
+            self.passes += 1
+            product = self.data.total(partial(_scatter, self.shift)) * np.outer(self.weight, self.weight)
+            self.whole = product - self.moments.rows * np.outer(self.offset, self.offset)
+        return self.whole
+
+    def start(self, size: int, seed: int) -> Array:
+        """The components of a few hundred rows, with random directions where those run out."""
+        rows = (self.data.sample(max(START_ROWS, 2 * size)).values - self.moments.mean) * self.weight
+        rng = np.random.default_rng(seed)
+        guess = rows.T @ np.linalg.qr(rows @ (rows.T @ rng.standard_normal((len(rows), size))))[0]
+        guess = np.linalg.svd(guess, full_matrices=False)[0]
+        # The last few are always random, since rows outside the sample may hold what it lacks.
+        guess = guess[:, : max(size - RANDOM_DIRECTIONS, 0)]
+        return np.linalg.qr(np.hstack([guess, rng.standard_normal((len(guess), size - guess.shape[1]))]))[0]
+
+
+def solve(scatter: Scatter, count: int, tolerance: float, seed: int) -> Solution:
+    width = len(scatter.weight)
+    size = min(count + OVERSAMPLING, width)
+    affordable = width / (6 * size) if width <= WIDEST_SCATTER else np.inf  # thin passes that cost as much as `form`
+    basis = scatter.start(size, seed)
+    images = scatter.times(basis)
+    worst = np.inf
+    for _ in range(MOST_STEPS):
+        squares, mixing = _rayleigh_ritz(basis, images, scatter.moments.rounding)
+        squares, mixing = squares[: 2 * size], mixing[:, : 2 * size]
+        misfit = _outside(basis, images @ mixing[:, :size])
+        # Rounding in the data bounds how well a weak component can be known beside a strong one.
+        noise = 4 * scatter.moments.rounding * np.sqrt(squares[0] * squares[:count]) + 1e-300
+        lengths = np.linalg.norm(misfit[:, :count], axis=0)
+        negligible = squares[:count] < (16 * scatter.moments.rounding) ** 2 * squares[0]
+        excess = np.where(negligible, 0, lengths / (tolerance * squares[:count] + noise)).max()
+        if excess <= 1 or basis.shape[1] == width:
+            residual = np.where(negligible, 0, lengths / np.maximum(squares[:count], 1e-300))
+            return Solution(squares[:count], (basis @ mixing[:, :count]).T, residual, "randomized")
+        if scatter.passes > 2 and np.log(excess) > affordable * np.log(worst / excess):
+            scatter.form()  # components within the noise converge too slowly
+        worst = excess
+        if basis.shape[1] >= MOST_BLOCKS * size:
+            basis, images = basis @ mixing, images @ mixing
+        fresh = np.linalg.qr(misfit[:, : width - basis.shape[1]])[0]
+        fresh = np.linalg.qr(_outside(basis, fresh))[0]
+        basis, images = np.hstack([basis, fresh]), np.hstack([images, scatter.times(fresh)])
+    raise DataError(f"The PCA did not converge in {MOST_STEPS} passes. Ask for fewer components, or bin the channels.")
+
+
+def _rayleigh_ritz(basis: Array, images: Array, rounding: float) -> tuple[Array, Array]:
+    """Eigenpairs of the scatter within the basis, with weak ones as accurate as an SVD would give them.
+
+    Of two mirrored entries, the one taken from the smaller image carries the smaller rounding error.
+    Scaling to a unit diagonal before taking a root then keeps those small entries from being swamped.
+    """
+    small = basis.T @ images
+    size = np.linalg.norm(images, axis=0)
+    small = np.where(size <= size[:, None], small, small.T)
+    lift = (1000 * rounding) ** 2 * size.max()  # keeps directions that hold only rounding from going negative
+    small[np.diag_indices_from(small)] += lift
+    scale = np.sqrt(np.abs(np.diag(small)) + 1e-300)
+    values, vectors = np.linalg.eigh(small / np.outer(scale, scale))
+    _, singular, mixing = np.linalg.svd(np.sqrt(np.maximum(values, 0))[:, None] * vectors.T * scale)
+    return np.maximum(singular**2 - lift, 0), mixing.T
+
+
+def _outside(basis: Array, vectors: Array) -> Array:
+    for _ in range(2):  # once is not enough where the vectors lie mostly inside
+        vectors = vectors - basis @ (basis.T @ vectors)
+    return vectors
+
+
+def _scatter_times(shift: Array, thin: Array, block: Block) -> Array:
+    values = block.reference_rows().values
+    total = np.zeros(thin.T.shape)
+    for rows in slices(values, fewest=min(256, 2**21 // len(shift) + 16)):
+        centred = values[rows] - shift
+        total += (centred @ thin).T @ centred
+    return total.T
+
+
+def _scatter(shift: Array, block: Block) -> Array:
+    values = block.reference_rows().values
+    total = np.zeros((len(shift), len(shift)))
+    for rows in slices(values, fewest=2048):
+        centred = values[rows] - shift
+        total += centred.T @ centred
+    return total

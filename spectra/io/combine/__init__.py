@@ -1,0 +1,1 @@
+"""From the records of many files to one labelled set of samples."""

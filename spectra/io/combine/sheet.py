@@ -1,0 +1,87 @@
+"""The sample sheet, whose columns become labels."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from spectra.core.arrays import Array, folded, texts
+from spectra.core.errors import DataError, counted, listing
+from spectra.io.archives import SIGNATURES, unpack
+from spectra.io.combine.names import RESERVED
+from spectra.io.options import Input
+from spectra.io.tables.excel import read_workbook
+from spectra.io.tables.grid import Grid
+from spectra.io.tables.measurements import coordinate, unique_names
+from spectra.io.tables.roles import naming_rank
+from spectra.io.text import as_utf8
+
+
+def read_sheet(path: str, options: Input) -> Grid:
+    try:
+        data = Path(path).read_bytes()
+        data = unpack(data) if data.startswith(SIGNATURES) else data
+        if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            return read_workbook(data, options, as_typed=True)
+        return Grid.of_text(as_utf8(data), options, as_typed=True)
+    except OSError as error:
+        raise DataError(
+            f"{path}: the sample sheet cannot be read ({error.strerror or error}). Check the path."
+        ) from None
+    except DataError as error:
+        raise DataError(f"{path}: the sample sheet cannot be read: {error}.") from None
+
+
+def join_sheet(coords: Mapping[str, Array], sheet: Grid, path: str) -> tuple[dict[str, Array], Array, Array]:
+    """Add the sheet's columns. Also return each sample's row in it (or -1), and the sheet's names."""
+    aliases = [
+        texts(map(folded, coords[key])) for key in ("sample", "given_name", "file", "sample_name") if key in coords
+    ]
+    aliases.append(texts(folded(file).rpartition("/")[2] for file in coords["file"]))
+    exact = {name for names in aliases for name in names} - {""}
+    # Excel turns 007 into 7. A column of other numbers could match those by chance, so its title must announce names.
+    aliases.append(
+        texts(name.lstrip("0") if name.isdigit() and name.lstrip("0") not in exact else "" for name in aliases[0])
+    )
+    known = exact.union(aliases[-1]) - {""}
+
+    def keys(place: int) -> list[str]:
+        names = map(folded, sheet.text(place))
+        return [name if name in exact else name.rpartition("\\")[2] for name in names]  # of a Windows path, the file
+
+    def fit(place: int) -> tuple[int, bool]:
+        titled = naming_rank(sheet.header[place]) is not None
+        return len((known if titled else exact).intersection(keys(place))), titled
+
+    key = max(range(len(sheet.header)), key=fit)
+    if not fit(key)[0]:
+        raise DataError(
+            f"{path}: no column holds the samples' names, such as {listing(coords['sample'], 3)}. Add a column of them."
+        )
+    cells = list(zip(*map(sheet.text, range(len(sheet.header))), strict=True))
+    rows: dict[str, int] = {}
+    for row, name in enumerate(keys(key)):
+        if name in known and cells[rows.setdefault(name, row)] != cells[row]:
+            raise DataError(f"{path}: '{sheet.text(key)[row]}' has two rows that differ. Keep one of them.")
+    matches = np.array(
+        [next((rows[name] for name in names if name in rows), -1) for names in zip(*aliases, strict=True)]
+    )
+    joined = dict(coords)
+    for place, title in enumerate(unique_names(sheet.header)):
+        if title and (place != key or folded(title) not in RESERVED):
+            values = coordinate(sheet, place)
+            if (matches < 0).any():
+                values = np.append(values, "" if values.dtype == object else np.nan)
+            joined[f"{title}_" if title in RESERVED else title] = values[matches]
+    return joined, matches, sheet.text(key)
+
+
+def sheet_notes(unlisted: Sequence[object], unused: Sequence[object]) -> list[str]:
+    return [
+        f"{counted(len(names), what)} {fault}: {listing(names, 12)}."
+        for names, what, fault in [
+            (unlisted, "sample", "not in the sample sheet"),
+            (unused, "sheet row", "without a sample"),
+        ]
+        if names
+    ]

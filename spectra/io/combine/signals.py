@@ -1,0 +1,132 @@
+"""Choosing among a source's beams or detectors. They are never mixed."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from spectra.core.arrays import folded
+from spectra.core.errors import DataError, UsageError, counted, listing
+from spectra.core.rebin import edges, rebin
+from spectra.io.discovery.batch import in_full
+from spectra.io.discovery.inventory import Inventory
+from spectra.io.discovery.source import Source
+from spectra.io.record import Record
+
+Signal = tuple[Source, Record]  # one record, with the source that it came from
+SUM = "sum"
+IDLE = 0.01  # of the best detector's signal-to-noise ratio
+
+
+def signal_names(sources: Sequence[Source]) -> list[str]:
+    """In the order that gives their positions: as first met, with peak reports last."""
+    kinds = {record.signal: record.technique == "peaks" for source in sources for record in source.records}
+    return sorted(kinds, key=kinds.__getitem__)
+
+
+def choose(found: Inventory, wanted: str | None) -> tuple[list[Signal], str | None]:
+    """The records of one signal, and its name if a later run must ask for the same."""
+    names = signal_names(found.sources)
+    if wanted == SUM and SUM not in names:
+        return [(source, _summed(source)) for source in found.sources], SUM
+    if wanted is None and _all_alike(found.sources, names):
+        signals = [(source, record) for source in found.sources for record in _traces(source.records)]
+        return signals, next((name for name in names if re.match(r"\d+ kV", name)), None)
+    name = _resolve(wanted, names) if wanted is not None else _plain_choice(found, names)
+    signals, lacking, others = [], [], 0
+    for source in found.sources:
+        records = [
+            record
+            for record in source.records
+            if record.signal == name
+            or (
+                not record.signal
+                and len(source.records) == 1
+                and record.technique != "peaks"
+                and not name.endswith("peaks")
+            )
+        ]
+        signals += [(source, record) for record in records]
+        if not records and (len(_traces(source.records)) > 1 or source.format == "Agilent .D"):
+            source.problem = DataError(f"it has no signal '{name}', only {listing(signal_names([source]))}")
+            lacking.append(source)
+        others += not records
+    found.reject(lacking)
+    if others > len(lacking):
+        found.notes.append(f"Passed over {counted(others - len(lacking), 'file')} without the signal '{name}'.")
+    return signals, name or None
+
+
+def _traces(records: Sequence[Record]) -> list[Record]:
+    return [record for record in records if record.technique != "peaks"] or list(records)
+
+
+def _all_alike(sources: Sequence[Source], names: list[str]) -> bool:
+    """One signal, or one trace in each run from one type of detector (FID1A here, FID2A there)."""
+    if len(names) == 1:
+        return True
+    traces = [_traces(source.records) for source in sources]
+    if len({records[0].technique == "peaks" for records in traces}) > 1:
+        return False
+    if any(len({record.signal for record in records}) > 1 for records in traces):
+        return False
+    return len({re.sub(r"^([A-Z]{3})\d[A-Z]\b", r"\1", records[0].signal) for records in traces} - {""}) <= 1
+
+
+def _resolve(wanted: str, names: list[str]) -> str:
+    def compact(name: str) -> str:
+        return folded(name).replace(" ", "").strip("/")
+
+    exact = [name for name in names if compact(name) == compact(wanted)]
+    by_position = names[int(wanted) : int(wanted) + 1] if wanted.isdigit() else []
+    words = folded(wanted).split()
+    partly = [name for name in names if all(re.search(rf"(?<!\d){re.escape(word)}", compact(name)) for word in words)]
+    traces = [name for name in partly if not name.endswith("peaks")]
+    for matches in (exact, by_position, traces, partly, names if names == [""] and not wanted.isdigit() else []):
+        if len(matches) == 1:
+            return matches[0]
+    raise UsageError(f"The signal '{wanted}' {'fits several' if partly else 'is not in the input'}. {_menu(names)}")
+
+
+def _plain_choice(found: Inventory, names: list[str]) -> str:
+    """The one GC detector that is not idle, or the one peak report that is not empty."""
+    records = [record for source in found.sources[:: len(found.sources) // 4 + 1] for record in source.records]
+    strengths: dict[str, float] = {}
+    for record in _traces(records):
+        strengths[record.signal] = max(strengths.get(record.signal, 0), _strength(record))
+    active = [name for name, strength in strengths.items() if strength >= IDLE * max(strengths.values())]
+    in_every_file = all(len(source.records) > 1 for source in found.sources) or len(strengths) == 1
+    if len(active) != 1 or not in_every_file:
+        raise UsageError(f"The input holds several signals, which cannot be mixed. {_menu(names)}")
+    if len(strengths) > 1:
+        found.notes.append(
+            f"Used the signal {active[0]}, since {listing(sorted(set(strengths) - set(active)))} is idle."
+        )
+    return active[0]
+
+
+def _strength(record: Record) -> float:
+    if record.technique != "gc":
+        return float(record.values.shape[1] > 0)
+    values = record.values[np.arange(1)][0].astype(float)
+    steps = np.abs(np.diff(values))
+    return float((values.max() - np.median(values)) / np.median(steps[steps > 0])) if steps.any() else 0.0
+
+
+def _menu(names: list[str]) -> str:
+    lines = [f"  {position}: {name or '(unnamed)'}" for position, name in enumerate(names[:40])]
+    return "\n".join(["Choose one by name or position, with --signal or input.signal:", *lines])
+
+
+def _summed(source: Source) -> Record:
+    """The elements of one detector on the first one's axis. Live times add too, so that rates stay rates."""
+    if not all("element" in record.signal for record in source.records):
+        raise UsageError(f"{source.path}: only the elements of one detector can be summed, never beams or detectors.")
+    records = list(map(in_full, source.records))
+    first = records[0]
+    target = edges(first.axis.values)
+    target[[0, -1]] = -np.inf, np.inf
+    total = sum(rebin(record.values[np.arange(1)][0], edges(record.axis.values), target) for record in records)
+    times = {key: sum(record.meta[key] for record in records) for key in ("live_time", "real_time")}
+    return replace(first, values=np.atleast_2d(total), signal=SUM, meta=first.meta | times)

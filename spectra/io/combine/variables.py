@@ -1,0 +1,97 @@
+"""Tables from several files, brought onto one list of variables."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from spectra.core.arrays import Array, texts
+from spectra.core.axis import Axis
+from spectra.core.errors import DataError, listing
+from spectra.io.combine.signals import Signal
+from spectra.io.tables.roles import PPM_PER_UNIT, conversion, variable_key
+
+LEVELS = ("smallest", "typical", "largest")
+
+
+class Usual(NamedTuple):
+    """What is known of a variable, by which an unstated unit is told."""
+
+    name: str
+    unit: str
+    smallest: float
+    typical: float
+    largest: float
+
+
+def align_tables(signals: Sequence[Signal], notes: list[str], target: Axis | None) -> tuple[list[Signal], Axis]:
+    """Line up the columns by name, and convert their units to those first met, or to those of a model's axis."""
+    if len(signals) == 1 and not target:
+        return list(signals), signals[0][1].axis
+    tables = [_described(record.axis, levels(record.values)) for _, record in signals]
+    known: dict[str, Usual] = {}
+    for table in [_described(target, target.coords)] if target else tables:
+        known |= {key: usual for key, usual in table if key not in known}
+    axis = Axis.of_variables(
+        [usual.name for usual in known.values()], unit=texts(usual.unit for usual in known.values())
+    )
+    places = {key: place for place, key in enumerate(known)}
+    aligned = []
+    for (source, record), table in zip(signals, tables, strict=True):
+        present = dict(table)
+        if target and (absent := [usual.name for key, usual in known.items() if key not in present]):
+            raise DataError(f"{source.path}: it lacks variables that the model needs: {listing(absent, 12)}.")
+        columns = [column for column, (key, _) in enumerate(table) if key in known]
+        shared = [table[column] for column in columns]
+        factors = np.array([_factor(source.path, own, known[key]) for key, own in shared])
+        for (_, own), factor in zip(shared, factors, strict=True):
+            note = f"Multiplied {own.name} by {factor:g}, to convert from {own.unit or 'an unstated unit'}."
+            if factor != 1 and note not in notes:
+                notes.append(note)
+        spread = partial(_spread, places=[places[key] for key, _ in shared], width=len(axis), factors=factors)
+        cells = {name: spread(values[:, columns]) for name, values in record.cells.items()}
+        aligned.append((source, replace(record, values=spread(record.values[:, columns]), axis=axis, cells=cells)))
+    return aligned, axis
+
+
+def levels(values: Array) -> dict[str, Array]:
+    """The smallest, median and largest size of each column, leaving out zeros and gaps."""
+    sizes = np.sort(np.where(values == 0, np.nan, np.abs(values)), axis=0)  # NaN sorts last
+    last = np.maximum(np.count_nonzero(~np.isnan(sizes), axis=0) - 1, 0)
+    return dict(zip(LEVELS, np.take_along_axis(sizes, np.array([0 * last, last // 2, last]), axis=0), strict=True))
+
+
+def _described(axis: Axis, sizes: Mapping[str, Array]) -> list[tuple[str, Usual]]:
+    units = axis.coords.get("unit", [""] * len(axis))
+    rows = zip(axis.values, units, *(sizes[name] for name in LEVELS), strict=True)
+    return [(variable_key(row[0]), Usual(*row)) for row in rows]
+
+
+def _spread(values: Array, places: list[int], width: int, factors: Array) -> Array:
+    out = np.full((len(values), width), False if values.dtype == bool else np.nan)
+    out[:, places] = values if values.dtype == bool else values * factors
+    return out
+
+
+def _factor(path: str, own: Usual, usual: Usual) -> float:
+    factor = conversion(own.unit, usual.unit)
+    if factor is None:
+        raise DataError(
+            f"{path}: its {own.name} is in {own.unit}, which cannot be matched with {usual.unit}. "
+            "Use one kind of table."
+        )
+    ratio = own.typical / usual.typical
+    far = abs(np.log10(ratio)) > 2.5 and not usual.smallest / 10 < own.typical < 10 * usual.largest
+    if (own.unit and usual.unit) or not far:
+        return factor
+    if own.unit in PPM_PER_UNIT or usual.unit in PPM_PER_UNIT:  # the other is in ppm or percent, without saying which
+        for unstated in ("ppm", "%"):
+            factor = conversion(own.unit or unstated, usual.unit or unstated) or 1.0
+            if abs(np.log10(ratio * factor)) < 1.5:
+                return factor
+    raise DataError(
+        f"{path}: its {own.name} is about {ratio:.2g} times the usual level, so it is plainly in another unit. "
+        f"Convert it, or state the units in the headings, as in '{own.name} (%)'."
+    )

@@ -1,0 +1,1 @@
+"""Finding the files, telling their formats, and reading each once."""

@@ -1,0 +1,108 @@
+"""Reading many sources: on threads or workers where that pays, and within the memory budget."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from time import perf_counter
+from typing import cast
+
+import numpy as np
+
+from spectra.core import tasks
+from spectra.core.arrays import Array
+from spectra.core.axis import Axis
+from spectra.core.errors import DataError
+from spectra.core.memory import Budget
+from spectra.io.discovery.source import Source, read_source
+from spectra.io.options import Input
+from spectra.io.record import Record, Steps
+
+FEW_FILES, FEW_BYTES = 64, 2**23
+# Smaller or quicker files spend their time in Python, where threads only queue.
+THREADED_BYTES, THREADED_SECONDS = 40_000, 200e-6
+
+
+@dataclass(frozen=True, slots=True)
+class Reread:
+    """Stands for the values of a file that was read once for its header."""
+
+    path: str
+    options: Input
+    index: int
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+    def __getitem__(self, rows: Array) -> Array:
+        return self.record().values[rows]
+
+    def record(self) -> Record:
+        records = read_source(self.path, self.options).records
+        if len(records) <= self.index or records[self.index].values.shape != self.shape:
+            raise DataError(f"{self.path}: it changed or vanished during the run. Run again once it is complete.")
+        return records[self.index]
+
+
+def in_full(record: Record) -> Record:
+    """With its values and its own axis, if only their outline was kept."""
+    outlined = isinstance(record.values, Reread) and isinstance(record.axis.values, Steps)
+    return record.values.record() if outlined else record
+
+
+def read_all(paths: list[str], options: Input, budget: Budget) -> list[Source]:
+    if len(paths) < 4 or (len(paths) <= FEW_FILES and sum(map(_size, paths)) < FEW_BYTES):
+        return _read_batch(options, True, (paths, _shelf(len(paths), [])))
+    spread = paths[len(paths) // 4 :: len(paths) // 3 + 1]
+    probes, seconds = zip(*(_timed(path, options) for path in spread), strict=True)
+    held = max(sum(getattr(record.values, "nbytes", 0) for record in probe.records) for probe in probes)
+    hold = not tasks.active_client() and budget.holds(2.5 * held * len(paths))  # the preprocessed copy follows
+    shelf = _shelf(len(paths), probes if hold else [])
+    small = min(seconds) < THREADED_SECONDS or all(_size(probe.path) < THREADED_BYTES for probe in probes)
+    size = 1000 if small else min(len(paths) // (4 * tasks.slots()) + 1, 200)
+    batches = [(paths[start : start + size], shelf[start : start + size]) for start in range(0, len(paths), size)]
+    read = tasks.each(partial(_read_batch, options, hold), batches, threads=not small)
+    return [source for batch in read for source in batch]
+
+
+def _size(path: str) -> int:
+    return os.path.getsize(path) if os.path.isfile(path) else THREADED_BYTES
+
+
+def _timed(path: str, options: Input) -> tuple[Source, float]:
+    start = perf_counter()
+    return read_source(path, options), perf_counter() - start
+
+
+def _shelf(count: int, probes: Sequence[Source]) -> Array:
+    """A row for each file's spectrum. Fresh memory can cost more than parsing, and costs least in one piece."""
+    for values in (record.values for probe in probes for record in probe.records[:1]):
+        if isinstance(values, np.ndarray) and len(values) == 1:
+            return np.empty((count, values.shape[1]), values.dtype)
+    return np.empty((count, 0))
+
+
+def _read_batch(options: Input, hold: bool, batch: tuple[Sequence[str], Array]) -> list[Source]:
+    """Without `hold`, values are dropped, to be read again when they are needed."""
+    sources: list[Source] = []
+    previous: dict[int, tuple[Axis, Axis]] = {}  # for each signal: the last axis, and what was kept of it
+    for path, row in zip(batch[0], batch[1][:, None], strict=True):
+        sources.append(source := read_source(path, options))
+        for index, record in enumerate(source.records):
+            axis, values = record.axis, record.values
+            if record.technique in ("table", "peaks") or not isinstance(values, np.ndarray):
+                continue
+            if index not in previous or axis.coords or not axis.same_as(previous[index][0]):
+                previous[index] = axis, axis if hold or index not in previous else _outline(axis)
+            record.axis = previous[index][1]
+            if not hold:
+                record.values = Reread(path, options, index, values.shape, values.dtype)
+            elif (index, values.shape, values.dtype) == (0, row.shape, row.dtype):
+                row[...], record.values = values, row
+    return sources
+
+
+def _outline(axis: Axis) -> Axis:
+    """Enough to plan a common grid. Files that each have a calibration of their own would fill the memory with axes."""
+    if axis.name == "channel":
+        return axis
+    return replace(axis, values=cast(Array, Steps(len(axis), float(axis.values[0]), axis.step)))

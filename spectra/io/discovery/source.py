@@ -1,0 +1,137 @@
+"""Reading one source: unpack it, find its format by content, and turn any failure into a named problem."""
+
+import os
+import re
+from dataclasses import dataclass, field
+
+from spectra.core.errors import DataError, SpectraError, UsageError
+from spectra.io import archives
+from spectra.io.discovery.checksums import checksum_of_bytes, checksum_of_path
+from spectra.io.discovery.detection import WRAPPED, detect, unwrap
+from spectra.io.discovery.paths import is_agilent_run
+from spectra.io.formats import FORMATS
+from spectra.io.formats.arrays import hdf5
+from spectra.io.options import Input
+from spectra.io.record import Export, Format, NotData, Record, TableError
+
+FIRST_READ = 2**16
+EXPORT_SUFFIXES = tuple(suffix for known in FORMATS for suffix in known.suffixes)
+READING = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+RUN_TRACES = r".*\.(ch|ms)"
+RUN_REPORTS = [r"result\.xml", r"report(?!00)\d\d\.csv", r"report\.txt", r"results\.csv"]  # best first
+CONVERTED_FORMAT = "Output of spectra convert"
+REMEDY = "Export it again, or pass --skip-bad to go on without it."
+
+
+@dataclass(slots=True)
+class Source:
+    path: str
+    format: str = ""
+    records: list[Record] = field(default_factory=list)
+    checksum: str = ""
+    opening: bytes = b""  # tells a damaged export from a note with the same suffix
+    problem: SpectraError | None = None
+
+    @property
+    def complaint(self) -> str:
+        cause = str(self.problem).rstrip(".")
+        return f"{self.path}: {cause}." if ". " in cause else f"{self.path}: {cause}. {REMEDY}"
+
+
+def read_source(path: str, options: Input, *, with_reports: bool = False) -> Source:
+    source = Source(path)
+    try:
+        if is_agilent_run(path) and os.path.isdir(path):
+            _read_run(source, options, with_reports or any("peak" in name.lower() for name in options.signals))
+        else:
+            _read_file(source, options)
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}.") from None
+    except DataError as error:
+        source.problem = error
+    except OSError as error:
+        source.problem = DataError(f"it cannot be read ({error.strerror or error})")
+    except Exception as error:  # parsers fail on damaged bytes in more ways than can be listed
+        source.problem = DataError(
+            f"it is cut short or damaged, for its layout is not that of {source.format or 'an export'}"
+        )
+        source.problem.__cause__ = error
+    if source.problem:
+        source.records = []
+        if (
+            isinstance(source.problem, (NotData, TableError))
+            and not source.format.startswith("HDF5")
+            and _is_export(path)
+        ):
+            source.problem = DataError(f"it is not in the format that its name promises ({source.problem})")
+    return source
+
+
+def _is_export(path: str) -> bool:
+    return path.lower().endswith(EXPORT_SUFFIXES)
+
+
+def _read_run(source: Source, options: Input, with_reports: bool) -> None:
+    names = sorted(name for name in os.listdir(source.path) if not name.startswith("."))
+
+    def matching(pattern: str) -> list[str]:
+        return list(filter(re.compile(pattern, re.I).fullmatch, names))
+
+    wanted = sorted(matching(RUN_TRACES), key=lambda name: name[-2:].lower())
+    if with_reports or not wanted:
+        wanted += next(filter(None, map(matching, RUN_REPORTS)), [])
+    if not wanted:
+        raise DataError("it holds no .ch file, data.ms or peak report")
+    members = [read_source(source.path + os.sep + name, options) for name in wanted]
+    for name, member in zip(wanted, members, strict=True):
+        if member.problem:
+            raise DataError(f"{name}: {member.problem}")
+        for record in member.records:
+            if len(members) > 1 and record.signal in ("", *(other.signal for other in source.records)):
+                record.signal = os.path.splitext(name)[0]
+            source.records.append(record)
+    source.format = "Agilent .D"
+    if options.checksums:
+        source.checksum = checksum_of_bytes("".join(member.checksum for member in members).encode())
+
+
+def _read_file(source: Source, options: Input) -> None:
+    path = source.path
+    try:
+        data, known = _load(source)
+    except (IsADirectoryError, PermissionError):
+        if not os.path.isdir(path):
+            raise
+        data, known = b"", hdf5.ZARR
+    if options.checksums:
+        source.checksum = checksum_of_path(path) if known and known.lazy else checksum_of_bytes(data)
+    if known is None:
+        data, known = unwrap(data, path)
+    source.format = known.name
+    source.records = known.read(Export(data.removeprefix(b"\xef\xbb\xbf"), path, options))
+    if not source.records:
+        raise DataError("it holds no signal")
+    if source.records[0].converted:
+        source.format = CONVERTED_FORMAT
+    if source.records[0].technique == "table" and _is_export(path) and not known.lazy:
+        raise NotData("it holds a table")
+
+
+def _load(source: Source) -> tuple[bytes, Format | None]:
+    """The bytes that its reader needs, and the format unless the file is wrapped."""
+    descriptor = os.open(source.path, READING)  # a file object would add a sixth to the time for a small file
+    try:
+        data = os.read(descriptor, FIRST_READ)
+        source.opening = data[:12]
+        known = detect(data, source.path)
+        if known is None and not data.startswith(WRAPPED):
+            raise NotData("it is in no format that spectra reads" if data else "it is empty")
+        if len(data) == FIRST_READ and not (known and known.lazy):
+            archives.require_small_file(size := os.lseek(descriptor, 0, os.SEEK_END))
+            os.lseek(descriptor, 0, os.SEEK_SET)
+            data = b""
+            while len(data) < size and (more := os.read(descriptor, size - len(data))):
+                data += more
+        return data, known
+    finally:
+        os.close(descriptor)

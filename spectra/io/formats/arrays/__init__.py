@@ -1,0 +1,1 @@
+"""HDF5, NeXus and Zarr arrays, which are read lazily."""

@@ -1,0 +1,1 @@
+"""Chromatography systems' own formats."""

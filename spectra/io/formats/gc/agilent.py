@@ -1,0 +1,156 @@
+"""Agilent binary traces: ChemStation .ch and data.ms, and OpenLab .dx."""
+
+import re
+from collections.abc import Callable
+from functools import cache
+from io import BytesIO
+from struct import unpack_from
+from typing import NamedTuple
+from xml.etree import ElementTree
+from zipfile import ZipFile
+
+import numpy as np
+
+from spectra.core.arrays import Array
+from spectra.core.errors import DataError
+from spectra.io.archives import require_small_archive
+from spectra.io.record import Export, Format, Record, linear_axis, trace
+from spectra.io.text import timestamp
+
+DETECTOR = re.compile(r"[A-Z]{3,4}\d ?[A-Z]\b", re.I)
+NAMED_FOR_DETECTOR = re.compile(rf"[/\\]({DETECTOR.pattern})\.\w+$", re.I)
+WORD, DOUBLE = np.dtype(">i2"), np.dtype("<f8")
+VERSION_8_SLOPE = 1.33321110047553
+
+
+class Layout(NamedTuple):
+    """Byte offsets in a .ch header."""
+
+    sample: int
+    date: int
+    units: int
+    description: int
+    rate: int
+    calibration: int
+    data: int
+    character: int  # bytes in a character
+
+
+NARROW = Layout(0x18, 0xB2, 0x244, 0x254, 0x212, 0x27C, 0x400, 1)
+WIDE = Layout(0x35A, 0x957, 0x104C, 0x1075, 0x101A, 0x1274, 0x1800, 2)
+LAYOUTS = {"8": NARROW, "30": NARROW, "81": NARROW, "130": WIDE, "179": WIDE, "181": WIDE}
+
+
+def read_ch(export: Export) -> list[Record]:
+    record = _channel(export.data)
+    if named := NAMED_FOR_DETECTOR.search(export.path[-16:]):
+        record.signal = named[1].upper()
+    return [record]
+
+
+def _channel(data: bytes) -> Record:
+    version = _string(data, 0, 1)
+    if version not in LAYOUTS:
+        raise DataError(f"its version {version} is unknown. Export the signal as CSV or ANDI")
+    layout = LAYOUTS[version]
+    if len(data) <= layout.data:
+        raise DataError("it ends within its header, so it is cut short")
+    intercept, slope = unpack_from(">2d", data, layout.calibration)
+    if version == "8" and unpack_from(">i", data, 0x21E)[0] in (1, 2, 3):
+        slope = VERSION_8_SLOPE
+    values = _values(version, data, layout.data, slope or 1.0, intercept)
+    first, step = _timing(version, data, len(values))
+    detector = DETECTOR.match(_string(data, layout.description, layout.character))
+    return trace(
+        linear_axis("time", len(values), first / 60_000, step / 60_000),
+        values,
+        _string(data, layout.units, layout.character),
+        detector[0].replace(" ", "").upper() if detector else "",
+        sample_name=_string(data, layout.sample, layout.character),
+        date=timestamp(_string(data, layout.date, layout.character), day_first=False),
+    )
+
+
+def _values(version: str, data: bytes, start: int, slope: float, intercept: float) -> Array:
+    if (len(data) - start) % (8 if version == "179" else 2):
+        raise DataError("it stops in the middle of a value, so it is cut short")
+    if version == "179":
+        values = np.frombuffer(data, DOUBLE, -1, start) * slope
+        return values + intercept if intercept else values
+    words = np.frombuffer(data, WORD, -1, start).astype(np.int16)
+    if version == "181" and unpack_from(">I", data, 0x116)[0] and words[-1] == 0 and len(words) % 4 == 1:
+        words = words[:-1]  # closes the variant in which every point is absolute
+    values = np.empty(len(words))
+    count = _decoder(version)(words, slope, intercept, values)
+    if count < 0:
+        raise DataError("its data do not end properly, so it is cut short or damaged")
+    return values[:count]
+
+
+@cache
+def _decoder(version: str) -> Callable[..., int]:
+    from spectra.io.formats.gc import agilent_codes
+
+    return agilent_codes.second_differences if version in ("81", "181") else agilent_codes.counted_blocks
+
+
+def _timing(version: str, data: bytes, count: int) -> tuple[float, float]:
+    """The first time and the step, in ms."""
+    first, last = unpack_from(">2i" if version in ("8", "30", "130") else ">2f", data, 0x11A)
+    seconds, points = unpack_from(">2H", data, LAYOUTS[version].rate)
+    if seconds and points and version in ("81", "179", "181"):
+        # These versions have no end mark. Only the sampling rate shows that points are missing.
+        step = 1000 * seconds / points
+        expected = (last - first) / step + 1
+        if count < expected - 2.5:
+            raise DataError(f"it holds {count:,} of about {expected:,.0f} points, so it is cut short")
+        if count < expected + 2.5:
+            return first, step
+    ends_after_last_point = version == "81" or (version == "181" and not unpack_from(">I", data, 0x116)[0])
+    return first, (last - first) / max(count - (not ends_after_last_point), 1)
+
+
+def _string(data: bytes, at: int, character: int) -> str:
+    text = data[at + 1 : at + 1 + character * data[at]]
+    return text.decode("latin-1" if character == 1 else "utf-16-le", "replace").strip()
+
+
+def read_ms(export: Export) -> list[Record]:
+    """The total ion current that is stored with each scan, which is what the vendor exports."""
+    data = export.data
+    at = (unpack_from(">H", data, 0x10A)[0] - 1) * 2
+    bounds = [at]
+    for _ in range(unpack_from(">I", data, 0x116)[0]):
+        words = data[at] << 8 | data[at + 1]
+        if words < 14:
+            raise DataError(f"scan {len(bounds)} is damaged")
+        bounds.append(at := at + 2 * words)
+    longs, places = np.ndarray(len(data) - 3, ">u4", data, strides=1), np.array(bounds)  # one from every byte
+    minutes, current = longs[places[:-1] + 2] / 60_000, longs[places[1:] - 4].astype(float)
+    date = timestamp(_string(data, NARROW.date, 1), day_first=False)
+    return [trace(minutes, current, "counts", "TIC", sample_name=_string(data, NARROW.sample, 1), date=date)]
+
+
+def read_dx(export: Export) -> list[Record]:
+    with ZipFile(BytesIO(export.data)) as archive:
+        require_small_archive(archive)
+        members = {name.upper(): name for name in archive.namelist()}
+        injection = ElementTree.fromstring(archive.read(members["INJECTION.ACMD"]))
+        records = []
+        for signal in injection.iterfind(".//{*}Signal"):
+            if member := members.get(f"{signal.findtext('{*}TraceId')}.CH".upper()):
+                record = _channel(archive.read(member))
+                record.signal = signal.findtext("{*}ChannelName") or record.signal
+                record.units = signal.findtext("{*}Units") or record.units
+                record.meta["sample_name"] = injection.findtext(".//{*}SampleName") or ""
+                record.meta["date"] = timestamp(injection.findtext(".//{*}RunDateTime") or "")
+                records.append(record)
+    return records
+
+
+OPENLAB = Format("Agilent OpenLab DX", lambda head: False, read_dx, (".dx",))  # a zip archive, known by its members
+FORMATS = [
+    Format("Agilent data.ms", lambda head: head.startswith(b"\x012\0\0"), read_ms, (".ms",)),
+    Format("Agilent CH", re.compile(rb"\x018\0\0|\x02[38][01]\0|\x03(?!131)\d{3}").match, read_ch, (".ch",)),
+    OPENLAB,
+]

@@ -1,0 +1,29 @@
+"""Peak lists side by side: a line of run names, a line of column names, then those columns for each run."""
+
+import re
+from itertools import zip_longest
+
+from spectra.core.arrays import texts
+from spectra.io.record import Export, Format, Record, peak_list
+from spectra.io.tables.cells import parse_cells
+from spectra.io.tables.grid import split_rows
+
+HEADING = re.compile(rb'\s*[^\r\n]+[\r\n]+"?(time|rt)"?[\t,;]"?area"?[\t,;]*[\r\n]')
+
+
+def read(export: Export) -> list[Record]:
+    names, _, *rows = split_rows(export.data)
+    mark = "," if any("," in cell for cell in rows[0]) else "."
+    columns = [parse_cells(texts(cells), mark).values for cells in zip_longest(*rows, fillvalue="")]
+    return [
+        peak_list(columns[2 * run], columns[2 * run + 1], sample=name) for run, name in enumerate(filter(None, names))
+    ]
+
+
+def _matches(head: bytes) -> bool:
+    """A title above a single list looks alike, but has two columns to its one name."""
+    lines = head.strip().splitlines()
+    return bool(HEADING.match(head)) and len(lines) > 2 and len(re.findall(rb"[\t,;]", lines[2])) > 2
+
+
+FORMAT = Format("Peak lists", _matches, read)

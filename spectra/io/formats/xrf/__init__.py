@@ -1,0 +1,1 @@
+"""EDXRF instruments' own formats."""

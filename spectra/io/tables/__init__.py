@@ -1,0 +1,1 @@
+"""Delimited text and worksheets that no vendor reader claims."""

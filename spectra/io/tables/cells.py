@@ -1,0 +1,72 @@
+"""Numbers as people type them."""
+
+import re
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from spectra.core.arrays import Array
+from spectra.io.decimals import GROUPED, NUMBER, tidy_number
+
+MISSING = {
+    "",
+    "-",
+    "--",
+    "–",
+    "—",
+    "?",
+    ".",
+    "na",
+    "n/a",
+    "n.a.",
+    "#n/a",
+    "nan",
+    "null",
+    "none",
+    "no data",
+    "n.m.",
+    "nm",
+}
+BELOW_DETECTION = re.compile(r"<.*|n\.? ?d\.?|b\.?d\.?l?\.?|lod|<?loq|not detected|below .*", re.I)
+
+
+class Cells(NamedTuple):
+    values: Array  # NaN where not measured; below detection, half the limit if it is given and else 0
+    below: Array
+    stray: Array  # text that is neither a number nor a known mark
+
+
+def parse_cells(cells: Array, mark: str) -> Cells:
+    if mark == "." or cells.dtype != object:
+        with suppress(ValueError):  # plain numbers need no closer look
+            values = cells.astype(float) if cells.dtype == object else cells
+            return Cells(values, np.zeros(len(cells), bool), np.zeros(len(cells), bool))
+    known = {cell: _parse(cell, mark) for cell in set(cells)}
+    values, below, stray = np.array([known[cell] for cell in cells], float).reshape(-1, 3).T
+    return Cells(values, below > 0, stray > 0)
+
+
+def _parse(cell: str, mark: str) -> tuple[float, bool, bool]:
+    if cell.lower() in MISSING:
+        return np.nan, False, False
+    if BELOW_DETECTION.fullmatch(cell):
+        limit = _number(cell.lstrip("<="), mark)
+        return 0.0 if limit is None else limit / 2, True, False
+    value = _number(cell, mark)
+    return np.nan if value is None else value, False, value is None
+
+
+def _number(cell: str, mark: str) -> float | None:
+    cell = tidy_number(cell)
+    if not NUMBER.fullmatch(cell):
+        return None
+    if "," in cell and "." in cell:
+        mark = max(",.", key=cell.rfind)
+    grouping = "." if mark == "," else ","
+    if GROUPED[grouping].fullmatch(cell.partition(mark)[0]):
+        cell = cell.replace(grouping, "")
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return None

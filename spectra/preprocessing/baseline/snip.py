@@ -1,0 +1,59 @@
+"""SNIP: statistics-sensitive non-linear iterative peak clipping (Ryan et al., 1988)."""
+
+import numpy as np
+
+from spectra.core.arrays import Array
+from spectra.core.kernel import inlined, kernel
+
+
+def subtract_clipped(values: Array, half_window: int) -> Array:
+    half_window = min(half_window, (values.shape[1] - 1) // 2)
+    out = np.empty(values.shape, values.dtype)
+    buffers = np.empty((2, values.shape[1] + 2 * half_window), values.dtype)
+    _clip(np.ascontiguousarray(values), out, half_window, buffers, values.dtype.type(0.5))
+    return out
+
+
+@kernel
+def _clip(values: Array, out: Array, reach: int, buffers: Array, half: float) -> None:
+    count, size = values.shape
+    for row in range(count):
+        y = values[row]
+        old, new = buffers[0], buffers[1]
+        inside = old[reach:]
+        for i in range(size):
+            inside[i] = y[i]
+        _extend(old, reach, 1, reach)
+        _extend(old, reach + size - 1, -1, reach)
+        for i in range(reach):
+            new[i], new[-1 - i] = old[i], old[-1 - i]
+        for window in range(reach, 0, -1):
+            _clip_once(old, new, window, half)
+            old, new = new, old
+        baseline, net = old[reach:], out[row]
+        gaps = 0
+        for i in range(size):
+            net[i] = y[i] - baseline[i]
+            gaps += not np.isfinite(y[i])
+        if gaps:
+            net[0] = np.nan
+
+
+@kernel
+def _clip_once(old: Array, new: Array, window: int, half: float) -> None:
+    middle, right, target = old[window:], old[2 * window :], new[window:]
+    for i in range(len(right)):
+        target[i] = min(middle[i], (old[i] + right[i]) * half)
+
+
+@inlined
+def _extend(y: Array, end: int, inward: int, reach: int) -> None:
+    """Continue the least-squares line through the last `reach` points outwards, so that the ends are clipped too."""
+    middle = (reach - 1) / 2
+    mean = moment = 0.0
+    for i in range(reach):
+        mean += y[end + inward * i] / reach
+        moment += (i - middle) * y[end + inward * i]
+    slope = 12 * moment / (reach * (reach * reach - 1)) if reach > 1 else 0.0
+    for i in range(1, reach + 1):
+        y[end - inward * i] = mean - slope * (i + middle)

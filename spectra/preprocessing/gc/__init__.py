@@ -1,0 +1,1 @@
+"""Stages for GC traces."""
