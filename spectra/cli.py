@@ -18,8 +18,9 @@ from spectra.core.errors import SpectraError, counted
 from spectra.pipeline.defaults import default_text
 
 if TYPE_CHECKING:
-    from spectra.core.group import Group
-    from spectra.io.combine.samples import Dataset
+    import xarray as xr
+
+    from spectra.io.combine.measurements import Measurements
     from spectra.pipeline.job import Job
     from spectra.pipeline.recipe import Recipe
 
@@ -41,7 +42,7 @@ Output = Annotated[Path | None, Option("--output", "-o", help="The file to write
 NeededOutput = Annotated[Path, Option("--output", "-o", help="The file to write.")]
 Sheet = Annotated[Path | None, Option("--samples", help="A sample sheet (CSV or Excel), joined on the sample name.")]
 Signal = Annotated[
-    list[str] | None, Option("--signal", help="The beam, detector or dataset: a name, or a position from 0.")
+    list[str] | None, Option("--signal", help="The beam, detector or measurements: a name, or a position from 0.")
 ]
 NoReport = Annotated[bool, Option("--no-report", help="Do not write the HTML report.")]
 SkipBad = Annotated[bool, Option("--skip-bad", help="List unreadable files and go on without them.")]
@@ -51,8 +52,8 @@ Workers = Annotated[
     int | None, Option("--workers", min=1, max=1024, help="Start a local cluster of this many processes.")
 ]
 Memory = Annotated[str | None, Option("--memory-limit", metavar="SIZE", help="For the whole run, such as 4GB.")]
-Scratch = Annotated[Path | None, Option("--scratch", help="A folder for blocks that do not fit in memory.")]
-Resume = Annotated[bool, Option("--resume", help="Reuse the blocks that an interrupted run left on scratch.")]
+Scratch = Annotated[Path | None, Option("--scratch", help="A folder for chunks that do not fit in memory.")]
+Resume = Annotated[bool, Option("--resume", help="Reuse the chunks that an interrupted run left on scratch.")]
 
 
 class Technique(StrEnum):
@@ -94,9 +95,8 @@ def run(
 
     parsed = _recipe(recipe)
     output = output or parsed.output or Path("results.h5")
-    with _job(parsed, locals()) as job:
-        results = running.run(job)
-    _finish(results, job, no_report)
+    with _job(parsed, locals()) as job, running.run(job) as results:
+        _finish(results, job, no_report)
 
 
 @app.command()
@@ -110,12 +110,12 @@ def apply(
     """Judge new samples against a finished run, with nothing refitted."""
     from spectra.pipeline import apply as applying
 
-    loaded = applying.Model.load(model)
+    loaded = applying.SavedRun.load(model)
     output = output or Path("applied.h5")
     with _job(loaded.recipe, locals()) as job:
         job.also_read.append(model)
-        results = applying.apply(loaded, job, history or [])
-    _finish(results, job, no_report)
+        with applying.apply(loaded, job, history or []) as results:
+            _finish(results, job, no_report)
 
 
 @app.command()
@@ -168,10 +168,10 @@ def report(
     image_format: Annotated[ImageFormat, Option("--format", help="Of those figures.")] = ImageFormat.svg,
 ) -> None:  # fmt: skip
     """Write the HTML report of a results file."""
-    from spectra.io.results import read_results
+    from spectra.report.abridging import abridged
     from spectra.report.html import page
 
-    tree = read_results(results)
+    tree = abridged(results)
     print(f"Report: {page.write_report(tree, output or results.with_suffix('.html'), force=force)}")
     if figures:
         print(
@@ -240,10 +240,12 @@ def _progress() -> AbstractContextManager[Any]:
     return progress_bars()
 
 
-def _finish(results: "Group", job: "Job", no_report: bool) -> None:
+def _finish(results: "xr.DataTree", job: "Job", no_report: bool) -> None:
+    from spectra.report.abridging import abridged
     from spectra.report.summary import summary_text
 
     assert job.output
+    results = abridged(results)
     print(summary_text(results))
     print(f"Results: {job.output}", flush=True)
     if not no_report:
@@ -255,6 +257,6 @@ def _finish(results: "Group", job: "Job", no_report: bool) -> None:
             print(f"Warning: the report could not be written: {error}", file=sys.stderr)
 
 
-def _report_array(dataset: "Dataset", output: Path) -> None:
-    skipped = [f"Skipped {file}: {reason}." for file, reason in dataset.skipped.items()]
-    print("\n".join([*dataset.notes, *skipped, f"Wrote {counted(len(dataset), 'sample')} to {output}"]))
+def _report_array(measurements: "Measurements", output: Path) -> None:
+    skipped = [f"Skipped {file}: {reason}." for file, reason in measurements.skipped.items()]
+    print("\n".join([*measurements.notes, *skipped, f"Wrote {counted(len(measurements), 'sample')} to {output}"]))

@@ -1,16 +1,18 @@
 """The one way to hold samples out and fit again, for limits, for rank and for every analysis."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Annotated, Literal, NamedTuple, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from pydantic import Field
 
-from spectra.core import tasks
 from spectra.core.arrays import Array, as_text
-from spectra.core.block import Block
+from spectra.core.chunk import Chunk
+from spectra.core.engine import Data, drawn, gathered, subset
 from spectra.core.errors import DataError
+from spectra.core.scheduling import in_parallel, one_blas_thread, slots
+from spectra.preprocessing.chain import applied, fit_stages, for_refitting
 from spectra.preprocessing.stage import Stage
 
 Result = TypeVar("Result")
@@ -20,8 +22,11 @@ THREADED_CELLS = 200_000  # smaller folds spend their time in Python, where thre
 
 
 class Fold(NamedTuple):
-    train: Block
-    test: Block
+    """Samples after the stages, of which those that learn from samples have seen only `train`."""
+
+    train: Any  # a Chunk, or a lazy DataArray
+    sample: Chunk  # all of `train` if that is a Chunk, and otherwise rows drawn from it
+    test: Any
     train_rows: Array
     test_rows: Array
 
@@ -54,28 +59,21 @@ def folds(objects: Array, scheme: Scheme, strata: Array | None = None) -> list[A
     return [np.flatnonzero(fold[owner] == part) for part in range(parts)]
 
 
-def refit(stages: Sequence[Stage], train: Block, test: Block) -> tuple[Block, Block]:
-    """Both blocks through the stages, of which those that learn from samples see only `train`."""
-    for stage in stages:
-        stage = stage.unfitted().fit_block(train) if stage.refits else stage
-        train, test = stage.apply(train), stage.apply(test)
-    return train, test
-
-
 def cross_validate(
-    function: Callable[[Fold], Result], block: Block, stages: Sequence[Stage], held_out: Sequence[Array]
+    function: Callable[[Fold], Result], data: Data, stages: Sequence[Stage], held_out: Sequence[Array]
 ) -> list[Result]:
-    """`function` of each fold."""
-    # Only the gross counts and numeric columns can matter to a stage, and each fold would copy the rest.
-    coords = {name: values for name, values in block.coords.items() if values.dtype != object or name == "sample"}
-    block = block.having(coords=coords, reference=np.ones(len(block), bool))
-    run = partial(_run_folds, function, block, stages)
-    if block.values.size < THREADED_CELLS or len(held_out) == 1 or tasks.active_client():
-        with tasks.one_blas_thread():
+    """`function` of each fold. The folds of a Chunk run side by side, and those of lazy data one after another."""
+    if not isinstance(data, Chunk):
+        return _run_folds(function, data, stages, held_out)
+    # Only names and numbers can matter to a stage, and each fold would copy the rest.
+    coords = {name: values for name, values in data.coords.items() if values.dtype != object or name == "sample"}
+    run = partial(_run_folds, function, data.having(coords=coords, reference=np.ones(len(data), bool)), stages)
+    if data.values.size < THREADED_CELLS or len(held_out) == 1:
+        with one_blas_thread():
             return run(held_out)
-    share = -(-len(held_out) // tasks.slots())
+    share = -(-len(held_out) // slots())
     batches = [held_out[start : start + share] for start in range(0, len(held_out), share)]
-    return [result for batch in tasks.each(run, batches) for result in batch]
+    return [result for batch in in_parallel(run, batches, here=True) for result in batch]
 
 
 def in_row_order(parts: Sequence[Array], held_out: Sequence[Array]) -> Array:
@@ -84,12 +82,13 @@ def in_row_order(parts: Sequence[Array], held_out: Sequence[Array]) -> Array:
 
 
 def _run_folds(
-    function: Callable[[Fold], Result], block: Block, stages: Sequence[Stage], held_out: Sequence[Array]
+    function: Callable[[Fold], Result], data: Data, stages: Sequence[Stage], held_out: Sequence[Array]
 ) -> list[Result]:
-    return [function(fold) for fold in _each_fold(block, stages, held_out)]
+    return [function(_fold(data, for_refitting(stages), rows)) for rows in held_out]
 
 
-def _each_fold(block: Block, stages: Sequence[Stage], held_out: Sequence[Array]) -> Iterator[Fold]:
-    for rows in held_out:
-        others = np.delete(np.arange(len(block)), rows)
-        yield Fold(*refit(stages, block.rows(others), block.rows(rows)), others, rows)
+def _fold(data: Data, stages: Sequence[Stage], rows: Array) -> Fold:
+    others = np.delete(np.arange(len(data)), rows)
+    train = subset(data, others)
+    train, sample = fit_stages(stages, train, drawn(train))
+    return Fold(train, gathered(sample), applied(stages, subset(data, rows)), others, rows)

@@ -6,7 +6,7 @@ ANALYSES = Registry(
     __name__,
     "analysis",
     classify="classify.classify.Classify",
-    regress="regress.Regress",
+    regress="regress.regress.Regress",
     factor="factor.factor.Factor",
     cluster="cluster.Cluster",
     mds="mds.MDS",

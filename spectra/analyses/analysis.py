@@ -1,76 +1,28 @@
-"""What every analysis is, and what it is given."""
+"""What every analysis is."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self, TypeVar
+from collections.abc import Mapping
+from copy import copy
+from string import Formatter
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 import numpy as np
+import xarray as xr
 from pydantic import Field
 
-from spectra.core.arrays import Array, as_text, column, folded, texts
-from spectra.core.axis import Axis
-from spectra.core.block import Block
-from spectra.core.errors import DataError, UsageError, suggestion
+from spectra.analyses.study import Study
+from spectra.core.arrays import Array, as_text, folded, texts
+from spectra.core.engine import first_marked
+from spectra.core.errors import DataError, UsageError, listing
 from spectra.core.estimator import Estimator
-from spectra.core.group import Group
-from spectra.core.labelled import matched, to_block, to_blocks
-from spectra.decomposition.pca import PCA
-from spectra.preprocessing.stage import Stage
-from spectra.validation import objects_of
+from spectra.core.inputs import plain
+from spectra.core.labelled import Group, tree
+from spectra.core.scheduling import compute
+from spectra.core.store import Store
 
-Model = TypeVar("Model")
+Parts = TypeVar("Parts")
+
 NO_LABEL = {"", "nan", "na", "n/a", "?", "-", "unknown"}
-
-
-@dataclass(frozen=True)
-class Study:
-    """The samples at each step of a run. For sets too large for memory, the first three are the PCA scores."""
-
-    table: Block  # in natural units
-    prepared: Block  # before `stages`
-    variables: Block  # after them
-    stages: Sequence[Stage] = ()
-    scale: Stage | None = None  # the last stage, if it only weights the variables
-    scores: Block | None = None
-    pca: PCA | None = None
-    judged: Group | None = None  # the PCA's result
-    replicates: str | None = None
-    earlier: Mapping[str, Group] = field(default_factory=dict)  # results of the analyses before, by name
-
-    @classmethod
-    def of(cls, block: Block) -> Self:
-        return cls(block, block, block)
-
-    @property
-    def is_on_scores(self) -> bool:
-        return self.variables.axis.name in ("component", "factor")
-
-    def column(self, name: str) -> Array:
-        return column(self.prepared.coords, name)
-
-    def objects(self) -> Array:
-        return objects_of(self.column(self.replicates) if self.replicates else None, len(self.prepared))
-
-    def on(self, block: Block) -> Self:
-        """The same samples, described by `block` instead of their variables."""
-        return replace(self, table=block, prepared=block, variables=block, stages=())
-
-    def on_scores(self) -> Self:
-        if self.scores is None:
-            raise UsageError("space: scores needs the run's PCA. In Python, pass the scores themselves.")
-        return self.on(self.scores)
-
-    def on_result(self, name: str) -> Self:
-        sources = [key for key, group in self.earlier.items() if "scores" in group]
-        if name not in sources:
-            raise UsageError(
-                f"space: '{name}' is no earlier factor analysis. {suggestion(name, ['variables', 'scores', *sources])}"
-            )
-        scores = self.earlier[name]["scores"]
-        return self.on(
-            self.variables.having(values=scores, axis=Axis("factor", np.arange(1, scores.shape[1] + 1)), cells={})
-        )
 
 
 class Analysis(Estimator):
@@ -80,72 +32,87 @@ class Analysis(Estimator):
     """
 
     target: ClassVar[str] = ""  # the parameter that names the column which `y` stands for
-    name: str | None = Field(None, pattern=r"^\w[\w -]*$")
+    needs_numbers: ClassVar[bool] = True
+    tables: ClassVar[dict[str, list[str] | None]] = {}  # what the report lists, for each dimension; None for all
+    name: Annotated[str, Field(pattern=r"^\w[\w -]*$")] | None = None
     space: str | None = None
 
-    def columns(self) -> list[str]:
+    def label_columns(self) -> list[str]:
         """The per-sample columns that it reads. They are never features."""
         return [getattr(self, self.target)] if self.target and getattr(self, self.target) else []
 
     def settings(self) -> dict[str, Any]:
         return super().settings() | {"space": self.space}  # the result's own is in words
 
-    def default_reference(self, coords: Mapping[str, Array]) -> Array | None:
+    def default_reference(self, labels: Mapping[str, Array]) -> Array | None:
         return None
 
-    def analyse(self, study: Study) -> Group:
+    def analyse(self, study: Study) -> xr.DataTree:
+        """The result. What `extend` needs goes in its child `model`."""
         raise NotImplementedError
 
-    def extend(self, study: Study) -> Group | None:
+    def extend(self, study: Study) -> xr.Dataset | None:
         """The fitted analysis's answer for new samples."""
         return None
 
-    def run(self, study: Study) -> Group:
+    def run(self, study: Study) -> xr.DataTree:
         result = self.analyse(self._within(study))
         result.attrs["analysis"] = self.key
         return self.restore(result).state
 
-    def apply(self, study: Study) -> Group | None:
-        result = self.extend(self._within(study))
-        if result is not None:
-            result.attrs["analysis"] = self.key
-        return result
+    def apply(self, study: Study) -> xr.DataTree | None:
+        study, model = self._within(study), self.state.children.get("model")
+        if model is not None and model.attrs.get("on_scores") and not study.is_on_scores:
+            study = study.on_scores()
+        result = self.extend(study)
+        return None if result is None else tree(result.assign_attrs(analysis=self.key))
+
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        """Carry out the analysis. `result_` then holds all that it found.
+
+        Parameters
+        ----------
+        X : DataArray, Dask array, DataFrame or ndarray
+            Samples in rows.
+        y : array, optional
+            Stands for the label, response or group column.
+        groups : array, optional
+            Rows with equal values are replicates, and are held out together.
+        """
+        data, fitted = self._first_input(X), copy(self)
+        if y is not None and self.target:
+            setattr(fitted, self.target, "y")
+            data = data.assign_coords(y=("sample", plain(self._target_values(y, len(data)))))
+        elif self.kind and not self.label_columns():
+            raise UsageError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        if groups is not None:
+            data = data.assign_coords(groups=("sample", texts(groups)))
+        with Store() as store:
+            study = Study(data, store, replicates=None if groups is None else "groups")
+            return self.restore(fitted.run(study).compute())
+
+    @property
+    def result_(self) -> xr.Dataset:
+        """The result as an xarray Dataset."""
+        return self.state.to_dataset()
+
+    def judge(self, X: Any) -> xr.Dataset:
+        """The result for new samples, as an xarray Dataset."""
+        with Store() as store:
+            result = self.apply(Study(self._later_input(X), store))
+            if result is None:
+                raise UsageError(f"{type(self).__name__} cannot place new samples. Fit it on all of them.")
+            return result.to_dataset().compute()
 
     def _within(self, study: Study) -> Study:
         return study if self.space in (None, "variables", "scores") else study.on_result(str(self.space))
 
-    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
-        """`y` stands for the label, response or group column. Rows with equal `groups` are replicates."""
-        block, fitted = to_block(X), self
-        if y is not None and self.target:
-            fitted = self.model_copy(update={self.target: "y"})
-            block = block.with_coords(y=self._target_values(y, len(block)))
-        if groups is not None:
-            block = block.with_coords(groups=texts(groups))
-        result = fitted.run(replace(Study.of(block), replicates=None if groups is None else "groups"))
-        result.children["input"] = Group().add_axis(block.axis)
-        return self.restore(result)
-
-    @property
-    def result_(self) -> Any:
-        """The result as an xarray Dataset."""
-        return self.state.to_dataset()
-
-    def judge(self, X: Any) -> Any:
-        """The result for new samples, as an xarray Dataset."""
-        return self._new(X).to_dataset()
-
-    def _new(self, X: Any) -> Group:
-        result = self.apply(Study.of(matched(to_blocks(X), self.state.children["input"].axis).gather()))
-        if result is None:
-            raise UsageError(f"{type(self).__name__} cannot place new samples. Fit it on all of them.")
-        return result
-
     def _target_values(self, y: Any, count: int) -> Array:
-        values = np.asarray(y)
-        if values.shape != (count,):
-            raise DataError(f"y has the shape {values.shape}, but there are {count} samples.")
-        return texts("" if value is None else value for value in values) if values.dtype.kind in "OUT" else values
+        from sklearn.utils import column_or_1d
+
+        if np.asarray(y).shape not in ((count,), (count, 1)):
+            raise DataError(f"y has the shape {np.asarray(y).shape}, but there are {count} samples.")
+        return column_or_1d(np.asarray(y), warn=True)
 
 
 def classes_of(labels: Array) -> tuple[Array, Array]:
@@ -165,13 +132,20 @@ def require_at_most(count: int, most: int, what: str, remedy: str) -> None:
         raise DataError(f"{what} is limited to {most:,} samples, and there are {count:,}. {remedy}")
 
 
-def pack(model: Any) -> Group:
+def list_marked(result: xr.Dataset, marks: Any, most: int, form: str = "{sample}") -> tuple[str, int]:
+    """The first of the marked samples in words, each by a `form` that names variables; and how many there are."""
+    rows, count = first_marked(marks, most)
+    names = [name for _, name, _, _ in Formatter().parse(form) if name]
+    columns = compute(*(result.variables[name].data[rows] for name in names)) if count else ()
+    shown = (form.format(**dict(zip(names, cells, strict=True))) for cells in zip(*columns, strict=True))
+    return listing(shown, most, count), count
+
+
+def as_dataset(parts: Any) -> xr.Dataset:
     """A named tuple of arrays, for saving."""
-    group = Group()
-    for name, values in model._asdict().items():
-        group.add(name, " ".join(f"{name}_{place}" for place in range(np.ndim(values))), values)
-    return group
+    arrays = zip(parts._fields, parts, strict=True)
+    return xr.Dataset({name: ([f"{name}_{place}" for place in range(np.ndim(one))], one) for name, one in arrays})
 
 
-def unpack(kind: type[Model], group: Group) -> Model:
-    return kind(**{name: group[name][()] for name in group.variables})
+def from_dataset(kind: type[Parts], saved: Group) -> Parts:
+    return kind(**{str(name): one.values[()] for name, one in saved.data_vars.items()})

@@ -1,43 +1,71 @@
 """Hierarchical and k-means clustering."""
 
-from collections.abc import Callable
-from typing import Any, Literal
+import warnings
+from functools import partial
+from typing import Annotated, Any, Literal
 
 import numpy as np
+import pandas as pd
+import xarray as xr
 from pydantic import Field
+from scipy.cluster.hierarchy import linkage
+from scipy.spatial.distance import squareform
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import adjusted_rand_score, silhouette_score
 
-from spectra.analyses import grouping
-from spectra.analyses.analysis import Analysis, Study, classes_of, pack, require_at_most, unpack
+from spectra.analyses.analysis import Analysis, as_dataset, classes_of, from_dataset, list_marked, require_at_most
 from spectra.analyses.classify.class_models import class_means
-from spectra.analyses.distances import Metric, distance_table, distances, in_space, squared_distances
+from spectra.analyses.distances import Metric, distances, in_space, squared_distances
 from spectra.analyses.gaps import Filler, without_gaps
+from spectra.analyses.study import Study
 from spectra.core.arrays import EVERYTHING, Array, Selection
+from spectra.core.chunk import Chunk
 from spectra.core.errors import DataError, UsageError, counted, listing
-from spectra.core.group import Group
+from spectra.core.labelled import along, over, tree
 
 MOST_HIERARCHICAL = 20_000
 MOST_CLUSTERS_TRIED = 10
 SILHOUETTE_ROWS = 2000
 START_ROWS = 5000  # k-means tries its many starts on these, and then refines the best on all
 MOST_STARTS_ON_MANY = 20  # rows, or counts to try
-MOST_STEPS, MOST_MOVES = 300, 20
-WIDEST_WITHOUT_TABLE = 100  # variables, beyond which a table of distances is quicker than measuring them anew
+MOST_MOVES = 20
 FIRST_STEP_CENTRES = 200
+SECOND_STEP_ROWS = 3000
 
 
 class Cluster(Analysis):
-    """Without `clusters`, the count with the best mean silhouette is kept. `p` is Minkowski's exponent.
+    """Find groups, by a hierarchy or by k-means. Samples outside the reference go to the nearest centre.
 
-    `two_step` joins the centres of a fine k-means by Ward's criterion. `compare` names a column of known
-    labels for a cross-table. Samples outside the reference go to the nearest centre.
+    Parameters
+    ----------
+    method : {"ward", "average", "complete", "centroid", "single", "kmeans", "two_step"}, default "ward"
+        `two_step` joins the centres of a fine k-means by Ward's criterion.
+    clusters : int, optional
+        By default, the count with the best mean silhouette.
+    metric : {"euclidean", "minkowski", "manhattan", "cosine"}, default "euclidean"
+    p : float, default 2
+        Minkowski's exponent.
+    starts : int, default 100
+        Of k-means.
+    compare : str, optional
+        A coordinate of known labels, for a cross-table.
+    name, space : str, optional
+        In a recipe: its result group, and "variables", "scores" or an earlier factor analysis.
+
+    Attributes
+    ----------
+    labels_ : ndarray
+        Each sample's cluster, from 1.
     """
 
-    key, target = "cluster", "compare"
+    key, target, phrase, cites = "cluster", "compare", "cluster analysis", {"ward": "Ward 1963"}
+    tables = {"cluster": ["size", "cross_table", "profile"], "sample": ["label", "distance", "far"]}
     method: Literal["ward", "average", "complete", "centroid", "single", "kmeans", "two_step"] = "ward"
-    clusters: int | None = Field(None, ge=1)
+    clusters: Annotated[int, Field(ge=1)] | None = None
     metric: Metric = "euclidean"
-    p: float = Field(2.0, ge=1)
-    starts: int = Field(100, ge=1, le=10_000)
+    p: Annotated[float, Field(ge=1)] = 2.0
+    starts: Annotated[int, Field(ge=1, le=10_000)] = 100
     compare: str | None = None
 
     def check(self) -> None:
@@ -46,128 +74,115 @@ class Cluster(Analysis):
                 f"{self.method} is built on Euclidean means, so it cannot use {self.metric}. Use average or complete."
             )
 
-    def analyse(self, study: Study) -> Group:
+    def analyse(self, study: Study) -> xr.DataTree:
         study = in_space(study, self.space)
-        reference, rows = study.variables.reference_rows(), study.variables.reference
+        samples = study.in_memory(study.variables, self.key)
+        reference, rows = samples.reference_rows(), samples.reference
         if len(reference) < max(self.clusters or 0, 3):
-            raise DataError(f"cluster: {len(reference)} samples are too few for {self.clusters or 2} clusters.")
+            raise DataError(f"cluster: {counted(len(reference), 'sample')} cannot make {self.clusters or 2} clusters.")
         filler = Filler.fit(reference)
         x = filler.fill(reference.values)
-        result = Group(method=self.method, space="PCA scores" if study.is_on_scores else "variables")
-        tree = None if self.method == "kmeans" else self._tree(x, result)
-        probe = _some(len(x), SILHOUETTE_ROWS)
-        between = distance_table(x[probe], self.metric, self.p)
-        count = self.clusters
-        if count is None:
-            tried = range(2, min(MOST_CLUSTERS_TRIED, len(x) - 1) + 1)
-            starts = min(self.starts, MOST_STARTS_ON_MANY)
-            widths = [_silhouette(between, tree(k)[probe] if tree else _kmeans(x[probe], k, starts)) for k in tried]
-            count = tried[int(np.argmax(widths))]
-            result.add("tried", "tried", tried).add("silhouette_by_count", "tried", widths)
-        labels = tree(count) if tree else _kmeans(x, count, self.starts)
-        _, first, codes = np.unique(labels, return_index=True, return_inverse=True)
-        codes = np.argsort(np.argsort(first))[codes]  # numbered in order of first appearance
-        sizes, centres = class_means(x, codes, len(first))
-        squares = ((x - centres[codes]) ** 2).sum(axis=1)
-        low, high = np.quantile(np.sqrt(squares), [0.25, 0.75])
-        model = Group(far=high + 3 * (high - low), on_scores=study.is_on_scores)
-        model.add("centres", "centre column", centres)
-        model.children["filler"] = pack(filler)
-        result.update(_assign(model, study, ~rows))
-        result["label"][rows], result["distance"][rows] = codes + 1, np.sqrt(squares)
-        result.add("far", "sample", result["distance"] > model.attrs["far"])
-        result.add_numbering("cluster", len(sizes)).add("size", "cluster", sizes)
-        result.add_all("", within_ss=squares.sum(), silhouette=_silhouette(between, codes[probe]))
-        profile = class_means(without_gaps(study.table.rows(rows)), codes, len(sizes))[1]
-        result.add_axis(study.table.axis).add("profile", f"cluster {study.table.axis.name}", profile)
-        chosen = "" if self.clusters else ", the count with the best silhouette"
-        notes = [
-            f"{self.method} finds {counted(len(sizes), 'cluster')}{chosen}: sizes {listing(sizes, 12)}; "
-            f"mean silhouette {result['silhouette']:.2f}."
-        ]
-        notes += self._add_cross_table(result, study) + _far_in_words(result)
-        result.attrs |= {"clusters": len(sizes), "note": "\n".join(notes)}
-        result.children["model"] = model
-        return result
+        found: dict[str, Any] = {}
+        if self.method != "kmeans":
+            merges, leaves = self._hierarchy(x, study)
+            found |= over("merge", height=merges[:, 2]) | over("merge field", linkage=merges)
 
-    def extend(self, study: Study) -> Group:
+        def labels_for(count: int, rows: Selection, starts: int) -> Array:
+            return (
+                _undo_merges(merges, count)[leaves][rows]
+                if self.method != "kmeans"
+                else _kmeans(x[rows], count, starts)
+            )
+
+        probe = _some(len(x), SILHOUETTE_ROWS)
+        between, count = squareform(distances(x[probe], self.metric, self.p)), self.clusters
+        if count is None:
+            tried, starts = range(2, min(MOST_CLUSTERS_TRIED, len(x) - 1) + 1), min(self.starts, MOST_STARTS_ON_MANY)
+            widths = [_silhouette(between, labels_for(k, probe, starts)) for k in tried]
+            count = tried[int(np.argmax(widths))]
+            found |= over("tried", tried=np.array(tried), silhouette_by_count=widths)
+        codes = pd.factorize(labels_for(count, EVERYTHING, self.starts))[0]  # numbered in order of first appearance
+        sizes, centres = class_means(x, codes, codes.max() + 1)
+        lengths = np.linalg.norm(x - centres[codes], axis=1)
+        low, high = np.quantile(lengths, [0.25, 0.75])
+        far, silhouette = high + 3 * (high - low), _silhouette(between, codes[probe])
+        label, distance, _ = (values for _, values in _nearest_centre(filler, centres, far, samples).values())
+        label[rows], distance[rows] = codes + 1, lengths
+        table = study.in_memory(study.table, self.key)
+        found |= {
+            **over("sample", sample=samples.names, label=label, distance=distance, far=distance > far),
+            **over("cluster", cluster=np.arange(len(sizes)) + 1, size=sizes),
+            **over("", within_ss=lengths @ lengths, silhouette=silhouette),
+            **over(
+                f"cluster {table.axis.name}", profile=class_means(without_gaps(table.rows(rows)), codes, len(sizes))[1]
+            ),
+        }
+        chosen = "" if self.clusters else ", the count with the best silhouette"
+        space = "PCA scores" if study.is_on_scores else "variables"
+        notes = [
+            f"{self.method} on the {space} finds {counted(len(sizes), 'cluster')}{chosen}: "
+            f"sizes {listing(sizes, 12)}; mean silhouette {silhouette:.2f}."
+        ]
+        if self.compare:
+            found |= _compared(label, *classes_of(study.column(self.compare)))
+            notes.append(f"Against {self.compare}, the adjusted Rand index is {found['adjusted_rand']:.2f}.")
+        result = along(table.axis, found, method=self.method, space=space, clusters=len(sizes))
+        result.attrs["note"] = "\n".join([*notes, *_far_in_words(result)])
+        model = xr.Dataset(over("centre column", centres=centres), attrs={"far": far, "on_scores": study.is_on_scores})
+        return tree(result, model=tree(model, filler=as_dataset(filler)))
+
+    def extend(self, study: Study) -> xr.Dataset:
         model = self.state.children["model"]
-        study = study.on_scores() if model.attrs["on_scores"] and not study.is_on_scores else study
-        result = _assign(model, study, np.ones(len(study.variables), bool))
-        result.add("far", "sample", result["distance"] > model.attrs["far"])
-        placed = (f"{name} in {label}" for name, label in zip(result["sample"], result["label"], strict=True))
-        result.attrs["note"] = "\n".join([f"Nearest cluster: {listing(placed, 15)}.", *_far_in_words(result)])
-        return result
+        filler = from_dataset(Filler, model.children["filler"])
+        result = study.per_sample(partial(_nearest_centre, filler, model["centres"].values, model.attrs["far"]))
+        placed, _ = list_marked(result, np.broadcast_to(True, len(study.prepared)), 15, "{sample} in {label}")
+        return result.assign_attrs(note="\n".join([f"Nearest cluster: {placed}.", *_far_in_words(result)]))
 
     def predict(self, X: Any) -> Array:
-        return self._new(X)["label"]
+        """The cluster whose centre is nearest to each sample."""
+        return self.judge(X)["label"].values
 
     def fit_predict(self, X: Any, y: Any = None) -> Array:
+        """`fit`, then `labels_`."""
         return self.fit(X).labels_
 
     @property
     def labels_(self) -> Array:
-        return self.state["label"]
+        return self.state["label"].values
 
-    def _tree(self, x: Array, result: Group) -> Callable[[int], Array]:
-        """A function from a count of clusters to the labels."""
-        leaves = np.arange(len(x))
+    def _hierarchy(self, x: Array, study: Study) -> tuple[Array, Array]:
+        """SciPy's linkage matrix, and each sample's leaf in it."""
         if self.method == "two_step":
-            leaves = _first_step(x, min(FIRST_STEP_CENTRES, max(len(x) // 3, self.clusters or 3)))
-            sizes = np.bincount(leaves)
-            merges = grouping.ward(np.array([np.bincount(leaves, column) / sizes for column in x.T]).T, sizes)
-        else:
-            require_at_most(len(x), MOST_HIERARCHICAL, f"{self.method} linkage", "Use method: two_step or kmeans.")
-            merges = self._linkage(x)
-        result.add("height", "merge", merges[:, 2]).add("linkage", "merge field", merges)
-        return lambda count: _undo_merges(merges, count)[leaves]
+            return _two_steps(x, min(FIRST_STEP_CENTRES, max(len(x) // 3, self.clusters or 3)))
+        remedy = "use method: two_step or kmeans"
+        require_at_most(len(x), MOST_HIERARCHICAL, f"{self.method} linkage", f"Instead, {remedy}.")
+        study.require_room(8 * len(x) ** 2, f"{self.method} linkage", remedy)
+        return linkage(distances(x, self.metric, self.p), self.method), np.arange(len(x))
 
-    def _linkage(self, x: Array) -> Array:
-        if self.method == "ward" and x.shape[1] <= WIDEST_WITHOUT_TABLE:
-            return grouping.ward(x, np.ones(len(x)))
-        from scipy.cluster.hierarchy import linkage
 
-        return linkage(distances(x, self.metric, self.p), self.method)
-
-    def _add_cross_table(self, result: Group, study: Study) -> list[str]:
-        if not self.compare:
-            return []
-        classes, codes = classes_of(study.column(self.compare))
-        known = (codes >= 0) & (result["label"] > 0)
-        table = np.zeros((len(result["cluster"]), len(classes)), int)
-        np.add.at(table, (result["label"][known] - 1, codes[known]), 1)
-        both, rows, columns, total = (
-            (counts * (counts - 1) / 2).sum() for counts in (table, table.sum(1), table.sum(0), table.sum())
-        )
-        chance = rows * columns / max(total, 1)
-        index = (both - chance) / (((rows + columns) / 2 - chance) or 1)
-        result.add("class", "class", classes).add("cross_table", "cluster class", table).add("adjusted_rand", "", index)
-        return [f"Against {self.compare}, the adjusted Rand index is {index:.2f}."]
+def _fitted_kmeans(x: Array, count: int, **options: Any) -> KMeans:
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # fewer distinct rows than clusters
+        return KMeans(count, random_state=0, **options).fit(x)
 
 
 def _kmeans(x: Array, count: int, starts: int) -> Array:
-    columns = _columns(x[_some(len(x), START_ROWS)])
-    starts = starts if len(x) <= START_ROWS else min(starts, MOST_STARTS_ON_MANY)
-    tried = (grouping.seeds(columns, draws) for draws in np.random.default_rng(0).random((starts, count)))
-    fits = ((*grouping.lloyd(columns, centres, MOST_STEPS), centres) for centres in tried)
-    _, labels, centres = min(fits, key=lambda fit: fit[0])
-    return _polished(x, labels) if len(x) <= START_ROWS else grouping.lloyd(_columns(x), centres, MOST_STEPS)[1]
+    if len(x) <= START_ROWS:
+        return _polished(x, _fitted_kmeans(x, count, n_init=starts).labels_)
+    start = _fitted_kmeans(x[_some(len(x), START_ROWS)], count, n_init=min(starts, MOST_STARTS_ON_MANY))
+    return _fitted_kmeans(x, count, init=start.cluster_centers_).labels_
 
 
-def _first_step(x: Array, count: int) -> Array:
-    """Many small groups, which need not be the best ones."""
-    columns = _columns(x[_some(len(x), 2 * START_ROWS)])
-    centres = grouping.seeds(columns, np.random.default_rng(0).random(count))
-    grouping.lloyd(columns, centres, 10)
-    return np.unique(grouping.lloyd(_columns(x), centres, 1)[1], return_inverse=True)[1]
+def _two_steps(x: Array, count: int) -> tuple[Array, Array]:
+    """Ward's linkage of some samples, each moved to its small group's centre, so that groups keep their weights."""
+    groups = pd.factorize(_fitted_kmeans(x[_some(len(x), 2 * START_ROWS)], count, max_iter=10).predict(x))[0]
+    centres = pd.DataFrame(x, copy=False).groupby(groups).mean().to_numpy()
+    rows = np.union1d(np.arange(len(x))[_some(len(x), SECOND_STEP_ROWS)], np.unique(groups, return_index=True)[1])
+    merges = linkage(centres[groups[rows]], "ward") * [1, 1, np.sqrt(len(x) / len(rows)), 1]
+    return merges, np.unique(groups[rows], return_index=True)[1][groups]
 
 
 def _some(count: int, most: int) -> Selection:
     return np.sort(np.random.default_rng(0).choice(count, most, replace=False)) if count > most else EVERYTHING
-
-
-def _columns(x: Array) -> Array:
-    return np.ascontiguousarray(x.T, float)
 
 
 def _polished(x: Array, labels: Array) -> Array:
@@ -197,26 +212,25 @@ def _undo_merges(merges: Array, count: int) -> Array:
 
 
 def _silhouette(between: Array, labels: Array) -> float:
-    members = labels[:, None] == np.unique(labels)
-    sizes, sums = members.sum(axis=0), between @ members
-    if len(sizes) < 2:
-        return 0.0
-    own_size = members @ sizes
-    inside = sums[members] / np.maximum(own_size - 1, 1)
-    outside = np.where(members, np.inf, sums / sizes).min(axis=1)
-    return float(np.mean((own_size > 1) * (outside - inside) / np.maximum(np.maximum(inside, outside), 1e-300)))
+    return float(silhouette_score(between, labels, metric="precomputed")) if 1 < len(set(labels)) < len(labels) else 0.0
 
 
-def _assign(model: Group, study: Study, rows: Array) -> Group:
-    """The nearest centre for `rows`. A sample with nothing measured gets the label 0."""
-    values = study.variables.values
-    rows = rows & study.variables.measured
-    x, centres = unpack(Filler, model.children["filler"]).fill(values[rows]), model["centres"]
+def _nearest_centre(filler: Filler, centres: Array, far: float, chunk: Chunk) -> dict[str, Any]:
+    """A sample with nothing measured gets the label 0."""
+    x, measured = filler.fill(chunk.values), chunk.measured
     nearest = squared_distances(x, centres).argmin(axis=1)
-    label, distance = np.zeros(len(values), int), np.full(len(values), np.nan)
-    label[rows], distance[rows] = nearest + 1, np.linalg.norm(x - centres[nearest], axis=1)
-    return Group().add("sample", "sample", study.variables.names).add_all("sample", label=label, distance=distance)
+    distance = np.where(measured, np.linalg.norm(x - centres[nearest], axis=1), np.nan)
+    return over("sample", label=np.where(measured, nearest + 1, 0), distance=distance, far=distance > far)
 
 
-def _far_in_words(result: Group) -> list[str]:
-    return [f"Far from every centre: {listing(result['sample'][result['far']], 12)}."] if result["far"].any() else []
+def _compared(label: Array, classes: Array, codes: Array) -> dict[str, Any]:
+    known = (codes >= 0) & (label > 0)
+    table = np.zeros((label.max(), len(classes)), int)
+    np.add.at(table, (label[known] - 1, codes[known]), 1)
+    index = adjusted_rand_score(codes[known], label[known])
+    return {"class": classes, **over("cluster class", cross_table=table), "adjusted_rand": index}
+
+
+def _far_in_words(result: xr.Dataset) -> list[str]:
+    names, count = list_marked(result, result["far"].data, 12)
+    return [f"Far from every centre: {names}."] if count else []

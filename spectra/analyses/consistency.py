@@ -5,44 +5,51 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import xarray as xr
 from scipy import special
 
-from spectra.analyses.analysis import Analysis, Study, classes_of
+from spectra.analyses.analysis import Analysis, classes_of
 from spectra.analyses.classify.class_models import class_means
 from spectra.analyses.gaps import Filler
+from spectra.analyses.study import Study
 from spectra.core.arrays import Array, as_text, folded, texts
-from spectra.core.blocks import Blocks
+from spectra.core.engine import drawn, first_marked
 from spectra.core.errors import DataError, UsageError, counted, listing, p_value, suggestion
-from spectra.core.group import Group
+from spectra.core.labelled import axis_of, labels_of, numbered, over, reference_of, tree, with_reference
 from spectra.decomposition import limits
-from spectra.decomposition.monitor import Monitor
+from spectra.decomposition.monitor import STATUSES, Monitor
 from spectra.decomposition.pca import PCA
 from spectra.io.text import timestamp
 
 FEWEST_FOR_STANDARD = 8
-KEPT = (
-    "sample",
-    "t2",
-    "q",
-    "status",
-    "worst_row",
-    "cause",
-    "confidence",
-    "t2_limit",
-    "q_limit",
-    "t2_limit_new",
-    "q_limit_new",
-)
+KEPT = ["t2", "q", "status", "worst_row", "cause", "t2_limit", "q_limit", "t2_limit_new", "q_limit_new"]
 
 
 class Consistency(Analysis):
-    """Each `group`'s centre, spread and ellipse in the PCA's scores, and its distance from the `standard` group.
+    """Compare groups with a standard, and chart runs over time.
 
-    Every run gets a status on T² and Q: `warning` past the 95 % limit and `fail` past 99 %. With a `standard`,
-    the limits are that group's. `order` is the column of dates or run numbers for the control charts.
+    Every run gets a status on T² and Q: `warning` past the 95 % limit and `fail` past 99 %.
+
+    Parameters
+    ----------
+    group : str, optional
+        The coordinate that holds the groups. Each gets its centre, spread and ellipse in the PCA's scores.
+    standard : str, optional
+        The group to compare with, whose limits then judge all. By default the largest, with the model's limits.
+    order : str, optional
+        The coordinate of dates or run numbers, for the control charts.
+    name, space : str, optional
+        In a recipe: its result group. It always works on the PCA's scores and residuals.
+
+    Attributes
+    ----------
+    status_ : ndarray
+    distance_, p_value_ : ndarray
+        Of each group from the standard.
     """
 
-    key, target = "consistency", "group"
+    key, target, phrase = "consistency", "group", "control charts and Hotelling's two-sample test"
+    tables = {"group": ["size", "spread", "distance", "p_value"]}
     group: str | None = None
     standard: str | None = None
     order: str | None = None
@@ -51,55 +58,53 @@ class Consistency(Analysis):
         if self.space is not None:
             raise UsageError("it always works on the PCA's scores and residuals. Remove space.")
 
-    def columns(self) -> list[str]:
+    def label_columns(self) -> list[str]:
         return [name for name in (self.group, self.order) if name]
 
-    def analyse(self, study: Study) -> Group:
+    def analyse(self, study: Study) -> xr.DataTree:
         if self.standard and not self.group:
             raise UsageError("consistency: standard names one of the groups, so group must name their column.")
-        result, notes = Group(group=self.group), []
+        groups, monitor = xr.Dataset(), None
+        notes: list[str] = []
         if study.judged is None:
             monitor = Monitor()
-            judged, scores = monitor.learn(Blocks.of(study.prepared))
-            study = replace(study, judged=judged, scores=scores, pca=monitor.pca)
-            result.children["model"] = monitor.save()
-        assert study.judged and study.scores is not None and study.pca
-        judged, reference = study.judged, study.scores.reference
+            judged, scores = monitor.learn(study.prepared, drawn(study.prepared), study.store)
+            study = replace(study, judged=judged, scores=scores, pca=monitor.pca_)
+        assert study.judged is not None and study.scores is not None and study.pca
+        judged, reference = study.judged, reference_of(study.scores)
         if self.group:
+            points = study.in_memory(study.scores, self.key).values
             names, codes = classes_of(study.column(self.group))
-            codes[np.isnan(study.scores.values[:, 0])] = -1
+            codes[np.isnan(points[:, 0])] = -1
             standard = self._standard(names, codes)
-            notes += _add_groups(result, study, names, codes, standard)
-            members = study.prepared.reference & (codes == standard)
+            groups, notes = _groups(points, _every_direction(study, points), names, codes, standard)
+            members = study.reference & (codes == standard)
             if self.standard and members.sum() < FEWEST_FOR_STANDARD:
                 notes.append(
                     f"{names[standard]} has too few reference runs for limits of its own, so the model's are used."
                 )
-            elif self.standard and not np.array_equal(members, study.prepared.reference):
+            elif self.standard and not np.array_equal(members, study.reference):
                 pca = PCA(min(study.pca.n_components_, int(members.sum()) // 3))
-                monitor = Monitor([stage.unfitted() for stage in study.stages], pca, study.replicates)
-                judged, _ = monitor.learn(Blocks.of(study.prepared.having(reference=members)))
-                result.children["model"], reference = monitor.save(), members
-        result.update(self._chart(study, judged, reference, self.order))
-        counts = (f"{np.count_nonzero(result['status'] == status):,} {status}" for status in ("ok", "warning", "fail"))
-        against = (
-            f"Against the limits of {self.standard}"
-            if "model" in result.children and self.standard
-            else "On the control charts"
-        )
-        result.attrs["note"] = "\n".join([*notes, f"{against}: {listing(counts)}."])
-        return result
+                monitor, own = Monitor(study.stages, pca, study.replicates), with_reference(study.prepared, members)
+                judged, reference = monitor.learn(own, drawn(own), study.store)[0], members
+        result = _chart(study, judged, reference, self.order).assign(groups.variables)
+        counts = (f"{first_marked(result['status'].data == status, 0)[1]:,} {status}" for status in STATUSES)
+        against = f"Against the limits of {self.standard}" if monitor and self.standard else "On the control charts"
+        result.attrs |= {"group": self.group, "note": "\n".join([*notes, f"{against}: {listing(counts)}."])}
+        return tree(result, **({"model": monitor.save()} if monitor else {}))
 
-    def extend(self, study: Study) -> Group:
+    def extend(self, study: Study) -> xr.Dataset:
         judged = study.judged
         if "model" in self.state.children:
-            judged, _ = Monitor.load(study.stages, self.state.children["model"]).assess(Blocks.of(study.prepared))
-        assert judged
-        known = [name for name in (self.order, "date") if name and folded(name) in map(folded, study.prepared.coords)]
-        return self._chart(study, judged, np.zeros(len(study.prepared), bool), known[0] if known else None)
+            judged, _ = Monitor(study.stages).load(self.state.children["model"]).assess(study.prepared, study.store)
+        assert judged is not None
+        columns = set(map(folded, labels_of(study.prepared)))
+        order = next((name for name in (self.order, "date") if name and folded(name) in columns), None)
+        return _chart(study, judged, np.broadcast_to(False, len(study.prepared)), order)
 
     def predict(self, X: Any) -> Array:
-        return self._new(X)["status"]
+        """The status of new runs: "ok", "warning" or "fail"."""
+        return self.judge(X)["status"].values
 
     def _standard(self, names: Array, codes: Array) -> int:
         """The named group, or else the largest."""
@@ -113,14 +118,16 @@ class Consistency(Analysis):
             )
         return list(map(folded, names)).index(folded(self.standard))
 
-    def _chart(self, study: Study, judged: Group, reference: Array, order: str | None) -> Group:
-        chart = Group(order=order)
-        chart.variables = {name: judged.variables[name] for name in KEPT}
-        keys = sortable(study.column(order), order) if order else np.arange(len(reference))
-        chart.add_all(
-            "sample", in_reference=reference, order=keys, position=np.argsort(np.argsort(keys, kind="stable"))
-        )
-        return chart
+
+def _chart(study: Study, judged: xr.Dataset, reference: Array, order: str | None) -> xr.Dataset:
+    chart = judged[KEPT].drop_vars("worst")
+    if order:
+        keys = sortable(study.column(order), order)
+        position = np.argsort(np.argsort(keys, kind="stable"))
+    else:
+        keys = position = np.cumsum(np.ones_like(chart["t2"].data, int)) - 1  # lazy, if the runs are
+    chart.attrs = {"order": order}
+    return chart.assign(over("sample", in_reference=reference, order=keys, position=position))
 
 
 def sortable(values: Array, name: str) -> Array:
@@ -150,12 +157,12 @@ def _contradicts(cell: str, day_first: bool) -> bool:
     return bool(parts and int(parts[2 if day_first else 1]) > 12)
 
 
-def _every_direction(study: Study) -> Array:
+def _every_direction(study: Study, scores: Array) -> Array:
     """All the principal components of a table, since a shift in one variable alone need not lie in those kept."""
-    assert study.scores is not None
-    if not study.variables.axis.is_table:
-        return study.scores.values.astype(float)
-    x = Filler.fit(study.variables.reference_rows()).fill(study.variables.values)
+    if not axis_of(study.variables).is_table:
+        return scores.astype(float)
+    table = study.in_memory(study.variables, Consistency.key)
+    x = Filler.fit(table.reference_rows()).fill(table.values)
     left, singular, _ = np.linalg.svd(x - x.mean(axis=0), full_matrices=False)
     return (left * singular)[:, singular > 1e-8 * singular[0]]
 
@@ -173,9 +180,10 @@ def _compare(one: Array, other: Array) -> tuple[float, float]:
     return np.sqrt(squared), special.fdtrc(k, freedom - k + 1, t2 * (freedom - k + 1) / (k * freedom))
 
 
-def _add_groups(result: Group, study: Study, names: Array, codes: Array, standard: int) -> list[str]:
-    assert study.scores is not None
-    scores, directions, codes = study.scores.values[codes >= 0], _every_direction(study)[codes >= 0], codes[codes >= 0]
+def _groups(
+    scores: Array, directions: Array, names: Array, codes: Array, standard: int
+) -> tuple[xr.Dataset, list[str]]:
+    scores, directions, codes = scores[codes >= 0], directions[codes >= 0], codes[codes >= 0]
     sizes, centres = class_means(scores, codes, len(names))
     distance, chance, ellipses = np.zeros(len(names)), np.ones(len(names)), np.full((len(names), 3), np.nan)
     for code, size in enumerate(sizes):
@@ -183,16 +191,21 @@ def _add_groups(result: Group, study: Study, names: Array, codes: Array, standar
             distance[code], chance[code] = _compare(directions[codes == code], directions[codes == standard])
         if size > 2 and scores.shape[1] > 1:
             ellipses[code] = limits.ellipse(scores[codes == code, :2])[2:]
-    result.add("group", "group", names).add_numbering("score", scores.shape[1]).add("centre", "group score", centres)
     spread = np.sqrt(
         np.bincount(codes, ((scores - centres[codes]) ** 2).sum(axis=1), len(names)) / np.maximum(sizes - 1, 1)
     )
-    result.add_all("group", size=sizes, spread=spread, distance=distance, p_value=chance)
-    result.add("ellipse_part", "ellipse_part", ["major", "minor", "degrees"])
-    result.add("ellipse", "group ellipse_part", ellipses)
+    variables = {
+        **over("group", group=names, size=sizes, spread=spread, distance=distance, p_value=chance),
+        **over("group score", centre=centres),
+        **over("group ellipse_part", ellipse=ellipses),
+    }
+    result = xr.Dataset(
+        variables, numbered("score", scores.shape[1]) | {"ellipse_part": texts(["major", "minor", "degrees"])}
+    )
     differing = [
         f"{names[code]} (distance {distance[code]:.1f}, {p_value(chance[code])})"
         for code in np.flatnonzero(chance < 0.05)
     ]
     others = counted(len(names) - 1, "other group")
-    return [f"Of {others}, these differ from {names[standard]}: {listing(differing, 12) or 'none'}."] * (len(names) > 1)
+    note = f"Of {others}, these differ from {names[standard]}: {listing(differing, 12) or 'none'}."
+    return result, [note] if len(names) > 1 else []

@@ -1,66 +1,81 @@
 """Simple and multiple correspondence analysis."""
 
 from itertools import pairwise
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+import xarray as xr
 from pydantic import Field, PositiveInt
 from scipy import special
 
-from spectra.analyses.analysis import Analysis, Study, classes_of
-from spectra.core.arrays import Array, as_text, folded, texts
+from spectra.analyses.analysis import Analysis, classes_of
+from spectra.analyses.study import Study
+from spectra.core.arrays import Array, as_text, column, folded, texts
 from spectra.core.axis import Axis
-from spectra.core.block import Block
+from spectra.core.chunk import Chunk
 from spectra.core.errors import DataError, UsageError, listing, p_value
-from spectra.core.group import Group
+from spectra.core.inputs import plain
+from spectra.core.labelled import numbered, over, packed, tree
+from spectra.core.store import Store
 from spectra.decomposition.solvers.exact import positive_largest
 
 MOST_CATEGORIES = 50  # in one column; with more, it holds names or measurements
 MOST_CELLS = 50_000_000
-NOT_CATEGORIES = {"sample", "given_name", "file", "folder", "checksum", "alert", "date"}
+NOT_CATEGORIES = {"sample", "given_name", "file", "folder", "checksum", "date"}
 
 
 class Correspondence(Analysis):
-    """`simple` takes the table as counts, or crosses two `columns`. `multiple` takes `columns`, by default
-    every column of text; continuous ones need `bins`, and are cut at their quantiles.
+    """Show which categories go together.
+
+    Parameters
+    ----------
+    method : {"simple", "multiple"}, default "simple"
+        `simple` takes the table as counts, or crosses two `columns`.
+    columns : list of str, optional
+        For `multiple`, by default every column of text.
+    bins : int, optional
+        Continuous columns need it, and are cut at their quantiles.
+    dimensions : int, default 3
+    name, space : str, optional
+        In a recipe: its result group.
+
+    Attributes
+    ----------
+    inertia_, row_coordinates_, column_coordinates_ : ndarray
     """
 
-    key = "correspondence"
+    key, needs_numbers, takes_gaps = "correspondence", False, False
+    phrase, cites = "correspondence analysis", {"correspondence": "Greenacre 1984"}
+    tables = {"axis": None, "column": ["column_mass", "column_coordinates"]}
     method: Literal["simple", "multiple"] = "simple"
-    categories: list[str] | None = Field(None, alias="columns")
-    bins: int | None = Field(None, ge=2, le=MOST_CATEGORIES)
+    columns: list[str] | None = None
+    bins: Annotated[int, Field(ge=2, le=MOST_CATEGORIES)] | None = None
     dimensions: PositiveInt = 3
 
     def check(self) -> None:
-        if self.categories is not None and (
-            len(self.categories) < 2 or (self.method == "simple" and len(self.categories) > 2)
-        ):
+        if self.columns is not None and (len(self.columns) < 2 or (self.method == "simple" and len(self.columns) > 2)):
             raise UsageError("simple crosses exactly two columns, and multiple takes two or more.")
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """`X` may also be a DataFrame of categories."""
-        if not (hasattr(X, "columns") and (self.method == "multiple" or self.categories)):
+        if not (hasattr(X, "columns") and (self.method == "multiple" or self.columns)):
             return super().fit(X)
-        coords = {
-            str(name): X[name].to_numpy(float)
-            if X[name].dtype.kind in "fiu"
-            else texts(X[name].astype(object).fillna(""))
-            for name in X
-        }
-        block = Block.of(np.empty((len(X), 0)), Axis.of_variables([])).with_coords(
-            **coords | {"sample": np.asarray(X.index)}
-        )
-        self.run(Study.of(block))
+        labels = {str(name): plain(X[name]) for name in X} | {"sample": plain(X.index)}
+        table = Chunk.of(np.empty((len(X), 0)), Axis.of_variables([])).having(coords=labels)
+        self._forget().checked().run(Study(packed(table), Store()))
         return self
 
-    def analyse(self, study: Study) -> Group:
-        counts, rows, columns = self._counts(study)
+    def analyse(self, study: Study) -> xr.DataTree:
+        counts, rows, columns = self._counts(study.in_memory(study.table, self.key))
         questions = int(counts.sum(axis=1).max()) if self.method == "multiple" else 1
         used_rows, used_columns = counts.any(axis=1), counts.any(axis=0)
         empty = [*rows[~used_rows], *columns[~used_columns]]
         rows, columns, counts = rows[used_rows], columns[used_columns], counts[np.ix_(used_rows, used_columns)]
         if min(counts.shape) < 2:
-            raise DataError("correspondence needs at least two rows and two columns that are not empty.")
+            raise DataError(
+                "correspondence needs two rows and two columns that are not empty, "
+                f"not {len(rows)} sample(s) of {len(columns)} feature(s)."
+            )
         shares = counts / counts.sum()
         row_mass, column_mass = shares.sum(axis=1), shares.sum(axis=0)
         expected = np.outer(row_mass, column_mass)
@@ -68,39 +83,46 @@ class Correspondence(Analysis):
         inertia = singular[: max(min(len(rows) - 1, len(columns) - questions), 1)] ** 2
         kept, total = min(self.dimensions, len(inertia)), inertia.sum() or 1
         signs = positive_largest(right[:kept].T / np.sqrt(column_mass)[:, None])
-        result = Group(method=self.method).add_numbering("axis", len(inertia)).add_numbering("dimension", kept)
-        result.add_all("axis", inertia=inertia, inertia_ratio=inertia / total)
+        result = xr.Dataset(numbered("axis", len(inertia)) | numbered("dimension", kept), attrs={"method": self.method})
+        result.update(over("axis", inertia=inertia, inertia_ratio=inertia / total))
         for side, names, vectors, mass in [("row", rows, left, row_mass), ("column", columns, right.T, column_mass)]:
             coordinates = vectors * singular / np.sqrt(mass)[:, None]
             quality = coordinates**2 / np.maximum((coordinates**2).sum(axis=1, keepdims=True), 1e-300)
-            result.add(side, side, names).add(f"{side}_mass", side, mass)
+            result.update({side: names, f"{side}_mass": (side, mass)})
             parts = {
                 "coordinates": coordinates[:, :kept] * signs,
                 "contribution": vectors[:, :kept] ** 2,
                 "cos2": quality[:, :kept],
             }
-            result.add_all(f"{side} dimension", **{f"{side}_{name}": values for name, values in parts.items()})
+            result.update(over(f"{side} dimension", **{f"{side}_{name}": values for name, values in parts.items()}))
         notes = [f"The first two axes hold {inertia[:2].sum() / total:.0%} of the inertia of {inertia.sum():.4g}."]
         if self.method == "simple":
             chi2, freedom = inertia.sum() * counts.sum(), (len(rows) - 1) * (len(columns) - 1)
-            result.add_all("", chi2=chi2, df=freedom, p=special.chdtrc(freedom, chi2))
+            result.update(over("", chi2=chi2, df=freedom, p=special.chdtrc(freedom, chi2)))
             verdict = "are associated" if result["p"] < 0.05 else "show no association"
             if (counts == counts.round()).all():  # the test means nothing for measurements
                 notes.append(
                     f"Rows and columns {verdict}: χ² {chi2:.4g} on {freedom} df, {p_value(float(result['p']))}."
                 )
         result.attrs["note"] = "\n".join(notes + [f"Left out as empty: {listing(empty)}."] * bool(empty))
-        return result
+        return tree(result)
 
-    def _counts(self, study: Study) -> tuple[Array, Array, Array]:
-        table = study.table
-        if self.method == "simple" and not self.categories:
-            if not (table.values >= 0).all():
-                name = table.axis.values[np.argmin((table.values >= 0).all(axis=0))]
-                raise DataError(f"correspondence needs counts, but '{name}' has a negative or missing one. Correct it.")
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = True
+        return tags
+
+    def _counts(self, table: Chunk) -> tuple[Array, Array, Array]:
+        if self.method == "simple" and not self.columns:
+            counts = (np.isfinite(table.values) & (table.values >= 0)).all(axis=0)
+            if not counts.all():
+                raise DataError(
+                    "Negative values in data, or missing or infinite ones: correspondence needs counts. "
+                    f"Correct '{table.axis.values[counts.argmin()]}'."
+                )
             return table.values.astype(float), as_text(table.names), as_text(table.axis.values)
-        names = self.categories or self._every_category(table)
-        coded = [self._categories(study, name) for name in names]
+        names = self.columns or self._every_category(table)
+        coded = [self._categories(table, name) for name in names]
         if len(coded) < 2 or len(table) * sum(len(levels) for levels, _ in coded) > MOST_CELLS:
             raise DataError(
                 f"correspondence needs two columns of categories, and at most {MOST_CELLS:,} cells. Name the columns."
@@ -111,15 +133,15 @@ class Correspondence(Analysis):
         titles = texts(f"{name}: {level}" for name, (levels, _) in zip(names, coded, strict=True) for level in levels)
         return np.hstack(indicators), as_text(table.names), titles
 
-    def _every_category(self, table: Block) -> list[str]:
+    def _every_category(self, table: Chunk) -> list[str]:
         names = [name for name, values in table.coords.items() if name not in NOT_CATEGORIES and values.dtype == object]
         names = [name for name in names if 1 < len(set(table.coords[name])) <= min(MOST_CATEGORIES, len(table) - 1)]
         return [*names, *(table.axis.values if table.axis.is_table and (self.bins or not names) else [])]
 
-    def _categories(self, study: Study, name: str) -> tuple[Array, Array]:
-        variables = list(map(folded, study.table.axis.values))
+    def _categories(self, table: Chunk, name: str) -> tuple[Array, Array]:
+        variables = list(map(folded, table.axis.values))
         values = (
-            study.table.values[:, variables.index(folded(name))] if folded(name) in variables else study.column(name)
+            table.values[:, variables.index(folded(name))] if folded(name) in variables else column(table.coords, name)
         )
         if values.dtype != object:
             known = values[np.isfinite(values)]

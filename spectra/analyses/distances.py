@@ -4,18 +4,18 @@ from typing import Literal
 
 import numpy as np
 
-from spectra.analyses.analysis import Study
+from spectra.analyses.study import Study
 from spectra.core.arrays import Array
 from spectra.core.errors import DataError
+from spectra.core.labelled import axis_of
 
 Metric = Literal["euclidean", "minkowski", "manhattan", "cosine"]
-MOST_SPECTRAL_CELLS = 2_000_000
 
 
 def in_space(study: Study, space: str | None) -> Study:
-    """The variables, unless scores are asked for, or the spectra are many."""
-    many = study.variables.axis.is_spectral and study.variables.values.size > MOST_SPECTRAL_CELLS
-    return study.on_scores() if space == "scores" or (space is None and many and study.scores is not None) else study
+    """Spectra are compared by their PCA scores, however few they are, and anything else by its variables."""
+    spectra = axis_of(study.prepared).is_spectral and study.scores is not None
+    return study.on_scores() if space == "scores" or (space is None and spectra) else study
 
 
 def squared_distances(x: Array, others: Array) -> Array:
@@ -26,17 +26,6 @@ def squared_distances(x: Array, others: Array) -> Array:
     squares += np.vecdot(x, x)[:, None]
     squares += np.vecdot(others, others)
     return np.maximum(squares, 0, out=squares)
-
-
-def distance_table(x: Array, metric: str, p: float) -> Array:
-    if metric != "euclidean":
-        from scipy.spatial.distance import squareform
-
-        return squareform(distances(x, metric, p))
-    x = x.astype(float)
-    squares = squared_distances(x, x)
-    np.fill_diagonal(squares, 0)
-    return np.sqrt(squares, out=squares)
 
 
 def distances(x: Array, metric: str, p: float) -> Array:

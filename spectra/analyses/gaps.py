@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from spectra.core.arrays import Array
-from spectra.core.block import Block
+from spectra.core.chunk import Chunk
 from spectra.decomposition.solvers.exact import observed_mean
 
 WIDEST = 500
@@ -20,10 +20,10 @@ class Filler(NamedTuple):
     covariance: Array  # empty for spectra, which have no gaps
 
     @classmethod
-    def fit(cls, block: Block) -> Self:
-        values = block.values
-        if block.axis.is_spectral or values.shape[1] > WIDEST:
-            return cls(np.zeros(values.shape[1]) if block.axis.is_spectral else observed_mean(values), np.empty((0, 0)))
+    def fit(cls, chunk: Chunk) -> Self:
+        values = chunk.values
+        if chunk.axis.is_spectral or values.shape[1] > WIDEST:
+            return cls(np.zeros(values.shape[1]) if chunk.axis.is_spectral else observed_mean(values), np.empty((0, 0)))
         gaps = np.isnan(values)
         mean = observed_mean(values)
         filler = cls(mean, _covariance(np.where(gaps, mean, values)))
@@ -51,8 +51,8 @@ class Filler(NamedTuple):
         return filled
 
 
-def without_gaps(block: Block) -> Array:
-    return Filler.fit(block).fill(block.values) if np.isnan(block.values.sum()) else block.values
+def without_gaps(chunk: Chunk) -> Array:
+    return Filler.fit(chunk).fill(chunk.values) if np.isnan(chunk.values.sum()) else chunk.values
 
 
 def _covariance(values: Array) -> Array:

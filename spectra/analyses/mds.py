@@ -1,60 +1,80 @@
 """Multidimensional scaling: a map whose distances follow the samples' dissimilarities."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
+import xarray as xr
 from pydantic import Field, PositiveInt
 from scipy import optimize
 from scipy.sparse.linalg import eigsh
 from scipy.spatial.distance import pdist, squareform
 
-from spectra.analyses.analysis import Analysis, Study, require_at_most
+from spectra.analyses.analysis import Analysis, require_at_most
 from spectra.analyses.distances import Metric, distances, in_space
 from spectra.analyses.gaps import without_gaps
+from spectra.analyses.study import Study
 from spectra.core.arrays import Array, as_text, folded
-from spectra.core.block import Block
-from spectra.core.errors import DataError, UsageError
-from spectra.core.group import Group
-from spectra.core.tasks import one_blas_thread
+from spectra.core.chunk import Chunk
+from spectra.core.engine import gathered
+from spectra.core.errors import DataError, UsageError, counted
+from spectra.core.labelled import numbered, over, tree
+from spectra.core.scheduling import one_blas_thread
 from spectra.decomposition.solvers.exact import positive_largest
 
 MOST_SAMPLES = {"classical": 5000, "nonmetric": 2000}
 MOST_STRESS_PAIRS = 200_000
 MOST_SHEPARD_PAIRS = 5000
 FEW = 60  # samples, up to which local minima are common and further starts are cheap
+FURTHER_STARTS, SCATTER = 7, 0.7
 STRESS_WORDS = [(0.05, "excellent"), (0.1, "good"), (0.2, "fair"), (np.inf, "poor")]
 
 
 class MDS(Analysis):
-    """`metric: precomputed` reads the table itself as distances, and `similarity` as similarities.
+    """Draw a map whose distances follow the samples' dissimilarities.
 
-    By default a symmetric table with the same names on its rows and columns is read so, and anything else
-    gets Euclidean distances. `stress` is Kruskal's stress-1, with ties free to break.
+    Parameters
+    ----------
+    method : {"classical", "nonmetric"}, default "classical"
+    metric : str, optional
+        As for `Cluster`, or "chi_square"; "precomputed" reads the table itself as distances, and "similarity" as
+        similarities. By default a symmetric table with the same names on its rows and columns is read so, and
+        anything else gets Euclidean distances.
+    dimensions : int, default 2
+    p : float, default 2
+        Minkowski's exponent.
+    name, space : str, optional
+        As for `Cluster`.
+
+    Attributes
+    ----------
+    coordinates_ : ndarray of shape (samples, dimensions)
+    stress_ : float
+        Kruskal's stress-1, with ties free to break.
     """
 
-    key = "mds"
+    key, phrase, cites, tables = "mds", "multidimensional scaling", {"mds": "Kruskal 1964"}, {"sample": None}
     method: Literal["classical", "nonmetric"] = "classical"
     metric: Metric | Literal["chi_square", "precomputed", "similarity"] | None = None
     dimensions: PositiveInt = 2
-    p: float = Field(2.0, ge=1)
+    p: Annotated[float, Field(ge=1)] = 2.0
 
-    def analyse(self, study: Study) -> Group:
+    def analyse(self, study: Study) -> xr.DataTree:
         require_at_most(
             len(study.table), MOST_SAMPLES[self.method], f"{self.method} MDS", "The PCA's scores are a map that scales."
         )
-        metric = self.metric or _kind_of_square(study.table) or "euclidean"
-        block = (
-            study.table
-            if metric in ("chi_square", "precomputed", "similarity")
-            else in_space(study, self.space).variables
-        )
-        usable = block.measured
+        is_square = study.table.shape[0] == study.table.shape[1]
+        metric = self.metric or (is_square and _kind_of_square(gathered(study.table))) or "euclidean"
+        as_given = metric in ("chi_square", "precomputed", "similarity")
+        chunk = study.in_memory(study.table if as_given else in_space(study, self.space).variables, self.key)
+        usable = chunk.measured
         if metric in ("precomputed", "similarity"):
-            given = _given_distances(block, metric)
+            given = _given_distances(chunk, metric)
         else:
-            given = distances(without_gaps(block.rows(usable)), metric, self.p)
+            given = distances(without_gaps(chunk.rows(usable)), metric, self.p)
         if self.dimensions >= usable.sum() or not given.any():
-            raise UsageError(f"mds: {self.dimensions} dimensions need more than {usable.sum()} samples that differ.")
+            raise UsageError(
+                f"mds: {self.dimensions} dimensions need more than {counted(usable.sum(), 'sample')}, which differ."
+            )
         eigenvalues, points = _classical(given, self.dimensions)
         if self.method == "nonmetric":
             points = _nonmetric(given, points)
@@ -71,16 +91,22 @@ class MDS(Analysis):
         shown = order[:: len(given) // MOST_SHEPARD_PAIRS + 1]
         quality = next(word for level, word in STRESS_WORDS if stress < level)
         note = f"The {self.method} map in {self.dimensions} dimensions has a stress of {stress:.3f} ({quality})."
-        result = Group(metric=metric, note=note).add("stress", "", stress)
-        result.add("sample", "sample", block.names).add_numbering("dimension", self.dimensions)
-        result.add("coordinates", "sample dimension", coordinates).add("eigenvalues", "dimension", eigenvalues)
-        return result.add_all("pair", dissimilarity=given[shown], map_distance=mapped[shown], disparity=fitted[shown])
+        variables = {
+            **numbered("dimension", self.dimensions),
+            **over("sample dimension", coordinates=coordinates),
+            **over("dimension", eigenvalues=eigenvalues),
+            **over("pair", dissimilarity=given[shown], map_distance=mapped[shown], disparity=fitted[shown]),
+        }
+        return tree(
+            xr.Dataset(variables | {"stress": stress}, {"sample": chunk.names}, {"metric": metric, "note": note})
+        )
 
     def fit_transform(self, X: Any, y: Any = None) -> Array:
+        """`fit`, then `coordinates_`."""
         return self.fit(X).coordinates_
 
 
-def _ordered_square(table: Block) -> Array | None:
+def _ordered_square(table: Chunk) -> Array | None:
     """The table with its columns in the order of its rows, if they name the same things."""
     if table.values.shape[0] != table.values.shape[1]:
         return None
@@ -89,14 +115,14 @@ def _ordered_square(table: Block) -> Array | None:
     return table.values[:, [places[name] for name in names]] if set(names) == set(places) else None
 
 
-def _kind_of_square(table: Block) -> str | None:
+def _kind_of_square(table: Chunk) -> str | None:
     square = _ordered_square(table)
     if square is None or not np.allclose(square, np.where(np.isnan(square.T), square, square.T), equal_nan=True):
         return None
     return "similarity" if np.nan_to_num(np.diag(square)).any() else "precomputed"
 
 
-def _given_distances(table: Block, metric: str) -> Array:
+def _given_distances(table: Chunk, metric: str) -> Array:
     square = _ordered_square(table)
     square = table.values if square is None else square
     if square.shape[0] != square.shape[1]:
@@ -147,9 +173,10 @@ def _nonmetric(given: Array, start: Array) -> Array:
         return value, (pull.sum(axis=1)[:, None] * points - pull @ points).ravel()
 
     rng = np.random.default_rng(0)
-    starts = [
-        start / start.std() + rng.normal(0, spread, start.shape) for spread in [1e-6, *[0.7] * 7 * (len(start) <= FEW)]
-    ]
+    spreads = [1e-6]  # just enough to part points that coincide
+    if len(start) <= FEW:
+        spreads += [SCATTER] * FURTHER_STARTS
+    starts = [start / start.std() + rng.normal(0, spread, start.shape) for spread in spreads]
     options = {"gtol": 1e-9, "ftol": 1e-9, "maxiter": 300}
     with one_blas_thread():
         fits = [

@@ -1,1 +1,1 @@
-"""What every layer shares: blocks of spectra, trees of arrays, estimators and their execution."""
+"""What every layer shares: labelled samples, the engine that maps over them, and estimators."""

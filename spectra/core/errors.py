@@ -22,11 +22,11 @@ class UsageError(SpectraError):
     exit_status = 2
 
 
-def listing(items: Iterable[object], most: int = 6) -> str:
-    """Join a few items, and count the rest."""
+def listing(items: Iterable[object], most: int = 6, count: int | None = None) -> str:
+    """Join a few items, and count the rest: all that follow, or up to a known `count`."""
     remaining = iter(items)
     shown = ", ".join(map(str, islice(remaining, most)))
-    rest = sum(1 for _ in remaining)
+    rest = sum(1 for _ in remaining) if count is None else max(count - most, 0)
     return f"{shown} and {rest:,} more" if rest else shown
 
 

@@ -1,36 +1,56 @@
-"""The one way that kernels are compiled. A kernel allocates nothing: it fills arrays that it is given."""
+"""The one way that kernels are compiled, and kept for later runs."""
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache, wraps
+from hashlib import sha256
+from inspect import getfile
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
 # Fused multiply-add only: reordered sums would make a result depend on the vector width.
-# Without numba's runtime (_nrt), passing an array costs no reference count, which halves the time of the parsers.
-OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
+OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
 
 
 def kernel(function: Function) -> Function:
-    compiled = numba.njit(**OPTIONS)(function)
+    """A compiled function for Python to call. It may use its own module's subroutines and constants, and no other's."""
+    # numba tells stale code by the size and time of its file, which installers may keep from release to release.
+    function.__qualname__ += f"_{_digest(getfile(function))}"
+    uncached = compiled = numba.njit(**OPTIONS)(function)
     with suppress(RuntimeError):  # neither the install folder nor the user's cache is writable
-        compiled._cache = _Cache(function)
-    return cast(Function, compiled)
+        compiled = numba.njit(cache=True, **OPTIONS)(function)
+
+    @wraps(function)
+    def run(*arguments: Any) -> Any:
+        nonlocal compiled
+        try:
+            return compiled(*arguments)
+        except Exception:
+            if compiled is uncached:
+                raise
+        # Kernels raise nothing themselves, so the cache is damaged or full. It is emptied, for the next run to fill.
+        with suppress(Exception):
+            numba.njit(cache=True, **OPTIONS)(function).recompile()
+        compiled = uncached
+        return compiled(*arguments)
+
+    return cast(Function, run)
+
+
+def subroutine(function: Function) -> Function:
+    """A compiled function for kernels to call."""
+    return cast(Function, numba.njit(**OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:
-    """A helper that becomes part of the kernel that calls it, so that its loop can be vectorised."""
+    """A subroutine that becomes part of its caller, so that the loop around it can be vectorised."""
     return cast(Function, numba.njit(inline="always", **OPTIONS)(function))
 
 
-class _Cache(FunctionCache):
-    """numba's own cache sets up the whole compiler before a load, which takes a third of a small job's time."""
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        with suppress(OSError):  # another process is writing it
-            return self._load_overload(sig, target_context)
-
-    def _index_key(self, sig: Any, codegen: Any) -> Any:
-        return *super()._index_key(sig, codegen), repr(OPTIONS)  # code compiled with other options would crash
+@cache
+def _digest(module: str) -> str:
+    return sha256(Path(module).read_bytes() + Path(__file__).read_bytes()).hexdigest()[:12]

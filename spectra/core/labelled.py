@@ -1,183 +1,127 @@
-"""The edge of the Python API: users' arrays to blocks, and blocks back to the kind of array given."""
+"""Samples as xarray holds them, and the way to and from a `Chunk`.
 
-import sys
-from collections.abc import Mapping
-from functools import partial
-from typing import TYPE_CHECKING, Any
+A set of samples is a DataArray over `sample` and one axis. Our own flags are coordinates that carry the attribute
+`spectra_flag`, and are always looked up by it, so a user's column can have any name.
+"""
+
+from collections.abc import Collection, Hashable, Mapping
+from typing import Any
 
 import numpy as np
+import xarray as xr
 
-from spectra.core import tasks
-from spectra.core.arrays import Array, texts
+from spectra.core.arrays import Array
 from spectra.core.axis import Axis
-from spectra.core.block import Block
-from spectra.core.blocks import BLOCK_CELLS, Blocks, unchanged
-from spectra.core.errors import DataError, listing
+from spectra.core.chunk import Chunk
 
-if TYPE_CHECKING:
-    import xarray as xr
+FLAG = "spectra_flag"
+LABEL = "spectra_label"  # the name of a column, where the axis or a cell has taken it
+REFERENCE = "in_reference"
+# HDF5 and DataTree read a slash as a path, so a column such as "Rb/Sr" is stored with this look-alike.
+STORED_SLASH = "\N{DIVISION SLASH}"
 
-
-def to_blocks(data: Any) -> Blocks:
-    """Accept a DataArray, a DataFrame, a Dask array or anything that NumPy takes."""
-    block = _unpack(data)
-    if not hasattr(block.values, "dask"):
-        return Blocks.of(_as_floats(block.values.size, block))
-    import dask
-
-    rows = max(BLOCK_CELLS // len(block.axis), 1)
-    lazy: Any = block.values
-    lazy = lazy.rechunk({0: lazy.chunks[0] if max(lazy.chunks[0]) <= 4 * rows else rows, 1: -1})
-    bounds = np.cumsum([0, *lazy.chunks[0]])
-    cells = {name: _chunks(values, lazy.chunks) for name, values in block.cells.items()}
-    labels = block.having(values=np.empty((len(block), 0)), cells={})
-    parts = [
-        dask.delayed(partial(_filled, labels.rows(slice(*bounds[i : i + 2])), lazy.size))(
-            chunk, {name: chunks[i] for name, chunks in cells.items()}
-        )
-        for i, chunk in enumerate(_chunks(lazy, lazy.chunks))
-    ]
-    return Blocks(parts, bounds, block.reference, len(block.axis))
+Group = xr.Dataset | xr.DataTree
 
 
-def to_block(data: Any) -> Block:
-    return to_blocks(data).gather()
+def over(dims: str, /, **arrays: Any) -> dict[str, Any]:
+    """Variables for a Dataset that share the space-separated `dims`."""
+    return {name: (dims.split(), values) for name, values in arrays.items()}
 
 
-def like(data: Any, blocks: Blocks) -> Any:
-    """`blocks` as the kind of array that `data` is."""
-    lazy = hasattr(data.data if _is_labelled(data) else data, "dask")
-    block = to_lazy_block(blocks, _unpack(data).coords) if lazy else blocks.gather()
-    return to_data_array(block) if _is_labelled(data) else block.values
+def numbered(dim: str, count: int) -> dict[str, Any]:
+    return {dim: (dim, np.arange(1, count + 1))}
 
 
-def to_lazy_block(blocks: Blocks, known: Mapping[str, Array]) -> Block:
-    """One block whose arrays are Dask arrays, except the `known` coordinates that no stage rewrites."""
-    import dask.array as da
-
-    example = blocks.take(np.arange(1))
-    deferred = tasks.defer(blocks.task(unchanged), blocks.parts)
-
-    def joined(pick: Any) -> Any:
-        model = pick(example)
-        return da.concatenate(
-            [
-                da.from_delayed(pick(part), (int(size), *model.shape[1:]), model.dtype)
-                for part, size in zip(deferred, np.diff(blocks.bounds), strict=True)
-            ]
-        )
-
-    return example.having(
-        values=joined(lambda block: block.values),
-        reference=blocks.reference,
-        coords={
-            name: known[name] if name in known.keys() - {"alert", "divisor"} else joined(lambda b, n=name: b.coords[n])
-            for name in example.coords
-        },
-        cells={name: joined(lambda block, name=name: block.cells[name]) for name in example.cells},
-    )
+def coords_of(axis: Axis) -> dict[str, Any]:
+    return {axis.name: (axis.name, axis.values, {"units": axis.units}), **over(axis.name, **axis.coords)}
 
 
-def to_data_array(block: Block, **attrs: Any) -> "xr.DataArray":
-    import pandas as pd
-    import xarray as xr
-    from xarray.indexes import PandasIndex
-
-    axis, dims = block.axis, ("sample", block.axis.name)
-    # Without `fastpath`, xarray would search every string of every coordinate for dates, and then copy it.
-    variable = partial(xr.Variable, fastpath=True)
-    variables: dict[Any, Any] = {name: variable("sample", one) for name, one in block.coords.items() if one.ndim == 1}
-    variables |= {name: variable(axis.name, values) for name, values in axis.coords.items()}
-    variables |= {name: variable(dims, values) for name, values in block.cells.items()}
-    variables[axis.name] = variable(axis.name, axis.values, {"units": axis.units})
-    indexes: dict[Any, Any] = {}
-    for dim, labels in zip(dims, (block.names, axis.values), strict=True):
-        index = pd.Index(labels, labels.dtype, copy=False, name=dim)
-        indexes[dim] = PandasIndex(index, dim, labels.dtype, fastpath=True)
-        variables |= indexes[dim].create_variables(variables)
-    values = variable(dims, block.values, {"units": block.units, "technique": block.technique} | attrs)
-    return xr.DataArray(values, variables, indexes=indexes, fastpath=True)
+def along(axis: Axis, variables: Mapping[Any, Any] | None = None, /, **attrs: Any) -> xr.Dataset:
+    """A Dataset that records its axis, for `axis_of`."""
+    return xr.Dataset(variables, coords_of(axis), {"axis": axis.name, **attrs})
 
 
-def matched(blocks: Blocks, fitted: Axis) -> Blocks:
-    """Refuse data on another axis than the fitted one. A table's variables may come in any order."""
-    return blocks.then(partial(_matched, fitted))
+def tree(root: xr.Dataset, /, **children: Group) -> xr.DataTree:
+    nodes = {name: child if isinstance(child, xr.DataTree) else xr.DataTree(child) for name, child in children.items()}
+    return xr.DataTree(root, nodes)
 
 
-def _matched(fitted: Axis, block: Block) -> Block:
-    axis = block.axis
-    if axis.is_table and fitted.is_table and not axis.same_as(fitted):
-        places = {name: place for place, name in enumerate(axis.values)}
-        if missing := [name for name in fitted.values if name not in places]:
-            raise DataError(f"The data lack variables that the model was fitted on: {listing(missing)}.")
-        return block.columns(np.array([places[name] for name in fitted.values]))
-    if len(axis) != len(fitted):
-        raise DataError(f"The data have {len(axis)} columns, but the model was fitted on {len(fitted)}.")
-    if axis.is_spectral and fitted.is_spectral and not np.allclose(axis.values, fitted.values):
-        raise DataError(
-            f"The data run from {axis.extent}, but the model was fitted on {fitted.extent}. "
-            "Read both sets in one call, or use spectra.apply, to put them on one grid."
-        )
-    return block.having(axis=fitted)
+def axis_of(data: xr.DataArray | Group) -> Axis:
+    name = str(data.dims[1]) if isinstance(data, xr.DataArray) else data.attrs["axis"]
+    coords = {str(key): one for key, one in data.coords.variables.items() if one.dims == (name,)}
+    own = coords.pop(name)
+    return Axis(name, own.values, own.attrs.get("units", ""), {key: one.values for key, one in coords.items()})
 
 
-def _is_labelled(data: Any) -> bool:
-    return "xarray" in sys.modules and isinstance(data, sys.modules["xarray"].DataArray)
+def flag_variables(flags: Mapping[str, Any], taken: Collection[Hashable], dim: Hashable = "sample") -> dict[str, Any]:
+    """Each under its own name, unless the user's data have taken that."""
+    variables: dict[str, Any] = {}
+    for flag, values in flags.items():
+        name = flag
+        while name in taken or name in variables:
+            name = f"spectra_{name}"
+        variables[name] = (dim, values, {FLAG: flag})
+    return variables
 
 
-def _unpack(data: Any) -> Block:
-    if not _is_labelled(data) and hasattr(data, "columns") and hasattr(data, "index"):
-        block = Block.of(data.to_numpy(float), Axis.of_variables(data.columns))
-        return block.with_coords(sample=np.asarray(data.index))
-    values = data.data if _is_labelled(data) else data if hasattr(data, "dask") else np.asarray(data)
-    if values.ndim != 2 or 0 in values.shape:
-        raise DataError(f"Expected samples in rows and variables in columns, but the shape is {values.shape}.")
-    if not _is_labelled(data):
-        return Block.of(values)
-    data = data.transpose() if data.dims[1] == "sample" else data
-    rows, across = data.dims
-    variables = data.coords.variables
-
-    def over(*dims: Any) -> dict[str, Any]:
-        return {str(name): one.data for name, one in variables.items() if one.dims == dims and name != dims[0]}
-
-    def labels(dim: Any) -> Array:
-        return _plain(variables[dim].values) if dim in variables else np.arange(data.sizes[dim])
-
-    positions = labels(across)
-    name = str(across) if across in ("energy", "time", "channel", "component") else "column"
-    axis = Axis(
-        "variable" if positions.dtype == object else name,
-        positions,
-        variables[across].attrs.get("units", "") if across in variables else "",
-        {key: _plain(values) for key, values in over(across).items()},
-    )
-    coords = {key: _plain(values) for key, values in over(rows).items()} | {"sample": labels(rows)}
-    technique = data.attrs.get("technique", {"energy": "edxrf", "time": "gc"}.get(name, ""))
-    everyone = np.ones(len(data), bool)
-    return Block(data.data, axis, coords, everyone, over(rows, across), data.attrs.get("units", ""), technique)
+def labels_of(data: xr.DataArray | Group) -> dict[str, Any]:
+    """The names and the user's columns."""
+    return {
+        one.attrs.get(LABEL, str(name).replace(STORED_SLASH, "/")): one.data
+        for name, one in _variables(data).items()
+        if one.dims == ("sample",) and FLAG not in one.attrs
+    }
 
 
-def _plain(values: Any) -> Array:
-    values = np.asarray(values)
-    return texts(values) if values.dtype.kind in "UT" else values
+def flags_of(data: xr.DataArray | Group) -> dict[str, Any]:
+    return {one.attrs[FLAG]: one.data for one in _variables(data).values() if FLAG in one.attrs}
 
 
-def _chunks(values: Any, chunks: Any) -> list[Any]:
-    import dask.array as da
-
-    return list(da.asarray(values).rechunk(chunks).to_delayed()[:, 0])
+def reference_of(data: xr.DataArray | Group) -> Any:
+    return flags_of(data).get(REFERENCE, np.broadcast_to(True, data.sizes["sample"]))
 
 
-def _filled(labels: Block, size: int, values: Array, cells: dict[str, Array]) -> Block:
-    return _as_floats(size, labels.having(values=values, cells=cells))
+def with_reference(data: xr.DataArray, reference: Array) -> xr.DataArray:
+    return packed(unpacked(data).having(reference=reference))
 
 
-def _as_floats(size: int, block: Block) -> Block:
-    return block.having(values=block.values.astype(working_type(block.values.dtype, size), copy=False))
+def label_variables(data: xr.DataArray, flags: Mapping[str, Any]) -> xr.Dataset:
+    """The labels of `data` and these flags, as a file can hold them. A flag that is a record gains a dimension."""
+    labels = {name.replace("/", STORED_SLASH): values for name, values in labels_of(data).items() if name != "sample"}
+    variables = over("sample", **labels)
+    for name, (_, values, attrs) in flag_variables(flags, labels).items():
+        dims = values.dtype.names or ()
+        variables[name.replace("/", STORED_SLASH)] = ("sample", *dims), values[dims[0]] if dims else values, attrs
+    return xr.Dataset(variables, sample_names(data))
 
 
-def working_type(recorded: np.dtype, cells: int) -> np.dtype:
-    """float32 for large sets of counts or of float32 values, where it halves time and memory; else float64."""
-    single = cells > BLOCK_CELLS and (recorded.kind in "iub" or recorded.itemsize <= 4)
-    return np.dtype(np.float32 if single else np.float64)
+def sample_names(data: Any) -> xr.Coordinates:
+    """For a result with a row for each sample. Lazy names stay lazy, and so get no index."""
+    names = data["sample"]
+    if isinstance(names, xr.DataArray) and "sample" in names.xindexes:
+        return xr.Coordinates({"sample": names.variable}, {"sample": names.xindexes["sample"]})
+    return xr.Coordinates({"sample": ("sample", names.data)}, indexes={} if names.chunks else None)
+
+
+def unpacked(data: xr.DataArray) -> Chunk:
+    """All of `data` as one chunk. Dask arrays stay as they are."""
+    flags = {name: values for name, values in flags_of(data).items() if name != REFERENCE}
+    cells = {str(name): one.data for name, one in data.coords.variables.items() if one.ndim == 2}
+    units, technique = (data.attrs.get(name, "") for name in ("units", "technique"))
+    return Chunk(data.data, axis_of(data), labels_of(data), reference_of(data), cells, flags, units, technique)
+
+
+def packed(chunk: Chunk) -> xr.DataArray:
+    dims = f"sample {chunk.axis.name}"
+    coords = coords_of(chunk.axis) | over(dims, **chunk.cells)
+    for name, values in chunk.coords.items():
+        coords |= {f"{name}_": ("sample", values, {LABEL: name})} if name in coords else {name: ("sample", values)}
+    names = sample_names({"sample": xr.Variable(*coords.pop("sample"))})
+    everyone = isinstance(chunk.reference, np.ndarray) and chunk.reference.all()
+    coords |= flag_variables({**chunk.flags, **({} if everyone else {REFERENCE: chunk.reference})}, coords)
+    data = xr.DataArray(chunk.values, coords, dims.split(), attrs={"units": chunk.units, "technique": chunk.technique})
+    return data.assign_coords(names)
+
+
+def _variables(data: xr.DataArray | Group) -> Mapping[Any, xr.Variable]:
+    return data.coords.variables if isinstance(data, xr.DataArray) else data.variables

@@ -1,4 +1,4 @@
-"""Column statistics that add up over blocks."""
+"""Column statistics that add up over chunks."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,8 +6,7 @@ from typing import Self
 import numpy as np
 
 from spectra.core.arrays import Array
-from spectra.core.block import Block
-from spectra.core.blocks import slices
+from spectra.core.chunk import Chunk, cached_rows
 
 
 @dataclass(frozen=True)
@@ -20,25 +19,26 @@ class Moments:
     squares: Array  # about the mean
     gross: Array  # the sum before baseline removal
     rounding: float  # of the data's type
+    product: Array | None = None  # the solver's first, where it was made in the same pass
 
     @classmethod
-    def of(cls, block: Block) -> Self:
-        block = block.reference_rows()
-        values = block.values
+    def of(cls, chunk: Chunk) -> Self:
+        chunk = chunk.reference_rows()
+        values = chunk.values
         count = np.full(values.shape[1], len(values))
         with np.errstate(invalid="ignore"):
             guess = _column_sums(values[:256]) / max(len(values[:256]), 1)
             first, second = _shifted_sums(values, guess.astype(values.dtype))
         guess = guess.astype(values.dtype).astype(float)
         if not np.isfinite(second).all():
-            if block.axis.is_spectral or np.isinf(values).any():
-                block.require_finite()
+            if chunk.axis.is_spectral or np.isinf(values).any():
+                chunk.require_finite()
             count = np.count_nonzero(~np.isnan(values), axis=0)
             guess = np.nansum(values, axis=0, dtype=float) / np.maximum(count, 1)
             first, second = _shifted_sums(np.where(np.isnan(values), guess, values), guess)
         offset = first / np.maximum(count, 1)
         mean = guess + offset
-        gross = _column_sums(block.cells["gross"]) if "gross" in block.cells else mean * count
+        gross = _column_sums(chunk.cells["gross"]) if "gross" in chunk.cells else mean * count
         squares = np.maximum(second - first * offset, 0)
         return cls(len(values), count, mean, squares, gross, float(np.finfo(values.dtype).eps))
 
@@ -48,7 +48,8 @@ class Moments:
         gap = other.mean - self.mean
         squares = self.squares + other.squares + gap**2 * self.count * share
         mean = self.mean + gap * share
-        return Moments(self.rows + other.rows, count, mean, squares, self.gross + other.gross, self.rounding)
+        product = None if self.product is None or other.product is None else self.product + other.product
+        return Moments(self.rows + other.rows, count, mean, squares, self.gross + other.gross, self.rounding, product)
 
     @property
     def variance(self) -> Array:
@@ -57,7 +58,8 @@ class Moments:
     @property
     def constant(self) -> Array:
         """Columns that vary by no more than rounding."""
-        return np.sqrt(self.variance) <= 4 * self.rounding * np.abs(self.mean)
+        # One rounding leaves a spread of up to 0.3 eps. float32 has no digits to spare for a wide margin.
+        return np.sqrt(self.variance) <= max(0.75 * self.rounding, 1e-15) * np.abs(self.mean)
 
     @property
     def has_gaps(self) -> bool:
@@ -66,7 +68,7 @@ class Moments:
 
 def _column_sums(values: Array) -> Array:
     total = np.zeros(values.shape[1])
-    for rows in slices(values):
+    for rows in cached_rows(values):
         total += np.ones(len(values[rows]), values.dtype) @ values[rows]
     return total
 
@@ -74,7 +76,7 @@ def _column_sums(values: Array) -> Array:
 def _shifted_sums(values: Array, shift: Array) -> tuple[Array, Array]:
     """Sums and sums of squares about `shift`: short sums in the data's type, long ones in float64."""
     first, second = np.zeros((2, values.shape[1]))
-    for rows in slices(values):
+    for rows in cached_rows(values):
         shifted = values[rows] - shift
         first += np.ones(len(shifted), shifted.dtype) @ shifted
         second += np.einsum("ij,ij->j", shifted, shifted)

@@ -1,4 +1,4 @@
-"""Retention times: grouping those of one compound, and naming them."""
+"""Retention times: grouping those of one compound, matching peaks to them, and naming them."""
 
 import numpy as np
 
@@ -26,6 +26,13 @@ def nearest(times: Array, targets: Array) -> tuple[Array, Array]:
         return np.zeros(len(times), int), np.full(len(times), np.inf)
     distance = np.abs(times[:, None] - targets)
     return distance.argmin(axis=1), distance.min(axis=1)
+
+
+def match_times(times: Array, targets: Array, reach: Array) -> tuple[Array, Array]:
+    """For each peak, the nearest target if it lies within that one's reach, or -1; and its distance over the reach."""
+    target, distance = nearest(times, targets)
+    miss = distance / reach[target] if len(targets) else distance
+    return np.where(miss <= 1, target, -1), miss
 
 
 def time_names(times: Array, units: str) -> list[str]:

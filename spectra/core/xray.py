@@ -1,10 +1,6 @@
 """Element symbols and their X-ray lines."""
 
-import sqlite3
-from contextlib import closing
 from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
 from typing import NamedTuple
 
 SYMBOLS = (  # noqa: SIM905
@@ -29,21 +25,15 @@ class Line(NamedTuple):
 
 
 @cache
-def lines() -> dict[str, list[Line]]:
-    """xraydb's emission lines by element, from its SQLite file: importing the package takes 0.4 s."""
-    spec = find_spec("xraydb")
-    assert spec and spec.origin
-    address = Path(spec.origin).with_name("xraydb.sqlite").as_uri() + "?mode=ro"
-    query = "SELECT element, siegbahn_symbol, initial_level, emission_energy / 1000, intensity FROM xray_transitions"
-    found: dict[str, list[Line]] = {}
-    with closing(sqlite3.connect(address, uri=True)) as database:
-        for row in database.execute(query):
-            found.setdefault(row[0], []).append(Line(*row))
-    return found
+def lines(element: str) -> list[Line]:
+    import xraydb
+
+    found = xraydb.xray_lines(element).items()
+    return [Line(element, name, line.initial_level, line.energy / 1000, line.intensity) for name, line in found]
 
 
 def line_energy(element: str, name: str) -> float:
-    return next(line.energy for line in lines()[element] if line.name == name)
+    return next(line.energy for line in lines(element) if line.name == name)
 
 
 def name_line(energy: float) -> str:

@@ -6,17 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectra.core.arrays import Array
-from spectra.core.block import Block
-from spectra.decomposition.pca import leading
+from spectra.core.arrays import Array, column
+from spectra.core.chunk import Chunk
+from spectra.core.graphs import CHUNK_CELLS
+from spectra.decomposition.solvers.choice import leading
 from spectra.decomposition.solvers.exact import observed_mean, project_with_gaps
 from spectra.preprocessing.stage import Stage
-from spectra.validation import Fold, cross_validate, folds, in_row_order
+from spectra.validation import Fold, cross_validate, folds, in_row_order, objects_of
 
 MOST_LEAVE_ONE_OUT_OBJECTS = 60
 FOLDS = 10
 # Held out from a large set, beyond which more folds add little.
 ENOUGH_CELLS, FEWEST_ROWS, MOST_ROWS = 800_000, 40, 2000
+FEWEST_VALIDATED = 200
 CHARGE = 0.25
 TOLERANCE = 1e-2
 
@@ -42,20 +44,32 @@ class HeldOut(NamedTuple):
         return self.press / np.maximum(least / (5 * np.median(least) + 1e-300), 1)
 
 
-def hold_out(block: Block, stages: Sequence[Stage], objects: Array, most: int, *, partly: bool) -> HeldOut | None:
+def validation_rows(sample: Chunk) -> Array:
+    """The reference rows of a sample, or as many of them as folds can afford."""
+    rows = np.flatnonzero(sample.reference)
+    most = max(CHUNK_CELLS // len(sample.axis), FEWEST_VALIDATED)
+    return rows if len(rows) <= most else rows[np.linspace(0, len(rows) - 1, most).astype(int)]
+
+
+def validate(sample: Chunk, stages: Sequence[Stage], replicates: str | None, most: int) -> HeldOut | None:
     """Up to `most` components, or None if there are too few objects to hold any out."""
+    rows = validation_rows(sample)
+    chunk = sample.rows(rows)
+    objects = objects_of(column(chunk.coords, replicates) if replicates else None, len(chunk))
     count = len(np.unique(objects))
     if count < 4:
         return None
-    held = folds(objects, "loo" if count <= MOST_LEAVE_ONE_OUT_OBJECTS and block.values.size < 4e6 else FOLDS)
-    if partly:
-        enough = np.clip(ENOUGH_CELLS // len(block.axis), FEWEST_ROWS, MOST_ROWS)
+    held = folds(objects, "loo" if count <= MOST_LEAVE_ONE_OUT_OBJECTS and chunk.values.size < 4e6 else FOLDS)
+    if chunk.values.size > CHUNK_CELLS / 4:
+        enough = np.clip(ENOUGH_CELLS // len(chunk.axis), FEWEST_ROWS, MOST_ROWS)
         held = held[: int(np.searchsorted(np.cumsum(list(map(len, held))), enough)) + 1]
-    most = min(most, len(block) - max(map(len, held)) - 1, len(block.axis))
+    most = min(most, len(chunk) - max(map(len, held)) - 1, len(chunk.axis))
     if most < 1:
         return None
-    results = cross_validate(partial(_judge, most), block, stages, held)
-    return HeldOut(np.sort(np.concatenate(held)), *(in_row_order(part, held) for part in zip(*results, strict=True)))
+    results = cross_validate(partial(_judge, most), chunk, stages, held)
+    return HeldOut(
+        rows[np.sort(np.concatenate(held))], *(in_row_order(part, held) for part in zip(*results, strict=True))
+    )
 
 
 def _judge(most: int, fold: Fold) -> tuple[Array, Array, Array]:

@@ -1,205 +1,148 @@
 """A PCA with limits: what judges a sample, and names the cause."""
 
 from collections.abc import Sequence
+from dataclasses import field
 from functools import partial
-from itertools import islice
 from typing import Any, Self
 
 import numpy as np
+import xarray as xr
 
 from spectra.core.arrays import Array, texts
-from spectra.core.block import Block
-from spectra.core.blocks import Blocks
-from spectra.core.group import Group
-from spectra.core.labelled import to_blocks
-from spectra.decomposition.causes import best_corrections, fault_directions, largest_shares
+from spectra.core.chunk import Chunk, Step
+from spectra.core.engine import Fetch, drawn, gathered, mapped, slabs, take
+from spectra.core.estimator import Estimator
+from spectra.core.labelled import FLAG, axis_of, flags_of, over, reference_of, sample_names, tree
+from spectra.core.store import Store
+from spectra.decomposition.contributions import explained
+from spectra.decomposition.correlations import table_statistics
 from spectra.decomposition.pca import PCA
-from spectra.decomposition.training import Keeper, Training, as_they_are, train, validate, validation_rows
+from spectra.decomposition.thresholds import limits_of
+from spectra.preprocessing.chain import applied
 from spectra.preprocessing.stage import Stage
 
 STATUSES = texts(["ok", "warning", "fail"])
 MOST_EXPLAINED = 200
 MOST_EXPLAINED_CELLS = 4_000_000
-NEGLIGIBLE_OPTIMISM = 0.05  # the share of a subsample's optimism that is left in a model of all the rows
-MOST_CORRELATED = 500
+JUDGED = ("t2", "q", "status", "composite")  # the flags that go from the scores into the result
 
 
-class Monitor:
+class Monitor(Estimator):
     """Stages and a PCA fitted on good samples, with limits on T² and Q that hold for new ones.
 
+    Parameters
+    ----------
+    stages : list of stages, optional
+        They are fitted again in each fold that sets the limits.
+    pca : PCA, optional
+        By default, one that chooses its number of components.
+    replicates : str, optional
+        The coordinate that tells which rows are one object, to be held out together.
+
+    Attributes
+    ----------
+    result_ : xarray.Dataset
+        The model, with the scores, T², Q, status and causes of the samples that it was fitted on.
+
+    Examples
+    --------
     >>> monitor = Monitor([Scale()], PCA(3)).fit(good)  # doctest: +SKIP
     >>> monitor.judge(today).status  # doctest: +SKIP
     """
 
-    def __init__(self, stages: Sequence[Stage] = (), pca: PCA | None = None, replicates: str | None = None) -> None:
-        self.stages, self.pca, self.replicates = list(stages), pca or PCA(), replicates
+    stages: Sequence[Stage] = field(default=(), kw_only=False)
+    pca: PCA | None = field(default=None, kw_only=False)
+    replicates: str | None = field(default=None, kw_only=False)
 
-    def fit(self, X: Any) -> Self:
-        self.result_ = self.learn(to_blocks(X))[0].to_dataset()
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit on good samples, given as for `PCA.fit`."""
+        data = self._first_input(X)
+        with Store() as store:
+            self.result_ = self.learn(data, drawn(data), store)[0].compute()
         return self
 
-    def judge(self, X: Any) -> Any:
-        """A Dataset of new samples' scores, T², Q, status and causes, beside the model."""
-        return self.assess(to_blocks(X))[0].to_dataset()
+    def judge(self, X: Any) -> xr.Dataset:
+        """New samples' scores, T², Q, status and causes, beside the model."""
+        with Store() as store:
+            return self.assess(self._later_input(X), store)[0].compute()
 
-    def learn(self, prepared: Blocks, keep: Keeper = as_they_are) -> tuple[Group, Block]:
-        """Fit on the reference rows, and judge all. Returns the result and the block of scores."""
-        training = train(prepared, self.stages, self.pca, self.replicates, keep)
-        scores = training.kept.then(partial(self.pca.diagnosed, scale=training.scale)).gather()
-        self._set_limits(training, scores)
-        if self.pca.state.axis.is_table and len(self.pca.state.axis) <= MOST_CORRELATED:
-            self._describe_table(training.prepared.gather().reference_rows())
-        scaled = training.kept.then(training.scale.apply) if training.scale else training.kept
-        return self._result(scores, scaled), scores
+    def learn(
+        self, prepared: xr.DataArray, sample: xr.DataArray, store: Store, fetch: Fetch | None = None
+    ) -> tuple[xr.Dataset, xr.DataArray]:
+        """Fit on the reference rows, and judge all. Returns the result, and the scores as a set of samples."""
+        stages, pca = [stage.unfitted() for stage in self.stages], (self.pca or PCA()).unfitted().checked()
+        training = pca.train(prepared, sample, stages, self.replicates, store)
+        state = pca.state.merge(limits_of(pca, training), combine_attrs="no_conflicts")
+        if axis_of(state).is_table and axis_of(prepared).same_as(axis_of(state)):
+            state = state.assign(table_statistics(training, state["constant"].values))
+        self.adopt(stages, pca.restore(state))
+        steps = partial(pca.diagnosed, weighting=training.weighting), partial(_with_status, pca)
+        scores = store.keep(mapped(training.kept, *steps, example=training.kept_sample))
+        return self._result(scores, fetch or partial(take, prepared))
 
-    def assess(self, prepared: Blocks) -> tuple[Group, Block]:
-        """Judge every row as a new sample."""
-        prepared = prepared.then(*(stage.apply for stage in self.stages))
-        scores = prepared.then(self.pca.diagnosed).gather()
-        scores = scores.having(reference=np.zeros(len(scores), bool))
-        result = self._result(scores, prepared)
-        return result.add_all("confidence", t2_limit=result["t2_limit_new"], q_limit=result["q_limit_new"]), scores
+    def assess(
+        self, prepared: xr.DataArray, store: Store, fetch: Fetch | None = None
+    ) -> tuple[xr.Dataset, xr.DataArray]:
+        """As `learn`, but every row is judged as a new sample."""
+        steps: list[Step] = [stage.apply for stage in self.stages_]
+        steps += [self.pca_.diagnosed, _as_new, partial(_with_status, self.pca_)]
+        result, scores = self._result(store.keep(mapped(prepared, *steps)), fetch or partial(take, prepared))
+        return result.assign(t2_limit=result["t2_limit_new"], q_limit=result["q_limit_new"]), scores
 
-    def save(self) -> Group:
-        saved = Group()
-        saved.children = {"pca": self.pca.state} | {
-            f"stage_{place}": stage.state for place, stage in enumerate(self.stages)
-        }
-        return saved
+    def adopt(self, stages: Sequence[Stage], pca: PCA) -> Self:
+        """Take up stages and a PCA that are fitted."""
+        self.stages_, self.pca_, self._state = list(stages), pca, pca.state
+        return self
 
-    @classmethod
-    def load(cls, stages: Sequence[Stage], saved: Group) -> Self:
-        """`stages` give the parameters, and `saved` what they learned."""
-        restored = [stage.unfitted().restore(saved.children[f"stage_{place}"]) for place, stage in enumerate(stages)]
-        return cls(restored, PCA().restore(saved.children["pca"]))
+    def save(self) -> xr.DataTree:
+        states = {f"stage_{place}": stage.state for place, stage in enumerate(self.stages_)}
+        return tree(xr.Dataset(), pca=self.pca_.state, **states)
 
-    def _describe_table(self, table: Block) -> None:
-        state = self.pca.state
-        if table.axis.same_as(state.axis):
-            state.add("other_variable", "other_variable", table.axis.values)
-            state.add_all(
-                "variable other_variable",
-                **_correlations(np.where(state["constant"], 0, table.values)),
-                fault_direction=fault_directions(table, self.stages),
-            )
+    def load(self, saved: xr.DataTree) -> Self:
+        """Its own stages give the parameters, and `saved` what they learned."""
+        stages = [one.unfitted().restore(saved.children[f"stage_{place}"]) for place, one in enumerate(self.stages)]
+        return self.adopt(stages, PCA().restore(saved.children["pca"].to_dataset(inherit=False)))
 
-    def _set_limits(self, training: Training, scores: Block) -> None:
-        from spectra.decomposition import limits  # a saved model needs no SciPy
-
-        state, own = self.pca.state, scores.reference_rows()
-        n, k = len(own), self.pca.n_components_
-        q = own.coords["q"]
-        q_training = limits.matched_chi2(q)
-        textbook = limits.t2_new(n, k), limits.jackson_mudholkar(self._discarded(training, q))
-        new = self._held_out_limits(training, scores) if self.pca.limits == "held_out" else None
-        method = "held-out samples"
-        if new is None:
-            new, method, q_training = textbook, "textbook formulas", textbook[1]
-        # Where the components leave nothing but rounding, Q says nothing.
-        least = 1e3 * np.finfo(scores.values.dtype).eps ** 2 * len(state.axis) * state["explained_variance"].sum()
-        state.attrs["limits"] = method
-        state.add("confidence", "confidence", limits.CONFIDENCE)
-        state.add_all("confidence", t2_limit=limits.t2_training(n, k), q_limit=np.maximum(q_training, least))
-        state.add_all("confidence", t2_limit_new=new[0], q_limit_new=np.maximum(new[1], least))
-        radius = limits.t2_new(n, 2) if n > 2 else np.full(2, np.nan)
-        state.add("ellipse", "confidence component", np.sqrt(np.outer(radius, state["explained_variance"])))
-
-    def _held_out_limits(self, training: Training, scores: Block) -> tuple[Array, Array] | None:
-        from spectra.decomposition import limits
-
-        k, n = self.pca.n_components_, int(scores.reference.sum())
-        # Optimism falls as 1/n, so what a subsample of m rows shows is 2m/(m + n) of itself for the whole.
-        m = min(len(validation_rows(training.prepared)), n)
-        share = 2 * m / (m + n)
-        own = [scores.coords[name] for name in ("t2", "q")]
-        if share < NEGLIGIBLE_OPTIMISM:
-            samples = [values[scores.reference] for values in own]
-        else:
-            held = training.held
-            if held is None or held.q.shape[1] < k:
-                held = validate(training.prepared, self.stages, self.replicates, k)
-            if held is None:
-                return None
-            samples = [values[:, min(k, values.shape[1]) - 1] for values in (held.t2, held.q)]
-            if len(held.rows) < n:
-                ratios = [
-                    limits.without_gross(h).mean() / (limits.without_gross(o[held.rows]).mean() or 1)
-                    for h, o in zip(samples, own, strict=True)
-                ]
-                samples = [
-                    o[scores.reference] * (1 + (ratio - 1) * share) for o, ratio in zip(own, ratios, strict=True)
-                ]
-        return limits.predictive_chi2(samples[0]), limits.predictive_chi2(samples[1])
-
-    def _discarded(self, training: Training, q: Array) -> Array:
-        """The eigenvalues left out. After a truncated solver they are estimated from the residuals of some rows."""
-        state, k = self.pca.state, self.pca.n_components_
-        if state.attrs["solver"] == "exact":
-            return state["eigenvalues"][k:]
-        if self.pca.limits != "textbook" and len(q) > 3:
-            return np.zeros(1)
-        rows = training.kept.take(validation_rows(training.kept)).reference_rows()
-        residuals = self.pca.contributions((training.scale.apply(rows) if training.scale else rows).values)[1]
-        shape = np.linalg.svd(residuals, compute_uv=False) ** 2
-        return shape * q.sum() / (len(q) - 1) / (shape.sum() or 1)
-
-    def _result(self, scores: Block, scaled: Blocks) -> Group:
-        state = self.pca.state
-        ratios = {}
-        for name in ("t2", "q"):
-            limit = np.where(scores.reference[:, None], state[f"{name}_limit"], state[f"{name}_limit_new"])
-            ratios[name] = scores.coords[name][:, None] / limit
-        excess = np.fmax(ratios["t2"], ratios["q"])
-        level = (excess > 1).sum(axis=1)
-        if "alert" in scores.coords:
-            level[scores.coords["alert"] != ""] = 2
-        level[np.isnan(excess[:, 0])] = 2
-        result = (
-            Group().update(state).add("sample", "sample", scores.names).add("scores", "sample component", scores.values)
-        )
-        result.add_all("sample", t2=scores.coords["t2"], q=scores.coords["q"], status=STATUSES[level])
-        shares = state["explained_variance_ratio"]
-        result.add("composite", "sample", scores.values @ (shares / shares.sum()))
-
-        count = int(np.clip(MOST_EXPLAINED_CELLS // len(state.axis), 20, MOST_EXPLAINED))
-        worst = _largest(np.nan_to_num(excess[:, 0], nan=-1), count)
-        values = scaled.take(np.sort(worst)).values[np.argsort(np.argsort(worst))]
-        of_t2, residuals = self.pca.contributions(values)
-        by_q = (ratios["q"][worst, 0] > np.minimum(ratios["t2"][worst, 0], 1)) & (
-            ratios["q"][worst, 0] > ratios["t2"][worst, 0] / 3
-        )
-        flagged = int((excess[worst, 0] > 1).sum())
-        if "fault_direction" in state:
-            causes = best_corrections(values[:flagged], self.pca)
-        else:
-            pairs = zip(
-                np.where(by_q[:, None], residuals**2, of_t2),
-                np.where(by_q[:, None], residuals, values - state["mean"]),
-                strict=True,
-            )
-            causes = [largest_shares(parts, signs, state.axis) for parts, signs in islice(pairs, flagged)]
-        causes += [""] * (len(worst) - flagged)
-        result.add("worst", "worst", scores.names[worst]).add_all("worst", worst_row=worst, cause=texts(causes))
-        result.add("cause_of", "worst", np.where(by_q, "Q", "T²"))
-        return result.add_all(
-            f"worst {state.axis.name}", t2_contribution=of_t2, q_contribution=residuals**2, q_residual=residuals
-        )
+    def _result(self, scores: xr.DataArray, fetch: Fetch) -> tuple[xr.Dataset, xr.DataArray]:
+        flags = flags_of(scores)
+        judged = over("sample component", scores=scores.data) | over("sample", **{name: flags[name] for name in JUDGED})
+        result = self.pca_.state.assign_coords(sample_names(scores)).assign(judged)
+        count = int(np.clip(MOST_EXPLAINED_CELLS // len(self.pca_.mean_), 20, MOST_EXPLAINED))
+        worst, ratios = _worst(self.pca_, scores, count)
+        rows = gathered(applied(self.stages_, fetch(np.sort(worst)))).rows(np.argsort(np.argsort(worst)))
+        result = result.assign_coords(worst=rows.names).assign(worst_row=("worst", worst))
+        ours = [name for name, coord in scores.coords.items() if coord.attrs.get(FLAG) in JUDGED]
+        return result.assign(explained(self.pca_, rows.values, ratios)), scores.drop_vars(ours)
 
 
-def _largest(values: Array, count: int) -> Array:
-    """The rows of the largest values, largest first, without sorting them all."""
-    place = max(len(values) - count, 0)
-    rows = np.flatnonzero(values >= np.partition(values, place)[place])
-    return rows[np.argsort(-values[rows], kind="stable")[:count]]
+def _as_new(chunk: Chunk) -> Chunk:
+    return chunk.having(reference=np.zeros(len(chunk), bool))
 
 
-def _correlations(table: Array) -> dict[str, Array]:
-    """Of the table before it is transformed or scaled, each pair over the rows that have both."""
-    observed = (~np.isnan(table)).astype(float)
-    values = np.nan_to_num(table - np.nanmean(table, axis=0))
-    with np.errstate(invalid="ignore", divide="ignore"):
-        pairs = observed.T @ observed
-        sums = values.T @ observed
-        covariance = (values.T @ values - sums * sums.T / pairs) / (pairs - 1)
-        variances = ((values**2).T @ observed - sums**2 / pairs) / (pairs - 1)
-        return {"covariance": covariance, "correlation": covariance / np.sqrt(variances * variances.T)}
+def _over_limits(pca: PCA, t2: Array, q: Array, reference: Array) -> Array:
+    """Shaped (T² or Q, sample, confidence)."""
+    own = reference[:, None]
+    limits = np.where(own, pca.t2_limit_, pca.t2_limit_new_), np.where(own, pca.q_limit_, pca.q_limit_new_)
+    return np.array([t2[:, None] / limits[0], q[:, None] / limits[1]])
+
+
+def _with_status(pca: PCA, scores: Chunk) -> Chunk:
+    excess = np.fmax(*_over_limits(pca, scores.flags["t2"], scores.flags["q"], scores.reference))
+    level = (excess > 1).sum(axis=1)
+    level[np.isnan(excess[:, 0]) | (scores.flags.get("alert", "") != "")] = 2
+    shares = pca.explained_variance_ratio_
+    return scores.with_flags(status=STATUSES[level], composite=scores.values @ (shares / shares.sum()))
+
+
+def _worst(pca: PCA, scores: xr.DataArray, count: int) -> tuple[Array, Array]:
+    """The rows that lie furthest past a 95 % limit, worst first, and their T² and Q over those limits."""
+    rows, ratios, flags = np.empty(0, int), np.empty((2, 0)), flags_of(scores)
+    for start, parts in slabs(flags["t2"], flags["q"], reference_of(scores)):
+        rows = np.append(rows, start + np.arange(len(parts[0])))
+        ratios = np.hstack([ratios, _over_limits(pca, *parts)[..., 0]])
+        excess = np.nan_to_num(np.fmax(*ratios), nan=-1)
+        place = max(len(excess) - count, 0)
+        kept = np.flatnonzero(excess >= np.partition(excess, place)[place])  # spares sorting them all
+        kept = kept[np.argsort(-excess[kept], kind="stable")[:count]]
+        rows, ratios = rows[kept], ratios[:, kept]
+    return rows, ratios

@@ -1,13 +1,19 @@
 """Setting aside the samples that a group of outliers would hide, after ROBPCA (Hubert et al., 2005)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import special
 
 from spectra.core.arrays import Array
-from spectra.decomposition.pca import leading
+from spectra.core.chunk import Chunk, Step, through
+from spectra.decomposition.held_out import validation_rows
+from spectra.decomposition.solvers.choice import leading
 from spectra.decomposition.solvers.exact import t2_and_q
+from spectra.preprocessing.chain import applied, fit_stages, split_weighting
+from spectra.preprocessing.stage import Stage
 
 CLEAN_SHARE = 0.75
 DIRECTIONS = 250
@@ -70,6 +76,22 @@ class Screen:
     def outliers(self, values: Array) -> Array:
         within, outside = self.distances(values)
         return (within > self.within) | (outside > self.outside)
+
+
+def screening(sample: Chunk, stages: Sequence[Stage], count: int) -> Step:
+    """The step that takes outliers out of the reference, and flags them."""
+    rows = sample.rows(validation_rows(sample))
+    if len(rows) < 3:  # there is no majority
+        return partial(through, ())
+    early, weighting = split_weighting(stages)
+    scaled = bool(weighting and weighting.equalises)  # then the screen scales by a spread that outliers cannot move
+    stages = [stage.unfitted() for stage in (early if scaled else stages)]
+    return partial(_screened, stages, Screen.fit(fit_stages(stages, rows, rows)[0].values, count, scaled))
+
+
+def _screened(stages: Sequence[Stage], screen: Screen, chunk: Chunk) -> Chunk:
+    outlier = screen.outliers(applied(stages, chunk).values)
+    return chunk.with_flags(outlier=outlier).having(reference=chunk.reference & ~outlier)
 
 
 def _outlyingness(values: Array) -> Array:

@@ -1,31 +1,31 @@
-"""Writing one labelled array, block by block, so that `spectra.read` reads it back."""
+"""Writing one labelled array, a part at a time, so that `spectra.read` reads it back."""
 
 import csv
-from collections.abc import Iterator
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
 from spectra.core.arrays import Array, as_text
-from spectra.core.block import Block
+from spectra.core.chunk import Chunk
+from spectra.core.engine import slabs
 from spectra.core.errors import UsageError
-from spectra.core.group import Group
+from spectra.core.labelled import REFERENCE, along, axis_of, flag_variables, flags_of, label_variables, unpacked
 from spectra.io.files import replacing
 from spectra.io.formats.delimited import OWN_HEADING
-from spectra.io.results import CONVERTED, FORMAT_VERSION, new_file, write_group
+from spectra.io.results import CONVERTED, FORMAT_VERSION, write_tree
 
 SUFFIXES = (".h5", ".hdf5", ".nc", ".csv")
 
 
-def write_array(path: Path, blocks: Iterator[Block], count: int, force: bool, extra: Group | None = None) -> None:
+def write_array(path: Path, data: xr.DataArray, force: bool, extra: xr.Dataset | None = None) -> None:
     if path.suffix.lower() not in SUFFIXES:
         raise UsageError(f"{path}: name an .h5 or a .csv file to write.")
     if path.suffix.lower() == ".csv":
-        _write_csv(path, blocks, force)
+        _write_csv(path, data, force)
     else:
-        _write_hdf5(path, blocks, count, force, extra or Group())
+        _write_hdf5(path, data, force, xr.Dataset() if extra is None else extra)
 
 
 def inert(text: str) -> str:
@@ -40,33 +40,27 @@ def spelt(values: Array) -> list[Any]:
     return [inert(text) for text in as_text(values)]
 
 
-def _write_hdf5(path: Path, blocks: Iterator[Block], count: int, force: bool, extra: Group) -> None:
-    first = next(blocks)
-    dims = f"sample {first.axis.name}"
-    with new_file(path, force) as file:
-        values = file.create_dataset("values", (count, len(first.axis)), first.values.dtype)
-        start, labels = 0, []
-        for block in chain([first], blocks):
-            values[start : start + len(block)] = block.values
-            start += len(block)
-            cells = dict(block.cells) if block.axis.is_table else {}
-            labels.append(block.having(values=np.empty((len(block), 0)), cells=cells))
-        labelled = Block.stack(labels, count)
-        group = Group(content=CONVERTED, format_version=FORMAT_VERSION, technique=_technique(first), units=first.units)
-        group.add("values", dims, first.values[:0], units=first.units).add_axis(first.axis)
-        group.add_coords(labelled.coords, as_labels=True)
-        for name, cell in labelled.cells.items():
-            group.add_label(name, dims, cell)
-        write_group(file, group.update(extra))
+def _write_hdf5(path: Path, data: xr.DataArray, force: bool, extra: xr.Dataset) -> None:
+    whole, dims = unpacked(data), data.dims
+    labels = label_variables(data, {name: values for name, values in flags_of(data).items() if name != REFERENCE})
+    about = {
+        "content": CONVERTED,
+        "format_version": FORMAT_VERSION,
+        "technique": _technique(whole),
+        "units": whole.units,
+    }
+    group = along(whole.axis, {"values": (dims, whole.values, {"units": whole.units})}, **about)
+    cells = {name: (dims, values) for name, values in whole.cells.items() if whole.axis.is_table}
+    group = group.assign_coords(labels.set_coords(labels.data_vars).coords).assign_coords(cells)
+    write_tree(path, xr.DataTree(group.assign(extra.variables).assign_attrs(extra.attrs)), force)
 
 
-def _write_csv(path: Path, blocks: Iterator[Block], force: bool) -> None:
-    first = next(blocks)
-    axis = first.axis
-    labels = [
-        *(name for name, values in first.coords.items() if values.ndim == 1 and name not in (*OWN_HEADING, "checksum")),
-        "checksum",
-    ]
+def _write_csv(path: Path, data: xr.DataArray, force: bool) -> None:
+    first, axis = unpacked(data), axis_of(data)
+    flags = {name: values for name, values in first.flags.items() if not values.dtype.names}
+    coords = {name: values for name, (_, values, _) in flag_variables(flags, first.coords).items()}
+    first = first.having(coords={**first.coords, **coords}, flags={}, cells=first.cells if axis.is_table else {})
+    labels = [*(name for name in first.coords if name not in (*OWN_HEADING, "checksum")), "checksum"]
     units = axis.coords.get("unit", [""] * len(axis))
     titles = [f"{name} ({unit})" if unit else name for name, unit in zip(axis.values.tolist(), units, strict=True)]
     if "signal" in axis.coords and not axis.is_table:
@@ -77,17 +71,18 @@ def _write_csv(path: Path, blocks: Iterator[Block], force: bool) -> None:
         names = [*titles, *(f"{name} error" for name in axis.values if with_errors)]
         writer.writerow([*OWN_HEADING, *map(inert, labels), *(map(inert, names) if axis.is_table else names)])
         about = [axis.units or axis.name, first.units, _technique(first)]
-        for block in chain([first], blocks):
-            columns = [spelt(block.coords[name]) for name in ["sample", *labels]]
+        for _, parts in slabs(*first.arrays().values()):
+            chunk = first.with_arrays(dict(zip(first.arrays(), parts, strict=True)))
+            columns = [spelt(chunk.coords[name]) for name in ["sample", *labels]]
             for row, (name, *others) in enumerate(zip(*columns, strict=True)):
-                cells = spelt(block.values[row])
-                if "below_detection" in block.cells:
-                    for place in np.flatnonzero(block.cells["below_detection"][row]):
+                cells = spelt(chunk.values[row])
+                if "below_detection" in chunk.cells:
+                    for place in np.flatnonzero(chunk.cells["below_detection"][row]):
                         cells[place] = f"<{2 * cells[place]}" if cells[place] else "<LOD"
                 writer.writerow(
-                    [name, *about, *others, *cells, *(spelt(block.cells["error"][row]) if with_errors else [])]
+                    [name, *about, *others, *cells, *(spelt(chunk.cells["error"][row]) if with_errors else [])]
                 )
 
 
-def _technique(block: Block) -> str:
-    return "table" if block.axis.is_table else block.technique
+def _technique(chunk: Chunk) -> str:
+    return "table" if chunk.axis.is_table else chunk.technique

@@ -3,66 +3,80 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
+import xarray as xr
 
 from spectra.core.arrays import Array, folded
 from spectra.core.axis import Axis
-from spectra.core.block import Block
-from spectra.core.blocks import BLOCK_CELLS, MEMORY_CELLS
+from spectra.core.chunk import Chunk
+from spectra.core.engine import each
 from spectra.core.errors import DataError, UsageError, counted, listing, suggestion
-from spectra.core.labelled import to_data_array, to_lazy_block, working_type
+from spectra.core.inputs import working_type
+from spectra.core.labelled import FLAG, REFERENCE
 from spectra.core.memory import Budget
 from spectra.io.combine.common_axis import common_axis
+from spectra.io.combine.measurements import Layer, Measurements, with_all_labels
 from spectra.io.combine.names import source_coords
 from spectra.io.combine.pairing import paired, split_signals
 from spectra.io.combine.peak_lists import match_peaks
-from spectra.io.combine.samples import Dataset, Layer
 from spectra.io.combine.selection import select
 from spectra.io.combine.sheet import join_sheet, read_sheet, sheet_notes
 from spectra.io.combine.signals import Signal, choose
 from spectra.io.combine.variables import align_tables
 from spectra.io.discovery.inventory import TECHNIQUE_NAMES, Inventory, mixture, require_one_technique, take_inventory
 from spectra.io.formats.arrays.stored import StoredArray
+from spectra.io.given import source_of
 from spectra.io.options import Input
 from spectra.io.record import Record, linear_axis, listed_axis
 from spectra.io.tables.roles import variable_key
 
-if TYPE_CHECKING:
-    import xarray as xr
-
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 
-def read(paths: Paths, signal: Any = None, *, skip_bad: bool = False, **options: Any) -> "xr.DataArray":
-    """Read files, folders or globs into a DataArray of (sample, energy | time | channel | variable).
+def read(paths: Paths, signal: Any = None, *, skip_bad: bool = False, **options: Any) -> xr.DataArray:
+    """Read instrument exports.
 
-    Values are as recorded, and Dask-backed when they are many. `options` are those of a recipe's
-    `input` section, such as `samples`, `variables` or `exclude`.
+    Parameters
+    ----------
+    paths : path or list of paths
+        Files, folders or globs.
+    signal : str, int or list, optional
+        The beam, detector, sheet or dataset: a name, or a position from 0.
+    skip_bad : bool, default False
+        List unreadable files in the attribute `skipped`, instead of stopping.
+    **options
+        The keys of a recipe's `input`, such as `samples`, `variables` or `exclude`.
+
+    Returns
+    -------
+    xarray.DataArray
+        Over `sample` and `energy` (keV), `time` (minutes), `channel` or `variable`. Values are as recorded, and
+        Dask-backed when they are many.
     """
     options = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in options.items()}
     options.setdefault("checksums", False)
     budget = Budget()
-    dataset = open_dataset(Input(paths=as_strings(paths), signal=signal, **options), skip_bad, budget)
-    cells = len(dataset) * len(dataset.labels.axis)
-    already_read = isinstance(dataset.layers[0].records[0].values, np.ndarray)
-    if cells <= (MEMORY_CELLS if already_read else BLOCK_CELLS) or dataset.labels.axis.is_table:
-        block = dataset.rows()
-    else:
-        block = to_lazy_block(dataset.blocks(budget), dataset.labels.coords)
-    skipped = [f"{name}: {reason}" for name, reason in dataset.skipped.items()]
-    attrs = {"signal": ", ".join(dataset.signals), "notes": "\n".join(dataset.notes), "skipped": "\n".join(skipped)}
-    return to_data_array(block, **attrs)
+    found = open_measurements(Input(paths=as_strings(paths), signal=signal, **options), skip_bad, budget)
+    data, skipped = found.array(budget), "\n".join(f"{name}: {reason}" for name, reason in found.skipped.items())
+    data = data if "sample" in data.xindexes else data.assign_coords(sample=np.asarray(found.labels.names))
+    return data.assign_attrs(signal=", ".join(found.signals), notes="\n".join(found.notes), skipped=skipped)
 
 
 def as_strings(paths: Paths) -> list[str]:
     return [os.fspath(path) for path in ([paths] if isinstance(paths, (str, os.PathLike)) else paths)]
 
 
-def open_dataset(options: Input, skip_bad: bool, budget: Budget, model: Axis | None = None) -> Dataset:
-    """With a `model`'s axis, the samples are put on that instead of one of their own."""
-    found = take_inventory(as_strings(options.paths), options, skip_bad, budget)
+def open_measurements(
+    options: Input, skip_bad: bool, budget: Budget, model: Axis | None = None, given: Any = None
+) -> Measurements:
+    """With a `model`'s axis, the samples are put on that. An array that is `given` stands for the files."""
+    if given is None:
+        found = take_inventory(as_strings(options.paths), options, skip_bad, budget)
+    else:
+        found = Inventory([source_of(given, options)], skip_bad)
     require_one_technique(found.sources)
     if any("signal" in source.records[0].axis.coords for source in found.sources):
         parts = [_already_paired(found, options, model)]
@@ -70,25 +84,24 @@ def open_dataset(options: Input, skip_bad: bool, budget: Budget, model: Axis | N
         wanted: Sequence[str | None] = options.signals or [None]
         targets: Sequence[Axis | None] = split_signals(model) if model is not None else [None] * len(wanted)
         parts = [_one_signal(found, options, name, target) for name, target in zip(wanted, targets, strict=True)]
-    for layer in (part.layers[0] for part in parts):
-        for record in layer.records[layer.rows == 0]:
-            record.meta = {}  # now in the labels, and not to be sent to every worker
+    for record in (record for part in parts for record in part.layers[0].records):
+        record.meta = {}  # now in the labels, and not to be sent to every worker
     if options.samples:
         parts = _with_sheet(parts, options, found.notes)
-    dataset = parts[0] if len(parts) == 1 else paired(parts, options.pair or "sample", found.notes)
+    measurements = parts[0] if len(parts) == 1 else paired(parts, options.pair or "sample", found.notes)
     formats = list(dict.fromkeys(source.format for source in found.sources))
-    dataset = replace(
-        dataset,
+    measurements = replace(
+        measurements,
         formats=formats,
         paths=[source.path for source in found.sources],
         notes=found.notes,
         skipped=found.skipped,
     )
-    dataset = _selected(dataset, options)
-    return _without_gaps(dataset, budget) if skip_bad else dataset
+    measurements = _selected(measurements, options)
+    return _without_gaps(measurements, budget) if skip_bad else measurements
 
 
-def _already_paired(found: Inventory, options: Input, model: Axis | None) -> Dataset:
+def _already_paired(found: Inventory, options: Input, model: Axis | None) -> Measurements:
     """What `spectra convert` made of several signals can be neither resampled nor taken apart."""
     axes = [source.records[0].axis for source in found.sources]
     first = next(axis for axis in axes if "signal" in axis.coords)
@@ -102,7 +115,7 @@ def _already_paired(found: Inventory, options: Input, model: Axis | None) -> Dat
     return replace(_one_signal(found, options, None, model), signals=[] if first.is_table else names)
 
 
-def _one_signal(found: Inventory, options: Input, wanted: str | None, target: Axis | None) -> Dataset:
+def _one_signal(found: Inventory, options: Input, wanted: str | None, target: Axis | None) -> Measurements:
     chosen, name = choose(found, wanted)
     for _, record in chosen:
         _apply_overrides(record, options)
@@ -118,21 +131,29 @@ def _one_signal(found: Inventory, options: Input, wanted: str | None, target: Ax
         axis = target
     else:
         chosen, axis = common_axis(chosen, found)
-    records = np.array([record for _, record in chosen], object)
+    records = [record for _, record in chosen]
     found.notes += [
         note for note in dict.fromkeys(n for record in records for n in record.notes) if note not in found.notes
     ]
     sizes = np.array([record.values.shape[0] for record in records])
-    rows = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    coords = source_coords(chosen, sizes)
-    labels = Block(np.empty((len(rows), 0)), axis, coords, np.ones(len(rows), bool), {}, _units(chosen), technique)
+    count, coords = int(sizes.sum()), source_coords(chosen, sizes)
+    if options.samples or options.exclude or options.reference or len(options.signals) > 1:  # these look at every label
+        coords = {name: np.asarray(values) for name, values in coords.items()}
+    flags = {
+        name.removeprefix(f"{FLAG}:"): np.asarray(coords.pop(name))
+        for name in list(coords)
+        if name.startswith(f"{FLAG}:")
+    }
+    reference = flags.pop(REFERENCE, np.broadcast_to(True, count)).astype(bool, copy=False)
+    labels = Chunk(np.empty((count, 0)), axis, coords, reference, {}, flags, _units(chosen), technique)
     resampled = not all(own.same_as(axis) for own in {id(r.axis): r.axis for r in records}.values())
     dtype = np.result_type(*{record.values.dtype for record in records}).newbyteorder("=")
     if dtype.kind in "iu" and resampled:
-        dtype = working_type(dtype, len(rows) * len(axis))
-    elif dtype.kind in "iu" and not isinstance(records[0].values, StoredArray):
+        dtype = working_type(dtype, count * len(axis))
+    elif dtype.kind in "iu" and not (records[0].converted or isinstance(records[0].values, StoredArray)):
         dtype = np.dtype(np.int64)
-    return Dataset([Layer(np.repeat(records, sizes), rows, axis)], labels, dtype, signals=[name] if name else [])
+    layer = Layer(records, np.cumsum(sizes) - sizes, pd.RangeIndex(count), axis)
+    return Measurements([layer], labels, dtype, signals=[name] if name else [])
 
 
 def _apply_overrides(record: Record, options: Input) -> None:
@@ -193,7 +214,7 @@ def _require_variables(axis: Axis, options: Input, chosen: list[Signal]) -> None
             raise UsageError(f"{source.path}: it has no variable '{name}'. {suggestion(name, record.meta)}")
 
 
-def _with_sheet(parts: list[Dataset], options: Input, notes: list[str]) -> list[Dataset]:
+def _with_sheet(parts: list[Measurements], options: Input, notes: list[str]) -> list[Measurements]:
     assert options.samples
     sheet = read_sheet(options.samples, options)
     joined, unlisted, used = [], [], set()
@@ -206,36 +227,41 @@ def _with_sheet(parts: list[Dataset], options: Input, notes: list[str]) -> list[
     return joined
 
 
-def _selected(dataset: Dataset, options: Input) -> Dataset:
-    coords = dict(dataset.labels.coords)
-    keep = np.ones(len(dataset), bool)
+def _selected(measurements: Measurements, options: Input) -> Measurements:
+    if not (options.mask or options.exclude or options.reference):
+        return measurements
+    coords = dict(measurements.labels.coords)
+    keep = np.ones(len(measurements), bool)
     if options.mask and "valid" in coords:
         keep = coords.pop("valid")
-        dataset.notes.append(f"The mask leaves out {counted(np.count_nonzero(~keep), 'spectrum', 'spectra')}.")
+        measurements.notes.append(f"The mask leaves out {counted(np.count_nonzero(~keep), 'spectrum', 'spectra')}.")
     if options.exclude:
         excluded = select(coords, options.exclude)
-        names = listing(dataset.labels.names[excluded]) or "input.exclude matches none"
-        dataset.notes.append(f"Excluded {counted(np.count_nonzero(excluded), 'sample')}: {names}.")
+        names = listing(measurements.labels.names[excluded]) or "input.exclude matches none"
+        measurements.notes.append(f"Excluded {counted(np.count_nonzero(excluded), 'sample')}: {names}.")
         keep = keep & ~excluded
-    reference = select(coords, options.reference) if options.reference else dataset.labels.reference
+    reference = select(coords, options.reference) if options.reference else measurements.labels.reference
     if not (keep & reference).any():
         raise UsageError(
             "input.reference matches no sample." if keep.any() else "input.exclude or input.mask leaves no sample."
         )
-    dataset = replace(dataset, labels=dataset.labels.having(coords=coords, reference=reference))
-    return dataset if keep.all() else dataset.subset(keep)
+    measurements = replace(measurements, labels=measurements.labels.having(coords=coords, reference=reference))
+    return measurements if keep.all() else measurements.subset(keep)
 
 
-def _without_gaps(dataset: Dataset, budget: Budget) -> Dataset:
-    if dataset.dtype.kind != "f" or not dataset.labels.axis.is_spectral:
-        return dataset
-    finite = np.concatenate(dataset.blocks(budget).map(_finite_rows))
+def _without_gaps(measurements: Measurements, budget: Budget) -> Measurements:
+    if measurements.dtype.kind != "f" or not measurements.labels.axis.is_spectral:
+        return measurements
+    finite = np.concatenate(each(measurements.array(budget), _finite_rows))
     if not finite.any():
         raise DataError("Every spectrum holds missing or infinite values. Export them again.")
-    for row in np.flatnonzero(~finite):
-        dataset.skipped[dataset.labels.describe_rows(np.array([row]))] = "it holds missing or infinite values"
-    return dataset.subset(finite)
+    if finite.all():
+        return measurements
+    faulty = with_all_labels(measurements.labels.rows(~finite))
+    for row in range(len(faulty)):
+        measurements.skipped[faulty.describe_rows(np.array([row]))] = "it holds missing or infinite values"
+    return measurements.subset(finite)
 
 
-def _finite_rows(block: Block) -> Array:
-    return np.asarray(np.isfinite(block.values).all(axis=1))
+def _finite_rows(chunk: Chunk) -> Array:
+    return np.asarray(np.isfinite(chunk.values).all(axis=1))

@@ -1,131 +1,154 @@
-"""Groups in HDF5, laid out as netCDF-4 so that xarray and plain h5py both open them."""
+"""Results in HDF5, laid out as netCDF-4 so that xarray and plain h5py both open them."""
 
 import os
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
+import h5netcdf
+import h5py
 import numpy as np
+import xarray as xr
 
-from spectra.core.arrays import Array
+from spectra.core.engine import in_memory, slabs
 from spectra.core.errors import DataError
-from spectra.core.group import STORED_SLASH, Group
+from spectra.core.labelled import FLAG, STORED_SLASH, sample_names
+from spectra.core.scheduling import compute
 from spectra.io.files import replacing
 
-FORMAT_VERSION = 1
-MANY = 10_000
+FORMAT_VERSION = 2
 CONVERTED = "spectra array"
-PLACEHOLDER = "This is a netCDF dimension but not a netCDF variable."
-NETCDF_ATTRS = {"CLASS", "NAME", "DIMENSION_LIST", "REFERENCE_LIST", "dimensions", "coordinates", "dtype"}
+LONG = 2**16  # rows, above which a variable is written and read a part at a time
+# Format 1 did not mark our own flags.
+FORMAT_1_FLAGS = {"alert": "O", "blank": "b", "outlier": "b", "in_reference": "b", "replaced": "i", "divisor": "f"}
 
 
-@contextmanager
-def new_file(path: Path, force: bool) -> Iterator[Any]:
-    import h5py
-
+def write_tree(path: Path, results: xr.DataTree, force: bool) -> None:
     # Through a Python file, a full disk is an ordinary OSError. HDF5's own driver fails while closing.
-    with (
-        replacing(path, force) as temporary,
-        temporary.open("w+b") as raw,
-        h5py.File(raw, "w", track_order=True) as file,
-    ):
-        yield file
+    with replacing(path, force) as temporary, temporary.open("w+b") as raw, h5netcdf.File(raw, "w") as file:
+        long: dict[int, list[tuple[Any, Any]]] = {}
+        for node in results.subtree:
+            group = file.create_group(node.path) if node.parent is not None else file
+            dataset = _storable(node.to_dataset(inherit=False))
+            streamed = {name: one for name, one in dataset.variables.items() if _is_streamed(one)}
+            dataset.drop_vars(streamed).dump_to_store(xr.backends.H5NetCDFStore(group, mode="w", lock=False))
+            for name, variable in streamed.items():
+                long.setdefault(len(variable), []).append((_empty_like(variable, str(name), group), variable.data))
+        for pairs in long.values():
+            _stream(*zip(*pairs, strict=True))
 
 
-def write_group(target: Any, group: Group) -> None:
-    """Variables that `target` already holds, having been streamed into it, only get their dimensions."""
-    import h5py
-
-    target.attrs.update({name: _attribute(value) for name, value in group.attrs.items() if value is not None})
-    if group.labels:
-        target.attrs["labels"] = [_stored(label) for label in group.labels]
-    datasets = {}
-    for name, (dims, values, attrs) in group.variables.items():
-        key = _stored(name)
-        if key in target:
-            dataset = target[key]
-        elif values.dtype == object and values.size > MANY and (values == values.flat[0]).all():
-            # A million rows from one file would otherwise store its name a million times.
-            dataset = target.create_dataset(key, values.shape, h5py.string_dtype(), fillvalue=values.flat[0])
-        elif values.dtype == object:
-            dataset = target.create_dataset(key, data=np.ascontiguousarray(values), dtype=h5py.string_dtype())
-        else:
-            dataset = target.create_dataset(key, data=values.view(np.int8) if values.dtype == bool else values)
-        labels = [label for label in group.labels if set(group.variables[label].dims) <= set(dims) and " " not in label]
-        if labels and name not in group.labels and name not in dims:
-            attrs = attrs | {"coordinates": " ".join(map(_stored, labels))}
-        dataset.attrs.update(attrs | ({"dtype": "bool"} if values.dtype == bool else {}))
-        datasets[name] = dataset
-    scales = {}
-    for name, dataset in datasets.items():
-        for place, dim in enumerate(group.variables[name].dims):
-            if dim not in scales:
-                size = dataset.shape[place]
-                scales[dim] = datasets[dim] if dim in datasets else target.create_dataset(dim, (size,), "f4")
-                scales[dim].make_scale(dim if dim in datasets else f"{PLACEHOLDER}{size:10d}")
-            if dim != name:
-                h5py.h5ds.attach_scale(dataset.id, scales[dim].id, place)
-    for name, child in group.children.items():
-        write_group(target.create_group(_stored(name), track_order=True), child)
+def read_tree(path: str | os.PathLike[str], leave: Sequence[str] = ()) -> xr.DataTree:
+    """As written. Variables with very many samples stay in the file, as Dask arrays."""
+    # Decoding would load all text at once, and take units such as "min" for times.
+    groups = xr.open_groups(
+        path, engine="h5netcdf", decode_cf=False, create_default_indexes=False, drop_variables=leave
+    )
+    results = xr.DataTree.from_dict({name: _decoded(group) for name, group in groups.items()})
+    if not any(results.chunksizes.values()):
+        for group in groups.values():
+            group.close()
+    return results
 
 
-def read_group(source: Any, leave: Collection[str] = ()) -> Group:
-    """Everything under `source`, except the members named in `leave`."""
-    import h5py
-
-    group = Group(**{name: _plain(value) for name, value in source.attrs.items()})
-    group.labels = [label.replace(STORED_SLASH, "/") for label in group.attrs.pop("labels", [])]
-    members = {key: source[key] for key in source if key not in leave}
-    dim_names = {member.id: key for key, member in members.items() if "CLASS" in member.attrs}
-    for key, member in members.items():
-        name = key.replace(STORED_SLASH, "/")
-        if isinstance(member, h5py.Group):
-            group.children[name] = read_group(member, leave)
-            continue
-        attrs = member.attrs
-        if member.id in dim_names:
-            if attrs["NAME"].startswith(PLACEHOLDER.encode()):
-                continue
-            dims = [key]
-        else:
-            dims = [dim_names[h5py.h5r.dereference(refs[0], member.id)] for refs in attrs.get("DIMENSION_LIST", [])]
-        values: Array = member.asstr()[()] if member.dtype == object else member[()]
-        own = {attr: attrs[attr] for attr in attrs if attr not in NETCDF_ATTRS}
-        group.add(name, " ".join(dims), values.astype(bool) if "dtype" in attrs else values, **own)
-    return group
-
-
-def is_results(path: str) -> bool:
-    import h5py
-
-    with suppress(OSError), h5py.File(path, "r") as file:
-        return "recipe" in file.attrs and "samples" in file
-    return False
-
-
-def read_results(path: str | os.PathLike[str], leave: Collection[str] = ()) -> Group:
-    import h5py
-
+def read_results(path: str | os.PathLike[str]) -> xr.DataTree:
     try:
         with h5py.File(path, "r") as file:
             if "recipe" not in file.attrs:
                 raise DataError(f"{path}: it is not a results file. Give the file that `spectra run` wrote.")
             if file.attrs["format_version"] > FORMAT_VERSION:
                 raise DataError(f"{path}: a newer release of spectra wrote it. Upgrade to open it.")
-            return read_group(file, leave)
+        results = read_tree(path)
+    except BlockingIOError:
+        raise DataError(f"{path}: it is locked, since another program has it open. Close it there.") from None
     except (OSError, KeyError, RuntimeError):
         cause = "it is not a whole results file" if os.path.exists(path) else "there is no such file"
         raise DataError(f"{path}: {cause}. Give the file that `spectra run` wrote.") from None
+    return _from_format_1(results) if results.attrs["format_version"] == 1 else results
 
 
-def _stored(name: str) -> str:
-    return name.replace("/", STORED_SLASH)
+def is_results(path: str) -> bool:
+    with suppress(OSError), h5py.File(path, "r") as file:
+        return "recipe" in file.attrs and "samples" in file
+    return False
 
 
-def _attribute(value: Any) -> Any:
-    return int(value) if isinstance(value, (bool, np.bool_)) else value  # netCDF has no booleans
+def loaded(results: xr.DataTree) -> xr.DataTree:
+    """All in memory, and indexed by sample."""
+    groups = {node.path: node.to_dataset(inherit=False) for node in results.subtree}
+    lazy = {
+        (path, name): one.data for path, group in groups.items() for name, one in group.variables.items() if one.chunks
+    }
+    for (path, name), values in in_memory(lazy).items():
+        groups[path] = groups[path].assign({name: groups[path].variables[name].copy(deep=False, data=values)})
+    return xr.DataTree.from_dict(groups) if lazy else results
 
 
-def _plain(value: Any) -> Any:
-    return value.item() if isinstance(value, np.generic) else value
+def _from_format_1(results: xr.DataTree) -> xr.DataTree:
+    for group in (results.children[name] for name in ("samples", "reference") if name in results.children):
+        for name, kind in FORMAT_1_FLAGS.items():
+            if name in group and group[name].dtype.kind == kind:
+                group.variables[name].attrs[FLAG] = name
+    if results.attrs.get("analysed") == "scores":  # of a large set, every analysis was given the PCA's scores
+        for group in results.children.values():
+            if "model" in group.children:
+                group.children["model"].attrs["on_scores"] = 1
+    return results
+
+
+def _storable(dataset: xr.Dataset) -> xr.Dataset:
+    """netCDF has no booleans or None among attributes, and lists coordinates with spaces between them."""
+    labels = [str(name) for name in dataset.coords if name not in dataset.dims]
+    dataset = dataset.reset_coords().rename({name: name.replace("/", STORED_SLASH) for name in labels if "/" in name})
+    attrs = {name: value for name, value in dataset.attrs.items() if value is not None}
+    attrs |= {name: int(value) for name, value in attrs.items() if isinstance(value, (bool, np.bool_))}
+    if listed := " ".join(name.replace("/", STORED_SLASH) for name in labels if " " not in name):
+        attrs["coordinates"] = listed
+    dataset = dataset.copy()
+    dataset.attrs = attrs
+    for variable in dataset.variables.values():
+        variable.encoding = {"_FillValue": None}
+    return dataset
+
+
+def _is_streamed(variable: xr.Variable) -> bool:
+    return bool(variable.chunks) or (variable.dtype == object and variable.size > LONG)
+
+
+def _empty_like(variable: xr.Variable, name: str, group: Any) -> Any:
+    for dim, size in variable.sizes.items():
+        if dim not in group.dimensions:
+            group.dimensions[dim] = size
+    if variable.dtype == object:
+        # Parts that only repeat the first text are never written, so a million rows need not each name their file.
+        first = compute(variable.data[(slice(1),) * variable.ndim])[0].item()
+        chunks = min(LONG, len(variable)), *variable.shape[1:]
+        target = group.create_variable(name, variable.dims, h5py.string_dtype(), fillvalue=first, chunks=chunks)
+    else:
+        target = group.create_variable(name, variable.dims, np.int8 if variable.dtype == bool else variable.dtype)
+    target.attrs.update(variable.attrs | ({"dtype": "bool"} if variable.dtype == bool else {}))
+    return target
+
+
+def _stream(targets: Sequence[Any], arrays: Sequence[Any]) -> None:
+    """Together, so that what they share is computed once. Only this process writes, so workers need no lock."""
+    fills = [target.attrs.pop("_FillValue", None) for target in targets]  # to xarray, that would mark a gap
+    for start, parts in slabs(*arrays):
+        for target, fill, part in zip(targets, fills, parts, strict=True):
+            if fill is None or not (part == fill).all():
+                target[start : start + len(part)] = part
+
+
+def _decoded(stored: xr.Dataset) -> xr.Dataset:
+    attrs = {name: value.item() if isinstance(value, np.generic) else value for name, value in stored.attrs.items()}
+    labels = [*np.atleast_1d(attrs.pop("labels", [])), *attrs.pop("coordinates", "").split()]
+    variables = {}
+    for name, variable in stored.variables.items():
+        is_long = variable.sizes.get("sample", 0) > LONG
+        values = variable.chunk({"sample": 4 * LONG}, name=f"stored-{uuid4().hex}").data if is_long else variable.values
+        own = {key: value for key, value in variable.attrs.items() if key not in ("dtype", "coordinates")}
+        variables[name] = xr.Variable(variable.dims, values.astype(bool) if "dtype" in variable.attrs else values, own)
+    names = sample_names({"sample": variables.pop("sample")}) if "sample" in variables else None
+    return xr.Dataset(variables, names, attrs).set_coords(labels)

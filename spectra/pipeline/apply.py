@@ -1,158 +1,120 @@
 """`spectra apply`: new samples through a finished run, with nothing fitted again."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from hashlib import sha256
 from pathlib import Path
 from typing import Self
 
 import numpy as np
+import xarray as xr
 
-from spectra.core.arrays import as_text, folded, texts
-from spectra.core.blocks import Blocks
+from spectra.core.arrays import folded
+from spectra.core.engine import drawn_rows, picked
 from spectra.core.errors import DataError, UsageError
-from spectra.core.group import Group
+from spectra.core.labelled import axis_of, tree
 from spectra.decomposition.monitor import Monitor
-from spectra.io.combine.samples import Dataset
+from spectra.io.combine.measurements import Measurements
 from spectra.io.combine.variables import LEVELS
 from spectra.io.read import unit_key
 from spectra.io.results import read_results
-from spectra.pipeline import chain
-from spectra.pipeline.job import Job, root_group, samples_group, table_group
+from spectra.pipeline.groups import examples, preview_group, root_group, samples_group, table_group
+from spectra.pipeline.history import earlier_history, history_of, identity, joined
+from spectra.pipeline.job import Job
 from spectra.pipeline.recipe import Recipe
-from spectra.pipeline.run import build_study
+from spectra.pipeline.resume import Scratch
+from spectra.pipeline.run import study_of
+from spectra.pipeline.stages import assemble, fetching
+from spectra.preprocessing.chain import applied, split
 from spectra.preprocessing.stage import Stage
-from spectra.report.summary import verdicts
 
 MOST_REFERENCE_SCORES = 5000
-MOST_HISTORY = 100_000
 
 
 @dataclass
-class Model:
+class SavedRun:
     """A finished run, ready for new samples."""
 
-    saved: Group
+    results: xr.DataTree
     recipe: Recipe
     stages: list[Stage]
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        saved = read_results(path, leave=["preview", "table"])
+        saved = read_results(path)
         if saved.attrs["kind"] != "run" or "pca" not in saved.children:
             raise UsageError(f"{path} holds no model. Give the file that `spectra run` wrote, with a PCA in it.")
         recipe = Recipe.parse(saved.attrs["recipe"])
-        described, *states = saved.children["preprocess"].children.values()
-        stages = chain.assemble(recipe.preprocess or [], described.axis, chosen=True)
+        described, *states = saved["preprocess"].children.values()
+        stages = assemble(recipe.preprocess or [], axis_of(described), chosen=True)
         # What chose among the old samples says nothing about the new.
         recipe.input = recipe.input.model_copy(
             update={"paths": [], "samples": None, "exclude": None, "reference": None}
         )
         if described.attrs["technique"] == "table":
-            recipe.input.variables = list(described.axis.values)
-        recipe.pca.restore(saved.children["pca"])
+            recipe.input.variables = list(axis_of(described).values)
+        recipe.pca.restore(saved["pca"].to_dataset().drop_dims(["sample", "worst"]))
         for name, analysis in recipe.analyses.items():
             analysis.restore(saved.children[name])
         return cls(saved, recipe, [stage.restore(state) for stage, state in zip(stages, states, strict=True)])
 
-    def prepare(self, job: Job) -> tuple[Dataset, Blocks, Blocks, Monitor]:
-        """The input, its blocks as read and after the stages that run once, and the rest of the model."""
-        described = self.saved.children["preprocess"].children["0_input"]
-        axis = described.axis
-        dataset = job.open(axis).as_floats(np.dtype(described.attrs["precision"]))
-        labels, units = dataset.labels, described.attrs["units"]
+    def open(self, job: Job) -> Measurements:
+        """The input, on the model's axis."""
+        described = self.results["preprocess/0_input"]
+        axis, units = axis_of(described), described.attrs["units"]
+        measurements = job.open(axis).as_floats(np.dtype(described.attrs["precision"]))
+        labels = measurements.labels
         if units and labels.units and unit_key(units) != unit_key(labels.units):
-            raise DataError(f"{dataset.paths[0]}: its values are in {labels.units}, but the model's are in {units}.")
+            raise DataError(
+                f"{measurements.paths[0]}: its values are in {labels.units}, but the model's are in {units}."
+            )
         axis = replace(axis, coords={k: v for k, v in axis.coords.items() if k not in ("used", *LEVELS)})
-        labels = labels.having(axis=axis, technique=described.attrs["technique"], units=units)
-        dataset = replace(dataset, labels=labels)
-        data = dataset.blocks(job.budget)
-        once, repeated = chain.split(self.stages)
-        prepared = data.then(*(stage.apply for stage in once))
-        replicates = self.recipe.input.replicates
-        known = replicates and folded(replicates) in map(folded, labels.coords)
-        return dataset, data, prepared, Monitor(repeated, self.recipe.pca, replicates if known else None)
-
-
-def apply(model: Model, job: Job, history: Sequence[Path] = ()) -> Group:
-    saved, recipe = model.saved, model.recipe
-    earlier = [_earlier_history(path, saved) for path in history] or [_history_of(saved, "model")]
-    dataset, data, prepared, monitor = model.prepare(job)
-    whole = saved.attrs["analysed"] == "variables" and (recipe.analyses or monitor.pca.state.axis.is_table)
-    if whole:
-        prepared = Blocks.of(prepared.gather())
-    judged, scores = monitor.assess(prepared)
-    study = build_study(prepared.gather() if whole else None, monitor, judged, scores)
-    results: dict[str, Group] = {}
-    for name, analysis in recipe.analyses.items():
-        if (result := analysis.apply(replace(study, earlier=results))) is not None:
-            results[name] = result
-
-    root = root_group("apply", recipe.dump(model.stages), dataset)
-    root.attrs["model"] = _identity(saved)
-    root.children = {
-        "samples": samples_group(dataset, scores),
-        "preprocess": saved.children["preprocess"],
-        **({"table": table_group(study.table)} if study.table.axis.is_table else {}),
-        "preview": chain.preview(chain.steps(data, model.stages), model.stages),
-        "pca": judged,
-        "reference": _reference(saved),
-        **results,
-    }
-    root.children["history"] = _joined([*earlier, _history_of(root, "new")])
-    job.save(root)
-    return root
-
-
-def _identity(saved: Group) -> str:
-    return sha256(saved.children["pca"]["loadings"].tobytes()).hexdigest()[:16]
-
-
-def _reference(saved: Group) -> Group:
-    """The model's own samples, for drawing the new ones over."""
-    samples, pca = saved.children["samples"], saved.children["pca"]
-    rows = np.flatnonzero(samples["in_reference"])
-    rows = rows[:: len(rows) // MOST_REFERENCE_SCORES + 1]
-    group = Group().add_coords({name: values[rows] for name, values in samples.over("sample").items()})
-    return group.add("scores", "sample component", pca["scores"][rows])
-
-
-def _history_of(results: Group, origin: str) -> Group:
-    """The runs of one results file in chart order."""
-    chart, samples = verdicts(results), results.children["samples"]
-    order = chart["order"] if "order" in chart.attrs else samples["date"] if "date" in samples else None
-    rows = (np.argsort(chart["position"]) if "position" in chart else np.arange(len(chart["status"])))[-MOST_HISTORY:]
-    blank = texts([""] * len(rows))
-    return (
-        Group()
-        .add_all(
-            "run",
-            name=as_text(chart["sample"][rows]),
-            order=blank if order is None else as_text(order[rows]),
-            checksum=samples["checksum"][rows] if "checksum" in samples else blank,
-            origin=np.full(len(rows), origin, object),
-            **{name: chart[name][rows] for name in ("t2", "q", "status")},
+        return replace(
+            measurements, labels=labels.having(axis=axis, technique=described.attrs["technique"], units=units)
         )
-        .add_all("confidence", **{name: chart[name] for name in ("confidence", "t2_limit_new", "q_limit_new")})
-    )
 
 
-def _earlier_history(path: Path, saved: Group) -> Group:
-    earlier = read_results(path, leave=["preview", "table", "preprocess"])
-    if earlier.attrs.get("model", "pca" in earlier.children and _identity(earlier)) != _identity(saved):
-        raise UsageError(f"{path} comes from another model, so its charts cannot be extended. Leave out --history.")
-    history = earlier.children.get("history") or _history_of(earlier, "model")
-    history["origin"][history["origin"] == "new"] = "earlier"
-    return history
+@contextmanager
+def apply(model: SavedRun, job: Job, history: Sequence[Path] = ()) -> Iterator[xr.DataTree]:
+    """The results, once saved. Those of many samples are lazy, and last as long as the context."""
+    saved, recipe = model.results, model.recipe
+    earlier = [earlier_history(path, saved) for path in history] or [history_of(saved, "model")]
+    measurements = model.open(job)
+    once, repeated = split(model.stages)
+    replicates = recipe.input.replicates
+    known = replicates and folded(replicates) in map(folded, measurements.labels.coords)
+    monitor = Monitor(replicates=replicates if known else None).adopt(repeated, recipe.pca)
+    with Scratch(job, measurements) as store:
+        data = measurements.array(job.budget)
+        prepared, fetch = applied(once, data), fetching(measurements, once, data)
+        if axis_of(prepared).is_table:
+            prepared, fetch = store.keep(prepared), None
+        judged, scores = monitor.assess(prepared, store, fetch)
+        study = study_of(prepared, monitor, judged, scores, store)
+        analyses: dict[str, xr.DataTree] = {}
+        for name, analysis in recipe.analyses.items():
+            if (result := analysis.apply(replace(study, earlier=analyses))) is not None:
+                analyses[name] = result
+        results = tree(
+            root_group("apply", recipe.dump(model.stages, recipe.pca), measurements).assign_attrs(
+                model=identity(saved)
+            ),
+            samples=samples_group(measurements, scores),
+            preprocess=saved.children["preprocess"],
+            **table_group(study),
+            preview=preview_group(examples(measurements, data, model.stages), model.stages),
+            pca=judged,
+            reference=_reference(saved),
+            **analyses,
+        )
+        results["history"] = xr.DataTree(joined([*earlier, history_of(results, "new")]))
+        job.save(results)
+        yield results
 
 
-def _joined(histories: Sequence[Group]) -> Group:
-    """A run that was scored twice counts once, at its last place."""
-    columns = {name: np.concatenate([history[name] for history in histories]) for name in histories[0].over("run")}
-    last = {key: row for row, key in enumerate(zip(columns["name"], columns["checksum"], strict=True))}
-    rows = np.sort(list(last.values()))[-MOST_HISTORY:]
-    return (
-        Group()
-        .add_all("run", **{name: values[rows] for name, values in columns.items()})
-        .add_all("confidence", **histories[-1].over("confidence"))
-    )
+def _reference(saved: xr.DataTree) -> xr.Dataset:
+    """Some of the model's own samples, for drawing the new ones over."""
+    samples = saved["samples"].to_dataset()
+    group = samples[[name for name, one in samples.data_vars.items() if one.dims == ("sample",)]]
+    group = group.assign(scores=saved["pca"].variables["scores"]).drop_attrs(deep=False)
+    return picked(group, drawn_rows(group, MOST_REFERENCE_SCORES))

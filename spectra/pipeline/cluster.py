@@ -5,10 +5,12 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
+import dask
+
 import spectra
-from spectra.core import tasks
 from spectra.core.errors import DataError, UsageError, listing
 from spectra.core.memory import Budget
+from spectra.core.scheduling import active_client
 from spectra.io.discovery.paths import find_sources
 
 CONNECT_SECONDS = 5
@@ -17,6 +19,7 @@ LOOPBACK = "127.0.0.1"
 DASK_SETTINGS = {
     "distributed.admin.large-graph-warning-threshold": "1GB",
     "distributed.worker.profile.enabled": False,
+    "distributed.worker.memory.pause": False,  # a paused worker that has nothing to spill would never go on
     # Dask has glibc return every freed array to the system, so each task would fault its pages in again.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**26,
     "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**23,
@@ -31,7 +34,7 @@ def cluster(workers: int | None, scheduler: str | None, budget: Budget) -> Itera
     if not workers and not scheduler:
         yield
         return
-    import dask
+    share = budget.for_each_worker(workers) if workers else None
     import distributed
 
     with ExitStack() as stack:
@@ -43,7 +46,7 @@ def cluster(workers: int | None, scheduler: str | None, budget: Budget) -> Itera
                 distributed.LocalCluster(
                     n_workers=workers,
                     threads_per_worker=1,
-                    memory_limit=budget.total / workers,
+                    memory_limit=share,
                     host=LOOPBACK,
                     dashboard_address=f"{LOOPBACK}:0",
                     worker_dashboard_address=f"{LOOPBACK}:0",
@@ -73,7 +76,7 @@ def cluster(workers: int | None, scheduler: str | None, budget: Budget) -> Itera
 
 def check_workers(inputs: Sequence[str]) -> None:
     """Before any work: every worker must run this release, and see the input."""
-    client = tasks.active_client()
+    client = active_client()
     if client is None:
         return
     paths = find_sources(inputs)[0]

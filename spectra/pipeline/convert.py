@@ -3,67 +3,72 @@
 from functools import partial
 
 import numpy as np
+import xarray as xr
 
-from spectra.core.block import Block
+from spectra.core.chunk import Chunk
+from spectra.core.engine import mapped, total
 from spectra.core.errors import UsageError, counted
-from spectra.core.group import Group
+from spectra.core.labelled import over
 from spectra.decomposition.pca import PCA
-from spectra.decomposition.training import train
-from spectra.io.combine.samples import Dataset
+from spectra.io.combine.measurements import Measurements
 from spectra.io.convert import write_array
-from spectra.pipeline import chain
 from spectra.pipeline.job import Job
-from spectra.pipeline.run import stages_for
-from spectra.pipeline.scratch import Keeper
+from spectra.pipeline.resume import Scratch
+from spectra.pipeline.stages import prepare, stages_for
 from spectra.preprocessing.scale import Scale
 
 
-def convert(job: Job, *, preprocess: bool) -> Dataset:
+def convert(job: Job, *, preprocess: bool) -> Measurements:
     assert job.output
-    dataset = job.open()
-    stages = stages_for(job.recipe, dataset) if preprocess else []
-    data = chain.fit_each((dataset.as_floats() if stages else dataset).blocks(job.budget), stages)
-    write_array(job.output, data.stream(), len(data), job.force)
-    dataset.notes.extend(filter(None, (stage.state.attrs.get("note") for stage in stages)))
-    return dataset
+    measurements = job.open()
+    measurements = measurements.as_floats() if preprocess and job.recipe.preprocess != [] else measurements
+    with Scratch(job, measurements) as store:
+        data = measurements.array(job.budget)
+        if stages := stages_for(job.recipe, data, measurements.notes) if preprocess else []:
+            data = prepare(stages, measurements, data, store)[0]
+        write_array(job.output, data, job.force)
+    measurements.notes.extend(filter(None, (stage.state.attrs.get("note") for stage in stages)))
+    return measurements
 
 
-def denoise(job: Job) -> Dataset:
+def denoise(job: Job) -> Measurements:
     """Rebuild the spectra from a few components. Counts are weighted by their noise first, and restored after."""
     assert job.output
     if job.recipe.preprocess:
         raise UsageError(
             "denoise keeps the spectra in their own units, so it takes no stages. Run `spectra convert` first."
         )
-    dataset, pca = job.open().as_floats(), job.recipe.pca
-    scale = Scale(method="poisson") if dataset.labels.technique == "edxrf" else None
-    scale = Scale() if dataset.labels.axis.is_table else scale
-    with Keeper(dataset, job.budget, job.output, job.scratch, job.resume) as keep:
-        data = train(dataset.blocks(job.budget), [scale] if scale else [], pca, keep=keep).kept
-        removed, size = data.total(partial(_squares, pca, scale))
-        scores = data.then(partial(pca.diagnosed, scale=scale)).gather().values
-        (count, k), axis = scores.shape, dataset.labels.axis
-        weight, mean = (scale.weight_, scale.mean_) if scale else (1, pca.mean_)
-        error = np.sqrt(removed / (count * len(axis)))
+    measurements, pca = job.open().as_floats(), job.recipe.pca
+    count, axis = len(measurements), measurements.labels.axis
+    scale = Scale(method="poisson") if measurements.labels.technique == "edxrf" else None
+    scale = Scale() if axis.is_table else scale
+    with Scratch(job, measurements) as store:
+        data, sample, _ = prepare([], measurements, measurements.array(job.budget), store)
+        data = pca.train(data, sample, [scale] if scale else [], None, store).kept
+        removed, size = total(data, partial(_squares, pca, scale))
+        scores = store.keep(mapped(data, partial(pca.diagnosed, weighting=scale)))
+        k, error = pca.n_components_, np.sqrt(removed / (count * len(axis)))
         saved = 1 - (count * k + (k + 1) * len(axis)) / (count * len(axis))
-        factors = Group(rms_error=error, relative_error=np.sqrt(removed / size), size_saved=saved)
-        factors.add("scores", "sample component", scores).add("mean", axis.name, mean)
-        factors.add("shapes", f"component {axis.name}", pca.components_ / weight)
-        write_array(job.output, data.then(partial(_rebuilt, pca, scale)).stream(), count, job.force, factors)
-    dataset.notes.append(
-        f"Rebuilt from {counted(k, 'component')} ({pca.state.attrs['rule']}). "
-        f"They differ from the input by {error:.3g} "
-        f"{dataset.labels.units or 'units'} RMS ({np.sqrt(removed / size):.2%}). "
+        weight, mean = (scale.weight_, scale.mean_) if scale else (1, pca.mean_)
+        factors = over("sample component", scores=scores.data) | over(axis.name, mean=mean)
+        factors |= over(f"component {axis.name}", shapes=pca.components_ / weight)
+        about = {"rms_error": error, "relative_error": np.sqrt(removed / size), "size_saved": saved}
+        write_array(
+            job.output, mapped(data, partial(_rebuilt, pca, scale)), job.force, xr.Dataset(factors, attrs=about)
+        )
+    measurements.notes.append(
+        f"Rebuilt from {counted(k, 'component')} ({pca.rule_}). They differ from the input by {error:.3g} "
+        f"{measurements.labels.units or 'units'} RMS ({np.sqrt(removed / size):.2%}). "
         f"Scores and shapes alone would save {max(saved, 0):.1%} of the size."
     )
-    return dataset
+    return measurements
 
 
-def _rebuilt(pca: PCA, scale: Scale | None, block: Block) -> Block:
-    values = pca.rebuild(pca.diagnosed(block, scale)).values
-    return block.having(values=(values / scale.weight_ + scale.mean_).astype(values.dtype) if scale else values)
+def _rebuilt(pca: PCA, scale: Scale | None, chunk: Chunk) -> Chunk:
+    values = pca.rebuild(pca.diagnosed(chunk, scale)).values
+    return chunk.having(values=(values / scale.weight_ + scale.mean_).astype(values.dtype) if scale else values)
 
 
-def _squares(pca: PCA, scale: Scale | None, block: Block) -> np.ndarray:
-    removed = block.values - _rebuilt(pca, scale, block).values
-    return np.array([np.nansum(removed**2, dtype=float), np.nansum(block.values**2, dtype=float)])
+def _squares(pca: PCA, scale: Scale | None, chunk: Chunk) -> np.ndarray:
+    removed = chunk.values - _rebuilt(pca, scale, chunk).values
+    return np.array([np.nansum(removed**2, dtype=float), np.nansum(chunk.values**2, dtype=float)])

@@ -10,6 +10,7 @@ from spectra.io.discovery.inventory import take_inventory
 from spectra.io.options import Input
 from spectra.io.record import Record
 from spectra.io.results import is_results, read_results
+from spectra.report.abridging import abridged
 from spectra.report.summary import summary_text
 
 
@@ -18,7 +19,7 @@ def describe(paths: Sequence[str], options: Input) -> str:
         results = read_results(paths[0])
         return (
             f"{paths[0]}: results of `spectra {results.attrs['kind']}`, "
-            f"with the groups {listing(results.children, 30)}.\n{summary_text(results)}"
+            f"with the groups {listing(results.children, 30)}.\n{summary_text(abridged(results))}"
         )
     found = take_inventory(paths, options, True, Budget(), with_reports=True)
     formats = Counter(source.format for source in found.sources)

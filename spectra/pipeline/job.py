@@ -1,27 +1,21 @@
-"""What every command that reads data shares: its options, its input, and the groups that describe the samples."""
+"""What every command that reads data shares: its options, its input and its output."""
 
 import os
-import sys
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-import numpy as np
+import xarray as xr
 
-import spectra
-from spectra.core.arrays import texts
 from spectra.core.axis import Axis
-from spectra.core.block import Block
 from spectra.core.errors import UsageError
-from spectra.core.group import Group
 from spectra.core.memory import Budget
-from spectra.io.combine.samples import Dataset
+from spectra.io.combine.measurements import Measurements
 from spectra.io.files import require_writable
-from spectra.io.read import as_strings, open_dataset
-from spectra.io.results import FORMAT_VERSION, new_file, write_group
+from spectra.io.read import as_strings, open_measurements
+from spectra.io.results import write_tree
 from spectra.pipeline.cluster import check_workers
 from spectra.pipeline.recipe import Recipe
-
-LIBRARIES = ("numpy", "scipy", "numba", "dask", "h5py", "pandas", "sklearn")
 
 
 @dataclass
@@ -34,26 +28,26 @@ class Job:
     scratch: Path | None = None
     resume: bool = False
     also_read: list[Path] = field(default_factory=list)  # files besides the data, which the output must not replace
+    given: Any = None  # an array or a DataFrame, in place of the recipe's paths
 
-    def open(self, model: Axis | None = None) -> Dataset:
+    def open(self, model: Axis | None = None) -> Measurements:
         options = self.recipe.input
-        inputs = as_strings(options.paths)
-        if not inputs:
+        options.paths = inputs = as_strings(options.paths) if self.given is None else []
+        if not inputs and self.given is None:
             raise UsageError("Name the input: a file, a folder or a pattern, here or under input.paths in the recipe.")
         self._protect([*inputs, options.samples, self.recipe.path, *self.also_read])
         if self.output:
             require_writable(self.output, self.force)
         check_workers(inputs)
-        dataset = open_dataset(options, self.skip_bad, self.budget, model)
-        self._protect([*dataset.paths, *dataset.skipped])
-        if dataset.signals:
-            options.signal = dataset.signals[0] if len(dataset.signals) == 1 else list(dataset.signals)
-        return dataset
+        measurements = open_measurements(options, self.skip_bad, self.budget, model, self.given)
+        self._protect([*measurements.paths, *measurements.skipped])
+        if measurements.signals:
+            options.signal = measurements.signals[0] if len(measurements.signals) == 1 else list(measurements.signals)
+        return measurements
 
-    def save(self, results: Group) -> None:
+    def save(self, results: xr.DataTree) -> None:
         if self.output:
-            with new_file(self.output, self.force) as file:
-                write_group(file, results)
+            write_tree(self.output, results, self.force)
 
     def _protect(self, inputs: list[str | Path | None]) -> None:
         if self.output and self.output.exists():
@@ -65,30 +59,3 @@ class Job:
                     continue
                 if is_output:
                     raise UsageError(f"{self.output} is an input, and is never replaced. Name another output.")
-
-
-def root_group(kind: str, recipe: str, dataset: Dataset) -> Group:
-    versions = {"spectra": spectra.__version__, "python": sys.version.split()[0]}
-    versions |= {name: sys.modules[name].__version__ for name in LIBRARIES if name in sys.modules}
-    about = {"kind": kind, "technique": dataset.labels.technique, "formats": ", ".join(dataset.formats)}
-    return Group(
-        format_version=FORMAT_VERSION,
-        recipe=recipe,
-        **about,
-        **{f"{name}_version": number for name, number in versions.items()},
-    )
-
-
-def samples_group(dataset: Dataset, judged: Block) -> Group:
-    """`judged` has every coordinate that reading and the stages gave."""
-    coords = {name: values for name, values in judged.coords.items() if name not in ("t2", "q")}
-    group = Group(notes="\n".join(dataset.notes)).add_coords(coords).add("in_reference", "sample", judged.reference)
-    if dataset.skipped:
-        group.add_all("skipped", skipped_file=texts(dataset.skipped), skipped_reason=texts(dataset.skipped.values()))
-    return group
-
-
-def table_group(table: Block) -> Group:
-    group = Group(units=table.units).add("values", "sample variable", table.values, units=table.units)
-    group.add("sample", "sample", table.names).add_axis(table.axis).add_all("sample variable", **table.cells)
-    return group.add("missing", "variable", np.isnan(table.values).sum(axis=0))

@@ -8,7 +8,9 @@ from dask.callbacks import Callback
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
-from spectra.core import tasks
+from spectra.core.scheduling import active_client
+
+FEW_TASKS = 40  # take no time worth showing
 
 
 @contextmanager
@@ -27,12 +29,12 @@ def progress_bars() -> Iterator[None]:
 
     def start(graph: Any) -> None:
         nonlocal passes
-        if len(graph) > tasks.FEW:
+        if len(graph) > FEW_TASKS:
             passes += 1
             bars.reset(bar, total=len(graph), description=f"Pass {passes} over the data")
             bars.start()
 
-    if tasks.active_client():
+    if active_client():
         bars.start()
     try:
         with Callback(start=start, posttask=lambda *_: bars.advance(bar), finish=lambda *_: bars.stop()):

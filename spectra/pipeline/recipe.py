@@ -1,7 +1,7 @@
 """Recipes: reading, checking, and writing back with every default filled in."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -79,7 +79,7 @@ class Recipe:
         entries = _mapping(entries, "a recipe")
         for key in entries.keys() - set(KEYS):
             raise UsageError(f"unknown key '{key}'. {suggestion(key, KEYS)}")
-        options = _section(Input, entries, "input")
+        options = _section(lambda params: Input(**params), entries, "input")
         options.paths = [str(folder / os.path.expanduser(path)) for path in as_strings(options.paths)]
         options.samples = options.samples and str(folder / os.path.expanduser(options.samples))
         stages = None if entries.get("preprocess") is None else _steps(entries["preprocess"], STAGES)
@@ -99,13 +99,13 @@ class Recipe:
         named = [
             options.replicates,
             options.pair,
-            *(column for analysis in analyses.values() for column in analysis.columns()),
+            *(column for analysis in analyses.values() for column in analysis.label_columns()),
         ]
         choices = [choice for choice in (options.exclude, options.reference) if isinstance(choice, dict)]
         named += [column for choice in choices for column in choice]
         options.labels = list(dict.fromkeys([*options.labels, *filter(None, named)]))
         output = folder / os.path.expanduser(str(entries["output"])) if entries.get("output") else None
-        return cls(options, stages, _section(PCA, entries, "pca"), analyses, output)
+        return cls(options, stages, _section(PCA.from_recipe, entries, "pca"), analyses, output)
 
     def override(
         self, inputs: Sequence[str], samples: str | os.PathLike[str] | None, signal: Sequence[str] = ()
@@ -115,14 +115,14 @@ class Recipe:
         self.input.samples = os.fspath(samples) if samples else self.input.samples
         self.input.signal = list(signal) or self.input.signal
 
-    def dump(self, stages: Sequence[Stage]) -> str:
+    def dump(self, stages: Sequence[Stage], pca: PCA) -> str:
         """The recipe as it was carried out."""
         options = self.input.model_dump() | {"paths": list(map(os.path.abspath, self.input.paths))}
         options["samples"] = self.input.samples and os.path.abspath(self.input.samples)
         entries = {
             "input": options,
             "preprocess": [{stage.key: stage.settings()} for stage in stages if stage.key in STAGES],
-            "pca": self.pca.settings(),
+            "pca": pca.settings(),
             "analyses": [{analysis.key: analysis.settings()} for analysis in self.analyses.values()],
         }
         return yaml.safe_dump(_without_empty(entries), sort_keys=False, allow_unicode=True, default_flow_style=None)
@@ -142,10 +142,10 @@ def _mapping(value: Any, what: str) -> dict[str, Any]:
     return {str(key): item for key, item in (value or {}).items()}
 
 
-def _section(kind: Any, entries: dict[str, Any], name: str) -> Any:
+def _section(create: Callable[[dict[str, Any]], Any], entries: dict[str, Any], name: str) -> Any:
     params = _mapping(entries.get(name), name)
     try:
-        return kind(**{key: _plain(value) for key, value in params.items()})
+        return create({key: _plain(value) for key, value in params.items()})
     except UsageError as error:
         raise UsageError(f"{name}: {error}") from None
 

@@ -1,111 +1,93 @@
 """`spectra run`: from the input to a fitted, saved model."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
+import xarray as xr
 
-from spectra.analyses.analysis import Study
+from spectra.analyses.study import Study
 from spectra.core.arrays import column
-from spectra.core.block import Block
-from spectra.core.blocks import Blocks, through
 from spectra.core.errors import DataError
-from spectra.core.group import Group
+from spectra.core.labelled import reference_of, tree, with_reference
+from spectra.core.store import Store
 from spectra.decomposition.monitor import Monitor
-from spectra.io.combine.samples import Dataset
-from spectra.pipeline import chain
-from spectra.pipeline.job import Job, root_group, samples_group, table_group
+from spectra.io.combine.measurements import Measurements
+from spectra.pipeline.groups import examples, preprocess_group, preview_group, root_group, samples_group, table_group
+from spectra.pipeline.job import Job
 from spectra.pipeline.recipe import Recipe
-from spectra.pipeline.scratch import Keeper
-from spectra.preprocessing.stage import Stage
+from spectra.pipeline.resume import Scratch
+from spectra.pipeline.stages import prepare, stages_for
+from spectra.preprocessing.chain import split, split_weighting
 
 
-def run(job: Job) -> Group:
-    recipe = job.recipe
-    dataset = _with_reference(job.open().as_floats(), recipe)
-    data, stages = dataset.blocks(job.budget), stages_for(recipe, dataset)
-    if not data.width:
-        return _categories_only(job, dataset)
-    once, repeated = chain.split(stages)
-    prepared = chain.fit_each(data, once)
-    width = len(prepared.take(np.arange(1)).axis)
-    if not width:
+@contextmanager
+def run(job: Job) -> Iterator[xr.DataTree]:
+    """The results, once saved. Those of many samples are lazy, and last as long as the context."""
+    measurements = _with_reference(job.open().as_floats(), job.recipe)
+    with Scratch(job, measurements) as store:
+        data = measurements.array(job.budget)
+        results = (_model if data.shape[1] else _categories_only)(job.recipe, measurements, data, store)
+        job.save(results)
+        yield results
+
+
+def study_of(prepared: xr.DataArray, monitor: Monitor, judged: xr.Dataset, scores: xr.DataArray, store: Store) -> Study:
+    prepared, weighting = with_reference(prepared, reference_of(scores)), split_weighting(monitor.stages_)[1]
+    return Study(prepared, store, monitor.stages_, weighting, scores, monitor.pca_, judged, monitor.replicates)
+
+
+def _model(recipe: Recipe, measurements: Measurements, data: xr.DataArray, store: Scratch) -> xr.DataTree:
+    once, repeated = split(stages_for(recipe, data, measurements.notes))
+    prepared, sample, fetch = prepare(once, measurements, data, store)
+    if not prepared.shape[1]:
         raise DataError("No variable is left to analyse, since all are over half missing. Exclude the sparse samples.")
-    in_memory = prepared.source is not None and not prepared.steps
-    if not in_memory and recipe.analyses and job.budget.holds_whole(len(data), width):
-        prepared, in_memory = Blocks.of(prepared.gather()), True
-
     monitor = Monitor(repeated, recipe.pca, recipe.input.replicates)
-    with Keeper(dataset, job.budget, job.output, job.scratch, job.resume) as keep:
-        keep.recipe = recipe.dump(once) + repr(repeated)
-        judged, scores = monitor.learn(prepared, keep)
-        if job.resume and keep.folder is None:
-            dataset.notes.append("Started afresh: this input is small enough to need no scratch.")
-
-    study = build_study(
-        prepared.gather().having(reference=scores.reference) if in_memory else None, monitor, judged, scores
+    judged, scores = monitor.learn(prepared, sample, store, fetch)
+    store.note_if_unused()
+    study, stages = study_of(prepared, monitor, judged, scores, store), [*once, *monitor.stages_]
+    analyses = _analysed(recipe, study)
+    chunks = examples(measurements, data, stages)
+    return tree(
+        root_group("run", recipe.dump(stages, monitor.pca_), measurements),
+        samples=samples_group(measurements, scores),
+        preprocess=preprocess_group(data, chunks, stages),
+        **table_group(study),
+        preview=preview_group(chunks, stages),
+        pca=judged,
+        **analyses,
     )
-    results: dict[str, Group] = {}
+
+
+def _analysed(recipe: Recipe, study: Study) -> dict[str, xr.DataTree]:
+    results: dict[str, xr.DataTree] = {}
     for name, analysis in recipe.analyses.items():
         results[name] = analysis.run(replace(study, earlier=results))
-
-    root = root_group("run", recipe.dump(stages), dataset)
-    root.attrs["analysed"] = "variables" if in_memory else "scores"
-    examples = chain.steps(data, stages)
-    root.children = {
-        "samples": samples_group(dataset, scores),
-        "preprocess": chain.saved_states(dataset, data, examples, stages),
-        **({"table": table_group(study.table)} if study.table.axis.is_table else {}),
-        "preview": chain.preview(examples, stages),
-        "pca": judged,
-        **results,
-    }
-    job.save(root)
-    return root
+    return results
 
 
-def stages_for(recipe: Recipe, dataset: Dataset) -> list[Stage]:
-    stages = chain.default_stages(dataset) if recipe.preprocess is None else recipe.preprocess
-    return chain.assemble(stages, dataset.labels.axis, chosen=recipe.input.variables is not None)
-
-
-def build_study(prepared: Block | None, monitor: Monitor, judged: Group, scores: Block) -> Study:
-    """Without the `prepared` samples in memory, analyses get the scores."""
-    stages = monitor.stages
-    scale = stages[-1] if stages and stages[-1].key == "scale" else None
-    study = Study(scores, scores, scores, (), scale, scores, monitor.pca, judged, monitor.replicates)
-    if prepared is None:
-        return study
-    variables = through([stage.apply for stage in stages], prepared)
-    return replace(
-        study, table=chain.natural_table(prepared, stages), prepared=prepared, variables=variables, stages=stages
-    )
-
-
-def _with_reference(dataset: Dataset, recipe: Recipe) -> Dataset:
+def _with_reference(measurements: Measurements, recipe: Recipe) -> Measurements:
     """Check that the named columns exist, and fit on the labelled samples unless told otherwise."""
-    coords = dataset.labels.coords
-    for name in filter(
-        None, [recipe.input.replicates, *(name for one in recipe.analyses.values() for name in one.columns())]
-    ):
-        column(coords, name)
-    known = [rows for one in recipe.analyses.values() if (rows := one.default_reference(coords)) is not None]
+    labels, analyses = measurements.labels.coords, recipe.analyses.values()
+    for name in filter(None, [recipe.input.replicates, *(name for one in analyses for name in one.label_columns())]):
+        column(labels, name)
+    known = [rows for one in analyses if (rows := one.default_reference(labels)) is not None]
     if recipe.input.reference or not known:
-        return dataset
+        return measurements
     if not np.any(known):
         raise DataError("No sample has a label or response to learn from. Fill that column for the reference samples.")
-    return replace(dataset, labels=dataset.labels.having(reference=np.any(known, axis=0)))
+    reference = np.any(known, axis=0) & measurements.labels.reference
+    return replace(measurements, labels=measurements.labels.having(reference=reference))
 
 
-def _categories_only(job: Job, dataset: Dataset) -> Group:
-    """A table without numbers has no PCA, but may have a correspondence analysis."""
-    analyses = job.recipe.analyses
-    if not analyses or any(analysis.key != "correspondence" for analysis in analyses.values()):
+def _categories_only(recipe: Recipe, measurements: Measurements, data: xr.DataArray, store: Scratch) -> xr.DataTree:
+    """A table without numbers has no PCA, but some analyses need none."""
+    if not recipe.analyses or any(analysis.needs_numbers for analysis in recipe.analyses.values()):
         raise DataError(
-            f"{dataset.paths[0]}: it has no column of measurements. Name them in input.variables, or check the file."
+            f"{measurements.paths[0]}: it has no column of measurements. "
+            "Name them in input.variables, or check the file."
         )
-    block = dataset.rows()
-    results = {name: analysis.run(Study.of(block)) for name, analysis in analyses.items()}
-    root = root_group("run", job.recipe.dump([]), dataset)
-    root.children = {"samples": samples_group(dataset, block), **results}
-    job.save(root)
-    return root
+    analyses = _analysed(recipe, Study(data, store))
+    root = root_group("run", recipe.dump([], recipe.pca), measurements)
+    return tree(root, samples=samples_group(measurements, data), **analyses)

@@ -1,4 +1,4 @@
-"""Stages: each maps a block of whole spectra to a block."""
+"""Stages: each maps a chunk of whole spectra to a chunk."""
 
 from spectra.core.estimator import Registry
 

@@ -1,10 +1,10 @@
 """Cutting the axis."""
 
 import numpy as np
+import xarray as xr
 
-from spectra.core.block import Block
+from spectra.core.chunk import Chunk
 from spectra.core.errors import UsageError
-from spectra.core.group import Group
 from spectra.preprocessing.stage import Stage
 
 ZERO_PEAK_KEV = 0.6
@@ -15,13 +15,18 @@ SOLVENT_HEIGHT = 6  # times the tallest later peak
 
 
 class Crop(Stage):
-    """Keep `low` to `high`, in axis units.
+    """Keep a range of the axis.
 
-    With neither, cut what is not the sample's: the zero peak and empty top channels of an EDXRF
+    With neither limit, it cuts what is not the sample's: the zero peak and empty top channels of an EDXRF
     spectrum, or the solvent front of a GC trace.
+
+    Parameters
+    ----------
+    low, high : float, optional
+        In axis units, both included. `low_` and `high_` hold those that were used.
     """
 
-    key, needs = "crop", "spectra"
+    key, needs, phrase = "crop", "spectra", "cropping"
     low: float | None = None
     high: float | None = None
 
@@ -29,37 +34,37 @@ class Crop(Stage):
         if self.low is not None and self.high is not None and self.low >= self.high:
             raise UsageError(f"low ({self.low:g}) must be less than high ({self.high:g}).")
 
-    def learn(self, block: Block) -> Group:
-        axis, note = block.axis, ""
+    def learn(self, chunk: Chunk) -> xr.Dataset:
+        axis, note = chunk.axis, ""
         kept = axis.between(self.low, self.high)
         if self.low is None and self.high is None:
-            if block.technique == "edxrf":
-                kept = _fluorescence(block)
-            elif block.technique == "gc" and (start := _solvent_end(block)):
+            if chunk.technique == "edxrf":
+                kept = _fluorescence(chunk)
+            elif chunk.technique == "gc" and (start := _solvent_end(chunk)):
                 kept = slice(start, len(axis))
                 note = f"Cut the solvent front, before {axis.values[start]:.4g} {axis.units}".rstrip() + "."
         low, high = axis.values[kept][[0, -1]].tolist()
-        return Group(low=low, high=high, note=note)
+        return xr.Dataset(attrs={"low": low, "high": high, "note": note})
 
-    def apply(self, block: Block) -> Block:
-        return block.columns(block.axis.between(self.low_, self.high_))
+    def apply(self, chunk: Chunk) -> Chunk:
+        return chunk.columns(chunk.axis.between(self.low_, self.high_))
 
 
-def _fluorescence(block: Block) -> slice:
-    axis = block.axis
+def _fluorescence(chunk: Chunk) -> slice:
+    axis = chunk.axis
     start = axis.between(ZERO_PEAK_KEV, None).start if axis.name == "energy" else round(ZERO_PEAK_SHARE * len(axis))
-    counted = np.flatnonzero((block.values > 0).mean(axis=0) > 0.5)
+    counted = np.flatnonzero((chunk.values > 0).mean(axis=0) > 0.5)
     # The last channels collect overflows, and are not covered by every file when gains differ.
     stop = min(len(axis) - len(axis) // 100, counted[-1] + len(axis) // 20 if len(counted) else len(axis))
     return slice(start, stop) if stop - start > len(axis) // 20 else slice(start, len(axis))
 
 
-def _solvent_end(block: Block) -> int:
+def _solvent_end(chunk: Chunk) -> int:
     from spectra.preprocessing.gc.detection import Trace
     from spectra.preprocessing.widths import peak_width
 
-    envelope = block.values.max(axis=0)  # covers the front's drift from run to run
-    trace = Trace(envelope, block.axis, peak_width(block))
+    envelope = chunk.values.max(axis=0)  # covers the front's drift from run to run
+    trace = Trace(envelope, chunk.axis, peak_width(chunk))
     peaks = trace.peaks
     early = peaks.apex < SOLVENT_SHARE * len(envelope)
     spans = zip(peaks.start.astype(int), peaks.end.astype(int), strict=True)

@@ -1,15 +1,16 @@
 """Dividing each sample by a measure of its size."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
+import xarray as xr
 from pydantic import Field, PositiveFloat
 
 from spectra.core.arrays import Array, column, folded, texts
 from spectra.core.axis import Axis
-from spectra.core.block import Block
+from spectra.core.chunk import Chunk
 from spectra.core.errors import DataError, UsageError, suggestion
-from spectra.core.group import Group
+from spectra.core.labelled import labels_of
 from spectra.core.xray import TUBES, line_energy
 from spectra.io.tables.roles import element_of, variable_key
 from spectra.preprocessing.stage import Stage
@@ -19,20 +20,31 @@ STANDARD_TOLERANCE = 2.5
 
 
 class Normalize(Stage):
-    """Divide by the `live_time`, the `total`, the sum over a `region` (`low`, `high`), the `compton` peak,
-    or a `variable` (`name`: an internal standard, or a column such as I0); or apply `snv` or `pqn`.
+    """Divide each sample by a measure of its size.
 
-    An internal standard may lie within a factor of `tolerance` of its usual area. With `factors`, each
-    compound's ratio is multiplied by its response factor and by the standard's `amount`.
+    Parameters
+    ----------
+    method : {"total", "live_time", "region", "compton", "variable", "snv", "pqn"}, default "total"
+        `region` and `compton` take the sum between `low` and `high`; the Compton peak is found if they are left out.
+    low, high : float, optional
+        In axis units.
+    name : str, optional
+        For `variable`: an internal standard, or a column such as I0.
+    tolerance : float, optional
+        The factor by which an internal standard may differ from its usual area. By default 2.5.
+    factors : dict, optional
+        Response factors by compound, which multiply its ratio to the standard.
+    amount : float, default 1
+        Of the standard, which multiplies every ratio.
     """
 
-    key = "normalize"
+    key, phrase, cites = "normalize", "normalisation", {"pqn": "Dieterle 2006"}
     method: Literal["live_time", "total", "region", "compton", "variable", "snv", "pqn"] = "total"
     low: float | None = None
     high: float | None = None
     name: str | None = None
-    tolerance: float | None = Field(None, gt=1)
-    factors: dict[str, PositiveFloat] = {}
+    tolerance: Annotated[float, Field(gt=1)] | None = None
+    factors: dict[str, PositiveFloat] | None = None
     amount: PositiveFloat = 1.0
 
     def check(self) -> None:
@@ -45,53 +57,65 @@ class Normalize(Stage):
     def refits(self) -> bool:
         return self.method == "pqn"
 
-    def learn(self, block: Block) -> Group:
-        state = Group()
-        if self.method in ("region", "compton") and block.axis.is_table:
+    @property
+    def needs_rows(self) -> bool:
+        return self.method not in ("live_time", "region", "snv")
+
+    def suited_to(self, data: xr.DataArray) -> tuple[Stage | None, str]:
+        timed = np.asarray(labels_of(data).get("live_time", 0)) > 0
+        if self.method != "live_time" or timed.all():
+            return self, ""
+        if timed.any():
+            return Normalize(method="total"), "Some spectra state no live time, so all were divided by their total."
+        return None, ""
+
+    def learn(self, chunk: Chunk) -> xr.Dataset:
+        state = xr.Dataset()
+        if self.method in ("region", "compton") and chunk.axis.is_table:
             raise UsageError(f"normalize: the method {self.method} works on spectra. Put it before lines or peaks.")
         if self.method == "compton" and self.low is None:
-            state.attrs["low"], state.attrs["high"] = _compton_window(block)
+            state.attrs["low"], state.attrs["high"] = _compton_window(chunk)
         elif self.method == "pqn":
-            state.add("median", "column", np.nanmedian(block.values / _total(block.values)[:, None], axis=0))
-        elif self.method == "total" and block.axis.is_table:
-            state.add("typical", "column", np.nanmedian(block.values, axis=0))
-        elif self.name and (standard := self._standard(block)) is not None:
-            state.attrs["usual"] = float(np.nanmedian(block.values[:, standard]))
+            state["median"] = "column", np.nanmedian(chunk.values / _total(chunk.values)[:, None], axis=0)
+        elif self.method == "total" and chunk.axis.is_table:
+            state["typical"] = "column", np.nanmedian(chunk.values, axis=0)
+        elif self.name and (standard := self._standard(chunk)) is not None:
+            state.attrs["usual"] = float(np.nanmedian(chunk.values[:, standard]))
             # The ratio to an element is no internal standard, and may vary freely.
             state.attrs["tolerance"] = self.tolerance or (None if element_of(self.name) else STANDARD_TOLERANCE)
-            state.add("factor", "column", self._factors(block.axis))
+            state["factor"] = "column", self._factors(chunk.axis)
         return state
 
-    def apply(self, block: Block) -> Block:
-        values = block.values
+    def apply(self, chunk: Chunk) -> Chunk:
+        values = chunk.values
         if self.method == "snv":
             values = values - np.nanmean(values, axis=1, keepdims=True)
-        divisor = self._divisor(block, values).astype(float)
+        divisor = self._divisor(chunk, values).astype(float)
         bad = ~(divisor > 0) | np.isinf(divisor)
         if tolerance := self.state.attrs.get("tolerance"):
             bad |= (divisor < self.usual_ / tolerance) | (divisor > self.usual_ * tolerance)
-        if bad.any() and not block.axis.is_table:
+        if bad.any() and not chunk.axis.is_table:
             raise DataError(
                 f"The {self.name or self.method.replace('_', ' ')} is unknown or not positive for "
-                f"{block.describe_rows(bad)}, so they cannot be normalised. Exclude or mask them, "
+                f"{chunk.describe_rows(bad)}, so they cannot be normalised. Exclude or mask them, "
                 "or use another method."
             )
-        if block.axis.is_table and (self.method == "variable" or bad.any()):
-            block = block.alerted({row: self._complaint(divisor[row]) for row in np.flatnonzero(bad)}, unfit=True)
+        if chunk.axis.is_table:
+            chunk = chunk.alerted({row: self._complaint(divisor[row]) for row in np.flatnonzero(bad)}, unfit=True)
         gain = (1 / np.where(bad, np.nan, divisor))[:, None].astype(values.dtype)
         gain = gain * self.factor_ if "factor" in self.state else gain
-        cells = {name: cell if cell.dtype == bool else cell * gain for name, cell in block.cells.items()}
-        units = f"{block.units or 'counts'}/s" if self.method == "live_time" else ""
-        axis = block.axis
+        cells = {name: cell if cell.dtype == bool else cell * gain for name, cell in chunk.cells.items()}
+        units = f"{chunk.units or 'counts'}/s" if self.method == "live_time" else ""
+        axis = chunk.axis
         axis = Axis(axis.name, axis.values, axis.units, {k: v for k, v in axis.coords.items() if k != "unit"})
-        block = block.having(values=values * gain, axis=axis, cells=cells, units=units)
-        return block.with_coords(divisor=divisor * block.coords.get("divisor", 1))
+        chunk = chunk.having(values=values * gain, axis=axis, cells=cells, units=units)
+        return chunk.with_flags(divisor=divisor * chunk.flags.get("divisor", 1))
 
-    def _divisor(self, block: Block, values: Array) -> Array:
+    def _divisor(self, chunk: Chunk, values: Array) -> Array:
         if self.method in ("region", "compton"):
             settings = self.settings()
-            region = block.axis.between(settings["low"], settings["high"])
-            summed = block.cells.get("gross", values) if self.method == "compton" else values
+            region = chunk.axis.between(settings["low"], settings["high"])
+            summed = chunk.cells.get("gross", values) if self.method == "compton" else values
             return _total(summed[:, region])
         if self.method == "snv":
             return np.nanstd(values, axis=1, ddof=1)
@@ -107,31 +131,31 @@ class Normalize(Stage):
                 return _total(values) / (
                     ~np.isnan(values) @ self.typical_ / self.typical_.sum() if self.typical_.any() else 1
                 )
-        if (standard := self._standard(block)) is not None:
-            absent = block.cells.get("below_detection", np.zeros(values.shape, bool))[:, standard]
+        if (standard := self._standard(chunk)) is not None:
+            absent = chunk.cells.get("below_detection", np.zeros(values.shape, bool))[:, standard]
             return np.where(absent, 0, values[:, standard])
-        if self.method == "live_time" and "live_time" not in block.coords:
+        if self.method == "live_time" and "live_time" not in chunk.coords:
             raise DataError("These files state no live time. Remove that normalisation, or add a live_time column.")
-        divisor = column(block.coords, self.name or "live_time")
+        divisor = column(chunk.coords, self.name or "live_time")
         if divisor.dtype == object:
             raise DataError(f"The column '{self.name or 'live_time'}' holds text, so it cannot be divided by.")
         return divisor
 
-    def _standard(self, block: Block) -> int | None:
+    def _standard(self, chunk: Chunk) -> int | None:
         """The standard's column, or None if `name` is a coordinate."""
-        if not self.name or not block.axis.is_table:
+        if not self.name or not chunk.axis.is_table:
             return None
-        keys = list(map(variable_key, block.axis.values))
+        keys = list(map(variable_key, chunk.axis.values))
         if variable_key(self.name) in keys:
             return keys.index(variable_key(self.name))
-        if folded(self.name) in map(folded, block.coords):
+        if folded(self.name) in map(folded, chunk.coords):
             return None
-        raise UsageError(f"normalize: there is no variable '{self.name}'. {suggestion(self.name, block.axis.values)}")
+        raise UsageError(f"normalize: there is no variable '{self.name}'. {suggestion(self.name, chunk.axis.values)}")
 
     def _factors(self, axis: Axis) -> Array:
         names = texts(map(folded, axis.values))
         factors = np.full(len(axis), self.amount)
-        for name, factor in self.factors.items():
+        for name, factor in (self.factors or {}).items():
             if folded(name) not in names:
                 raise UsageError(f"normalize: there is no compound '{name}'. {suggestion(name, axis.values)}")
             factors[names == folded(name)] *= factor
@@ -149,11 +173,11 @@ def _total(values: Array) -> Array:
     return np.nansum(values, axis=1, dtype=float) if np.isnan(total).any() else total
 
 
-def _compton_window(block: Block) -> tuple[float, float]:
+def _compton_window(chunk: Chunk) -> tuple[float, float]:
     """Around the broad peak that lies 3 to 8 % below a tube's Kα line."""
-    axis = block.axis
+    axis = chunk.axis
     if axis.name == "energy":
-        gross = block.cells.get("gross", block.values).mean(axis=0)
+        gross = chunk.cells.get("gross", chunk.values).mean(axis=0)
         net = gross - floor(gross, int(4 / axis.step) + 1)
         reach = int(0.4 / axis.step) + 1
         # A running median keeps a broad peak, and loses fluorescence lines.

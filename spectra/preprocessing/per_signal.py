@@ -1,15 +1,17 @@
 """Several beams or detectors in one model: they lie side by side, told apart by the axis's `signal` coordinate."""
 
-from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
 from spectra.core.arrays import texts
 from spectra.core.axis import Axis
-from spectra.core.block import Block
-from spectra.core.group import Group
+from spectra.core.chunk import Chunk
+from spectra.core.engine import Data, gathered, mapped, total
+from spectra.core.labelled import tree
 from spectra.core.moments import Moments
 from spectra.preprocessing.stage import Stage
 
@@ -17,12 +19,11 @@ from spectra.preprocessing.stage import Stage
 class PerSignal(Stage):
     """Runs a stage on each signal, with a state of its own."""
 
-    uses_every_row = True
     stage: Stage
 
-    @property
-    def key(self) -> str:  # type: ignore[override]
-        return self.stage.key
+    def __post_init__(self) -> None:
+        for trait in ("key", "cost", "makes_table", "rescales"):
+            setattr(self, trait, getattr(self.stage, trait))
 
     @property
     def refits(self) -> bool:
@@ -31,61 +32,67 @@ class PerSignal(Stage):
     def settings(self) -> dict[str, Any]:
         return self.stage.settings()
 
-    def learn(self, block: Block) -> Group:
-        states = [self.stage.unfitted().fit_block(part).state for _, part in _split(block)]
-        state = Group(note=" ".join(dict.fromkeys(own.attrs.get("note", "") for own in states)).strip())
-        state.children = {f"signal_{place}": own for place, own in enumerate(states)}
-        return state
+    def learn_from(self, data: Data, sample: Data) -> xr.DataTree:
+        states = {}
+        for place, signal in enumerate(_signals(gathered(sample))):
+            only = partial(_only, signal)
+            fitted = self.stage.unfitted().fit_to(mapped(data, only, example=sample), mapped(sample, only))
+            states[f"signal_{place}"] = fitted.state
+        note = " ".join(dict.fromkeys(state.attrs.get("note", "") for state in states.values())).strip()
+        return tree(xr.Dataset(attrs={"note": note}), **states)
 
-    def apply(self, block: Block) -> Block:
+    def restore(self, state: Any) -> "PerSignal":
+        self._stages = [self.stage.unfitted().restore(own) for own in state.children.values()]
+        return super().restore(state)
+
+    def apply(self, chunk: Chunk) -> Chunk:
         parts = {}
-        for (signal, part), state in zip(_split(block), self.state.children.values(), strict=True):
-            shared = {"alert": block.coords["alert"]} if "alert" in block.coords else {}
-            done = parts[signal] = self.stage.unfitted().restore(state).apply(part.with_coords(**shared))
+        for signal, stage in zip(_signals(chunk), self._stages, strict=True):
+            part = _only(signal, chunk)
+            done = parts[signal] = stage.apply(part)
             added = {
                 name if name == "alert" else f"{name} [{signal}]": values
-                for name, values in done.coords.items()
-                if values is not part.coords.get(name)
+                for name, values in done.flags.items()
+                if values is not part.flags.get(name)
             }
-            block = block.with_coords(**added).having(reference=block.reference & done.reference)
-        return _join(block, parts)
+            chunk = chunk.with_flags(**added).having(reference=done.reference)
+        return _joined(chunk, parts)
 
 
-class BlockWeight(Stage):
+class SignalWeight(Stage):
     """Gives every signal the same total variance."""
 
-    key = "block_weight"
+    key, rescales = "block_weight", True
 
     @property
     def refits(self) -> bool:
         return True
 
-    def learn(self, block: Block) -> Group:
-        names, signal = np.unique(block.axis.coords["signal"], return_inverse=True)
-        weight = np.bincount(signal, Moments.of(block).variance) ** -0.5
-        return (
-            Group()
-            .add("signal", "signal", names)
-            .add("block_weight", "signal", weight)
-            .add("weight", "column", weight[signal])
-        )
+    def learn_from(self, data: Data, sample: Data) -> xr.Dataset:
+        names, signal = np.unique(gathered(sample).axis.coords["signal"], return_inverse=True)
+        weight = np.bincount(signal, total(data, Moments.of).variance) ** -0.5
+        return xr.Dataset({"block_weight": ("signal", weight), "weight": ("column", weight[signal])}, {"signal": names})
 
-    def apply(self, block: Block) -> Block:
-        return block.having(values=block.values * self.weight_.astype(block.values.dtype), cells={})
+    def apply(self, chunk: Chunk) -> Chunk:
+        return chunk.having(values=chunk.values * self.weight_.astype(chunk.values.dtype), cells={})
 
 
-def _split(block: Block) -> Iterator[tuple[str, Block]]:
-    signals = block.axis.coords["signal"]
-    for signal in dict.fromkeys(signals):
-        places = np.flatnonzero(signals == signal)
-        part, tag = block.columns(slice(places[0], places[-1] + 1)), f" [{signal}]"
-        own = {name.removesuffix(tag): values for name, values in block.coords.items() if name.endswith(tag)}
-        names = texts(name.removesuffix(tag) for name in part.axis.values) if part.axis.is_table else part.axis.values
-        axis_coords = {name: values for name, values in part.axis.coords.items() if name != "signal"}
-        yield signal, part.with_coords(**own).having(axis=replace(part.axis, values=names, coords=axis_coords))
+def _signals(chunk: Chunk) -> list[str]:
+    return list(dict.fromkeys(chunk.axis.coords["signal"]))
 
 
-def _join(block: Block, parts: dict[str, Block]) -> Block:
+def _only(signal: str, chunk: Chunk) -> Chunk:
+    """One signal's columns. Its own labels and flags, such as "live_time [40 kV]", take the plain names."""
+    places = np.flatnonzero(chunk.axis.coords["signal"] == signal)
+    part, tag = chunk.columns(slice(places[0], places[-1] + 1)), f" [{signal}]"
+    arrays = part.arrays()
+    own = {(kind, name.removesuffix(tag)): values for (kind, name), values in arrays.items() if name.endswith(tag)}
+    names = texts(name.removesuffix(tag) for name in part.axis.values) if part.axis.is_table else part.axis.values
+    axis_coords = {name: values for name, values in part.axis.coords.items() if name != "signal"}
+    return part.with_arrays(arrays | own).having(axis=replace(part.axis, values=names, coords=axis_coords))
+
+
+def _joined(chunk: Chunk, parts: dict[str, Chunk]) -> Chunk:
     first = next(iter(parts.values()))
     positions = [
         texts(f"{name} [{signal}]" for name in part.axis.values) if part.axis.is_table else part.axis.values
@@ -93,7 +100,7 @@ def _join(block: Block, parts: dict[str, Block]) -> Block:
     ]
     coords = {name: np.concatenate([part.axis.coords[name] for part in parts.values()]) for name in first.axis.coords}
     coords["signal"] = np.repeat(texts(parts), list(map(len, positions)))
-    return block.having(
+    return chunk.having(
         values=np.hstack([part.values for part in parts.values()]),
         axis=Axis(first.axis.name, np.concatenate(positions), first.axis.units, coords),
         cells={name: np.hstack([part.cells[name] for part in parts.values()]) for name in first.cells},

@@ -1,62 +1,55 @@
 """Weighting the variables."""
 
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
+import xarray as xr
 
 from spectra.core.arrays import Array
-from spectra.core.block import Block
-from spectra.core.blocks import Blocks
-from spectra.core.group import Group
+from spectra.core.chunk import Chunk
+from spectra.core.engine import Data, each
+from spectra.core.labelled import over
 from spectra.core.moments import Moments
-from spectra.preprocessing.stage import Stage
+from spectra.preprocessing.stage import Weighting
 
 POISSON_FLOOR = 1e-4  # of the mean channel, so that a stray count in an empty one cannot dominate
 
 
-class Scale(Stage):
-    """Centre each variable, and divide it by its standard deviation (`auto`), the root of that (`pareto`),
-    its `range`, or the root of its mean before baseline removal (`poisson`). Constant variables become 0.
+class Scale(Weighting):
+    """Centre each variable and divide it by its spread. Constant variables become 0.
+
+    Parameters
+    ----------
+    method : {"auto", "pareto", "poisson", "range"}, default "auto"
+        The spread is the standard deviation, the root of that, the root of the mean before baseline removal,
+        or the range.
+
+    Attributes
+    ----------
+    mean_, weight_ : ndarray
+        What is subtracted from each variable, and what it is then multiplied by.
     """
 
-    key = "scale"
+    key, phrase, cites = "scale", "centring and scaling", {"poisson": "Keenan 2004"}
     method: Literal["auto", "pareto", "poisson", "range"] = "auto"
 
     @property
-    def refits(self) -> bool:
-        return True
+    def equalises(self) -> bool:
+        return self.method == "auto"
 
-    def learn(self, block: Block) -> Group:
-        return self._weights(Moments.of(block), Blocks.of(block) if self.method == "range" else None)
-
-    def fit_blocks(self, data: Blocks, sample: Block) -> Self:
-        return self.fit_moments(data.total(Moments.of), data)
-
-    def fit_moments(self, moments: Moments, data: Blocks) -> Self:
-        return self.restore(self._weights(moments, data))
-
-    def _weights(self, moments: Moments, data: Blocks | None) -> Group:
+    def weigh(self, moments: Moments, data: Data) -> xr.Dataset:
         if self.method == "poisson":
             level = moments.gross / np.maximum(moments.count, 1)
             spread = np.sqrt(np.maximum(level, POISSON_FLOOR * np.abs(level).mean() or 1))
         else:
             spread = moments.variance ** (0.25 if self.method == "pareto" else 0.5)
-            if self.method == "range" and data is not None:
-                lows, highs = zip(*data.map(_extremes), strict=True)
+            if self.method == "range":
+                lows, highs = zip(*each(data, _extremes), strict=True)
                 spread = np.max(highs, axis=0) - np.min(lows, axis=0)
             spread = np.where(moments.constant, 1, spread)
-        return Group().add_all("column", mean=moments.mean, weight=1 / spread, constant=moments.constant)
-
-    def apply(self, block: Block) -> Block:
-        kind = block.values.dtype
-        values = block.values - self.mean_.astype(kind)
-        values *= self.weight_.astype(kind)
-        if (constant := self.constant_).any():  # rounding must not pass for variation
-            noise = 16 * np.finfo(kind).eps * np.abs(self.mean_ * self.weight_)[constant]
-            values[:, constant] *= ~(np.abs(values[:, constant]) <= noise)
-        return block.having(values=values, cells={}, units="")
+        return xr.Dataset(over("column", mean=moments.mean, weight=1 / spread, constant=moments.constant))
 
 
-def _extremes(block: Block) -> tuple[Array, Array]:
-    values = block.reference_rows().values
+def _extremes(chunk: Chunk) -> tuple[Array, Array]:
+    values = chunk.reference_rows().values
     return np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)

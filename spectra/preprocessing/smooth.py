@@ -1,26 +1,36 @@
 """Smoothing, derivatives and coarser channels."""
 
+from typing import Annotated
+
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from numpy.polynomial import legendre
+import xarray as xr
 from pydantic import Field, NonNegativeInt
 
 from spectra.core.arrays import Array
 from spectra.core.axis import Axis
-from spectra.core.block import Block
+from spectra.core.chunk import Chunk
 from spectra.core.errors import DataError, UsageError
-from spectra.core.group import Group
+from spectra.core.graphs import Cost
 from spectra.preprocessing.stage import Stage
 from spectra.preprocessing.widths import peak_width
 
-TILE = 32  # channels that one product gives
-
 
 class SavitzkyGolay(Stage):
-    """A local polynomial over an odd `window` of channels (by default one peak width). Derivatives are per channel."""
+    """Smooth or differentiate by a local polynomial (Savitzky and Golay, 1964).
 
-    key, needs = "savgol", "spectra"
-    window: int | None = Field(None, ge=3, le=5001)
+    Parameters
+    ----------
+    window : int, optional
+        An odd number of channels. By default one peak width.
+    order : int, default 2
+        Of the polynomial.
+    derivative : int, default 0
+        Derivatives are per channel.
+    """
+
+    key, needs, cost, takes_gaps = "savgol", "spectra", Cost.MEDIUM, False
+    phrase, cites = "Savitzky-Golay filtering", {"savgol": "Savitzky 1964"}
+    window: Annotated[int, Field(ge=3, le=5001)] | None = None
     order: NonNegativeInt = 2
     derivative: NonNegativeInt = 0
 
@@ -28,58 +38,47 @@ class SavitzkyGolay(Stage):
         if self.derivative > self.order or (self.window and (self.window <= self.order or self.window % 2 == 0)):
             raise UsageError("window must be odd and above order, and derivative at most order.")
 
-    def learn(self, block: Block) -> Group:
-        window = self.window or int(np.clip(peak_width(block), self.order + 2, 5001)) | 1
-        if window > len(block.axis):
-            raise DataError(
-                f"savgol: a window of {window} does not fit in {len(block.axis)} channels. Make it smaller."
-            )
-        return Group(window=window)
+    def learn(self, chunk: Chunk) -> xr.Dataset:
+        size = len(chunk.axis)
+        if self.window and self.window > size:
+            raise DataError(f"savgol: a window of {self.window} does not fit in {size} channels. Make it smaller.")
+        usual = int(np.clip(peak_width(chunk), self.order + 2, 5001)) | 1
+        return xr.Dataset(attrs={"window": self.window or min(usual, size if size % 2 else size - 1)})
 
-    def apply(self, block: Block) -> Block:
-        block.require_finite()
-        weights = _polynomial_weights(self.window_, self.order, self.derivative).astype(block.values.dtype)
-        return block.having(values=_filtered(block.values, weights), cells={"gross": block.values, **block.cells})
+    def apply(self, chunk: Chunk) -> Chunk:
+        from scipy.signal import savgol_filter
+
+        chunk.require_finite()
+        smooth = savgol_filter(chunk.values, self.window_, min(self.order, self.window_ - 1), self.derivative)
+        return chunk.having(values=smooth, cells={"gross": chunk.values, **chunk.cells})
 
 
 class Bin(Stage):
-    """Join every `factor` channels: counts are summed, and GC signals averaged. Leftover channels are dropped."""
+    """Join neighbouring channels: counts are summed, and GC signals averaged.
 
-    key, needs = "bin", "spectra"
-    factor: int = Field(2, ge=1)
+    Parameters
+    ----------
+    factor : int, default 2
+        How many make one. Leftover channels are dropped.
+    """
 
-    def apply(self, block: Block) -> Block:
-        count = len(block.axis) // self.factor
-        if count < 2:
-            raise DataError(f"bin: a factor of {self.factor} is too large for {len(block.axis)} channels.")
+    key, needs, phrase = "bin", "spectra", "channel binning"
+    factor: Annotated[int, Field(ge=1)] = 2
+
+    @property
+    def needs_rows(self) -> bool:
+        return False
+
+    def apply(self, chunk: Chunk) -> Chunk:
+        count = len(chunk.axis) // self.factor
+        if not count:
+            raise DataError(f"bin: a factor of {self.factor} is too large for {len(chunk.axis)} channels.")
 
         def joined(values: Array, share: float) -> Array:
             groups = values[..., : count * self.factor].reshape(-1, self.factor)
             return (groups @ np.full(self.factor, share, np.result_type(values, 1.0))).reshape(*values.shape[:-1], -1)
 
-        share = 1 / self.factor if block.technique == "gc" else 1
-        axis = Axis(block.axis.name, joined(block.axis.values, 1 / self.factor), block.axis.units)
-        cells = {name: joined(values, share) for name, values in block.cells.items()}
-        return block.having(values=joined(block.values, share), axis=axis, cells=cells)
-
-
-def _polynomial_weights(window: int, order: int, derivative: int) -> Array:
-    """Column i takes a window to the value, or derivative, of its fitted polynomial at point i."""
-    places = np.linspace(-1, 1, window)
-    coefficients = np.linalg.pinv(legendre.legvander(places, order))
-    return legendre.legval(places, legendre.legder(coefficients, derivative, 2 / (window - 1)))
-
-
-def _filtered(values: Array, weights: Array) -> Array:
-    """As products with a banded matrix, which is several times faster than SciPy's convolution."""
-    window, half, size = len(weights), len(weights) // 2, values.shape[1]
-    tile = max(TILE, half)
-    band = sliding_window_view(np.pad(weights[:, half], tile - 1), tile)[:, ::-1].copy()
-    out = np.empty(values.shape, values.dtype)
-    for start in range(0, size - 2 * half, tile):
-        part = values[:, start : start + len(band)]
-        width = part.shape[1] - 2 * half
-        np.matmul(part, band[: part.shape[1], :width], out=out[:, start + half : start + half + width])
-    out[:, :half] = values[:, :window] @ weights[:, :half]
-    out[:, -half:] = values[:, -window:] @ weights[:, -half:]
-    return out
+        share = 1 / self.factor if chunk.technique == "gc" else 1
+        axis = Axis(chunk.axis.name, joined(chunk.axis.values, 1 / self.factor), chunk.axis.units)
+        cells = {name: joined(values, share) for name, values in chunk.cells.items()}
+        return chunk.having(values=joined(chunk.values, share), axis=axis, cells=cells)

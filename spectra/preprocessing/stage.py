@@ -2,23 +2,28 @@
 
 from typing import Any, ClassVar, Self
 
-from pydantic import PrivateAttr
+import numpy as np
+import xarray as xr
 
 from spectra.core.axis import Axis
-from spectra.core.block import Block
-from spectra.core.blocks import Blocks
+from spectra.core.chunk import Chunk
+from spectra.core.engine import Data, drawn, drawn_rows, gathered, mapped, take, total
 from spectra.core.errors import DataError, UsageError
-from spectra.core.estimator import Estimator
-from spectra.core.group import Group
-from spectra.core.labelled import like, matched, to_blocks
+from spectra.core.estimator import Transformer
+from spectra.core.graphs import Cost
+from spectra.core.labelled import Group
+from spectra.core.moments import Moments
 
 
-class Stage(Estimator):
-    """A subclass declares its parameters, and defines `apply` and, if it needs anything from the data, `learn`."""
+class Stage(Transformer):
+    """A subclass declares its parameters and traits, and defines `apply` and, if it needs the data, `learn`."""
 
     needs: ClassVar[str] = ""  # "spectra" or "table"
-    uses_every_row: ClassVar[bool] = False  # learns from samples outside the reference too
-    _axis: Axis | None = PrivateAttr(None)
+    cost: ClassVar[Cost] = Cost.LOW
+    makes_table: ClassVar[bool] = False  # chooses the variables, so neither it nor a stage before it is refitted
+    rescales: ClassVar[bool] = False  # leaves values in no natural unit
+    removes_baseline: ClassVar[bool] = False
+    moves_peaks: ClassVar[bool] = False
 
     @property
     def refits(self) -> bool:
@@ -28,38 +33,93 @@ class Stage(Estimator):
         """
         return False
 
-    def learn(self, block: Block) -> Group:
-        return Group()
+    @property
+    def needs_rows(self) -> bool:
+        """False where its parameters leave nothing to work out."""
+        return True
 
-    def apply(self, block: Block) -> Block:
+    def learn(self, chunk: Chunk) -> Group:
+        """From reference rows in memory: all of a small set, or rows drawn from everywhere."""
+        return xr.Dataset()
+
+    def learn_from(self, data: Data, sample: Data) -> Group:
+        """A stage that must see every row overrides this instead of `learn`."""
+        return self.learn(gathered(sample).reference_rows())
+
+    def apply(self, chunk: Chunk) -> Chunk:
         raise NotImplementedError
 
-    def fit_block(self, block: Block) -> Self:
-        if self.needs and block.axis.is_table != (self.needs == "table"):
-            held = "a table" if block.axis.is_table else "spectra"
-            raise UsageError(f"The stage {self.key} works on {self.needs}, but it is given {held}. Move or remove it.")
-        if not block.reference.any():
-            raise DataError(f"No usable reference sample is left for the stage {self.key}. Check the input for blanks.")
-        return self.restore(self.learn(block if self.uses_every_row else block.reference_rows()))
+    def suited_to(self, data: xr.DataArray) -> "tuple[Stage | None, str]":
+        """What stands in its place in a default recipe for these data, and a note if that is a change."""
+        return self, ""
 
-    def fit_blocks(self, data: Blocks, sample: Block) -> Self:
-        """`sample` holds a bounded number of the rows of `data`, which is enough for most stages."""
-        return self.fit_block(sample)
+    def illustrate(self, before: Chunk) -> dict[str, Any]:
+        """Variables that the report needs, beside the examples before and after, to show what it did."""
+        return {}
+
+    def fit_to(self, data: Data, sample: Data) -> Self:
+        rows = gathered(sample)
+        if self.needs and rows.axis.is_table != (self.needs == "table"):
+            held = "a table" if rows.axis.is_table else "spectra"
+            raise UsageError(f"The stage {self.key} works on {self.needs}, but it is given {held}. Move or remove it.")
+        if not rows.reference.any():
+            raise DataError(f"No usable reference sample is left for the stage {self.key}. Check the input for blanks.")
+        return self.restore(self.learn_from(data, sample))
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        return self._fit(to_blocks(X))
+        """Work out its settings and statistics.
 
-    def transform(self, X: Any) -> Any:
-        """Return the same kind of array as `X`; lazy stays lazy."""
-        _ = self.state
-        data = to_blocks(X) if self._axis is None else matched(to_blocks(X), self._axis)
-        return like(X, data.then(self.apply))
+        Parameters
+        ----------
+        X : DataArray, Dask array, DataFrame or ndarray
+            Samples in rows.
+        y : None
+            Not used.
+        """
+        data = self._first_input(X)
+        sample = drawn(data) if self.needs_rows else take(data, drawn_rows(data, 1))
+        self._output_axis = self.fit_to(data, sample).apply(gathered(sample[:1])).axis
+        return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
-        data = to_blocks(X)
-        return like(X, data.then(self._fit(data).apply))
+    def transformed(self, data: xr.DataArray) -> xr.DataArray:
+        return mapped(data, self.apply, cost=self.cost)
 
-    def _fit(self, data: Blocks) -> Self:
-        sample = data.sample()
-        self._axis = sample.axis
-        return self.fit_blocks(data, sample)
+    def output_axis(self) -> Axis:
+        return self._output_axis
+
+
+class Weighting(Stage):
+    """Centres and weights each column, from moments alone. As the last stage it needs no pass of its own: the solver
+    and the projection apply its `mean_` and `weight_` themselves.
+    """
+
+    rescales = True
+
+    @property
+    def refits(self) -> bool:
+        return True
+
+    @property
+    def needs_rows(self) -> bool:
+        return False
+
+    @property
+    def equalises(self) -> bool:
+        """Whether every column ends with the same variance."""
+        return False
+
+    def weigh(self, moments: Moments, data: Data) -> xr.Dataset:
+        """The `mean`, the `weight`, and which columns are `constant`."""
+        raise NotImplementedError
+
+    def learn_from(self, data: Data, sample: Data) -> xr.Dataset:
+        return self.weigh(total(data, Moments.of), data)
+
+    def apply(self, chunk: Chunk) -> Chunk:
+        kind = chunk.values.dtype
+        values = chunk.values - self.mean_.astype(kind)
+        values *= self.weight_.astype(kind)
+        if (constant := self.constant_).any():  # rounding must not pass for variation
+            noise = 16 * np.finfo(kind).eps * np.abs(self.mean_ * self.weight_)[constant]
+            values[:, constant] *= ~(np.abs(values[:, constant]) <= noise)
+        return chunk.having(values=values, cells={}, units="")

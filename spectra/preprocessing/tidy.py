@@ -3,13 +3,15 @@
 import re
 
 import numpy as np
+import xarray as xr
 
-from spectra.core.block import Block
+from spectra.core.chunk import Chunk
+from spectra.core.engine import Data, gathered
 from spectra.core.errors import counted, listing
-from spectra.core.group import Group
+from spectra.core.labelled import over
 from spectra.io.tables.roles import REMAINDERS, element_of
 from spectra.preprocessing.stage import Stage
-from spectra.preprocessing.transform import half_smallest
+from spectra.preprocessing.transform import half_of, smallest_positive
 
 
 class Tidy(Stage):
@@ -22,13 +24,14 @@ class Tidy(Stage):
     key, needs = "tidy", "table"
     chosen: bool = False
 
-    def learn(self, block: Block) -> Group:
-        names, measured = block.axis.values, ~np.isnan(block.values)
+    def learn_from(self, data: Data, sample: Data) -> xr.Dataset:
+        chunk = gathered(data).reference_rows()
+        names, measured = chunk.axis.values, ~np.isnan(chunk.values)
         sparse = measured.mean(axis=0) < 0.5
         present = set(names[~sparse])
         twice = np.array([not self.chosen and _is_redundant(name, present) for name in names], bool) & ~sparse
         kept = ~sparse & ~twice
-        below = block.cells.get("below_detection", np.zeros(block.values.shape, bool))
+        below = chunk.cells.get("below_detection", np.zeros(chunk.values.shape, bool))
         notes = [
             f"Left out variables that {reason}: {listing(names[which], 12)}."
             for which, reason in [(sparse, "are over half missing"), (twice, "repeat others")]
@@ -39,19 +42,19 @@ class Tidy(Stage):
                 f"{counted(count, 'cell')} below detection got half the stated limit, "
                 "or else half the variable's smallest detected value."
             )
-        low = half_smallest(np.where(below, 0, block.values))
-        return Group(note=" ".join(notes)).add("kept", "column", names[kept]).add("low", "column", low[kept])
+        low = half_of(smallest_positive(np.where(below, 0, chunk.values)))
+        return xr.Dataset(over("column", kept=names[kept], low=low[kept]), attrs={"note": " ".join(notes)})
 
-    def apply(self, block: Block) -> Block:
-        block = block.columns(np.isin(block.axis.values, self.kept_))
-        if "below_detection" in block.cells:
-            block = block.having(
-                values=np.where(block.cells["below_detection"] & (block.values == 0), self.low_, block.values)
+    def apply(self, chunk: Chunk) -> Chunk:
+        chunk = chunk.columns(np.isin(chunk.axis.values, self.kept_))
+        if "below_detection" in chunk.cells:
+            chunk = chunk.having(
+                values=np.where(chunk.cells["below_detection"] & (chunk.values == 0), self.low_, chunk.values)
             )
-        summaries = block.coords.get("summary_of_rows", ())
+        summaries = chunk.flags.get("summary_of_rows", ())
         faults = {row: f"no measurement, but the {summary}" for row, summary in enumerate(summaries) if summary}
-        faults |= dict.fromkeys(np.flatnonzero(~block.measured).tolist(), "nothing was measured")
-        return block.alerted(faults, unfit=True) if faults else block
+        faults |= dict.fromkeys(np.flatnonzero(~chunk.measured).tolist(), "nothing was measured")
+        return chunk.alerted(faults, unfit=True)
 
 
 def _is_redundant(name: str, present: set[str]) -> bool:

@@ -3,19 +3,19 @@
 import numpy as np
 
 from spectra.core.arrays import Array
-from spectra.core.block import Block
+from spectra.core.chunk import Chunk
 
 SPECTRA = 6
 PEAKS = 10
 
 
-def peak_width(block: Block) -> float:
+def peak_width(chunk: Chunk) -> float:
     """The median full width at half height of the tallest peaks, in channels."""
-    block.require_finite()
+    chunk.require_finite()
     # Lines stay in place from one spectrum to the next, so their mean is the clearer. Retention times do not.
-    rows = block.values.mean(axis=0, dtype=float)[None] if block.technique == "edxrf" else block.spread(SPECTRA).values
+    rows = chunk.values.mean(axis=0, dtype=float)[None] if chunk.technique == "edxrf" else chunk.spread(SPECTRA).values
     widths = [width for row in rows for width in _widths(row - floor(row, max(len(row) // 24, 8)))]
-    return float(max(np.median(widths), 2)) if widths else max(len(block.axis) / 200, 2)
+    return float(max(np.median(widths), 2)) if widths else max(len(chunk.axis) / 200, 2)
 
 
 def floor(values: Array, window: int) -> Array:

@@ -13,18 +13,29 @@ from spectra.core.errors import UsageError
 from spectra.io.convert import inert, spelt
 from spectra.io.discovery.paths import EXPORT_MARK
 from spectra.io.files import replacing, require_writable
+from spectra.io.results import loaded
 from spectra.io.tables.excel import EXPORT_SHEET
+from spectra.report.abridging import abridged, opened
 from spectra.report.methods import portable_recipe
 from spectra.report.summary import summary_text
-from spectra.report.tables import Table, all_tables, as_group
+from spectra.report.tables import Table, all_tables
 
 MOST_SHEET_ROWS, MOST_SHEET_COLUMNS = 1_048_575, 16_384
 
 
 def export(results: Any, path: str | os.PathLike[str], *, force: bool = False) -> Path:
-    """Write a workbook if `path` ends in .xlsx, and otherwise a folder of CSV files."""
-    tree, path = as_group(results), Path(path)
-    tables, summary = all_tables(tree), f"{summary_text(tree)}\n\n{portable_recipe(tree, path.parent)}"
+    """Write the result tables.
+
+    Parameters
+    ----------
+    results : DataTree or path
+    path : path
+        A workbook if it ends in .xlsx, and otherwise a folder of CSV files.
+    force : bool, default False
+        Replace files that exist.
+    """
+    tree, path = loaded(opened(results)), Path(path)
+    tables, summary = all_tables(tree), f"{summary_text(abridged(tree))}\n\n{portable_recipe(tree, path.parent)}"
     if path.suffix.lower() == ".xlsx":
         _write_workbook(path, {EXPORT_SHEET: {"summary": texts(summary.splitlines())}, **tables}, force)
     elif path.is_file() or path.suffix.lower() in (".csv", ".xls", ".h5"):

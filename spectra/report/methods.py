@@ -4,10 +4,13 @@ import os
 from pathlib import Path
 from typing import Any
 
+import xarray as xr
 import yaml
 
+from spectra.analyses import ANALYSES
 from spectra.core.errors import counted
-from spectra.core.group import Group
+from spectra.core.estimator import Registry
+from spectra.preprocessing import STAGES
 
 SOURCES = {
     "Ryan 1988": "Ryan, C. G. et al. (1988). Nucl. Instrum. Methods Phys. Res. B 34, 396.",
@@ -35,50 +38,6 @@ SOURCES = {
     "Kruskal 1964": "Kruskal, J. B. (1964). Psychometrika 29, 1.",
     "Greenacre 1984": "Greenacre, M. J. (1984). Theory and Applications of Correspondence Analysis. Academic Press.",
 }
-PHRASES = {
-    "crop": "cropping",
-    "drift": "correction of gain and offset drift",
-    "snip": "SNIP baseline removal",
-    "asls": "asymmetric least squares baseline removal",
-    "arpls": "arPLS baseline removal",
-    "airpls": "airPLS baseline removal",
-    "savgol": "Savitzky-Golay filtering",
-    "bin": "channel binning",
-    "normalize": "normalisation",
-    "transform": "transformation",
-    "scale": "centring and scaling",
-    "lines": "linear least-squares fitting of element lines",
-    "calibrate": "linear calibration against standards",
-    "align": "retention-time alignment by peak matching",
-    "peaks": "peak integration above local baselines",
-    "classify": "classification",
-    "regress": "regression",
-    "factor": "factor analysis",
-    "cluster": "cluster analysis",
-    "mds": "multidimensional scaling",
-    "correspondence": "correspondence analysis",
-    "consistency": "control charts and Hotelling's two-sample test",
-}
-# By a step's name, or by its method or rotation.
-CITED_FOR = {
-    "snip": "Ryan 1988",
-    "asls": "Eilers 2005",
-    "arpls": "Baek 2015",
-    "airpls": "Zhang 2010",
-    "savgol": "Savitzky 1964",
-    "lines": "Elam 2002",
-    "poisson": "Keenan 2004",
-    "pqn": "Dieterle 2006",
-    "clr": "Aitchison 1986",
-    "lda": "Fisher 1936",
-    "pls": "Dayal 1997",
-    "plsda": "Dayal 1997",
-    "simca": "Pomerantsev 2014",
-    "varimax": "Kaiser 1958",
-    "ward": "Ward 1963",
-    "mds": "Kruskal 1964",
-    "correspondence": "Greenacre 1984",
-}
 SOLVERS = {
     "exact": "an exact decomposition (Wold 1987)",
     "randomized": "randomized block Krylov iteration (Musco 2015)",
@@ -90,32 +49,35 @@ LIMITS = {
 }
 
 
-def methods(results: Group) -> tuple[str, list[str]]:
+def methods(results: xr.DataTree) -> tuple[str, list[str]]:
     """The paragraph, and the sources that it cites."""
     recipe = yaml.safe_load(results.attrs["recipe"])
     versions = {
-        key.removesuffix("_version"): value
+        str(key).removesuffix("_version"): value
         for key, value in results.attrs.items()
-        if key.endswith("_version") and key != "format_version"
+        if str(key).endswith("_version") and key != "format_version"
     }
     libraries = ", ".join(f"{name} {number}" for name, number in versions.items() if name != "spectra")
-    count = counted(len(results.children["samples"]["sample"]), "sample")
+    count = counted(results.attrs["totals"]["samples"], "sample")
     sentences = [
         f"Data of {count} ({results.attrs['formats']}) were analysed with spectra {versions['spectra']} ({libraries})."
     ]
     if recipe["preprocess"]:
-        sentences.append(f"Preprocessing was, in order: {'; '.join(map(_step, recipe['preprocess']))}.")
-    if pca := results.children.get("pca"):
+        sentences.append(
+            f"Preprocessing was, in order: {'; '.join(_step(STAGES, step) for step in recipe['preprocess'])}."
+        )
+    if "pca" in results.children:
+        pca = results["pca"].dataset
         robust = ", after outliers were set aside (Hubert 2005)" if recipe["pca"]["robust"] else ""
         sentences += [
             f"Principal components of {counted(pca.attrs['samples'], 'mean-centred sample')} were found by "
             f"{SOLVERS[pca.attrs['solver']]}{robust}, "
-            f"and {len(pca['component'])} were kept ({pca.attrs['rule']}).",
+            f"and {len(pca['component'].values)} were kept ({pca.attrs['rule']}).",
             f"Limits on Hotelling's T² and the Q residual for new samples came from {LIMITS[pca.attrs['limits']]}.",
         ]
     if recipe["analyses"]:
-        sentences.append(f"Further analyses were: {'; '.join(map(_step, recipe['analyses']))}.")
-    if any(key in ("classify", "regress") for step in recipe["analyses"] for key in step):
+        sentences.append(f"Further analyses were: {'; '.join(_step(ANALYSES, step) for step in recipe['analyses'])}.")
+    if any(ANALYSES.find(key).kind for step in recipe["analyses"] for key in step):
         refitted = results.attrs.get("analysed") != "scores"
         sentences.append(
             "Scaling and any PCA were refitted within each validation fold."
@@ -126,12 +88,13 @@ def methods(results: Group) -> tuple[str, list[str]]:
     return paragraph, sorted(source for key, source in SOURCES.items() if key in paragraph)
 
 
-def _step(step: dict[str, dict[str, Any]]) -> str:
+def _step(registry: Registry, step: dict[str, dict[str, Any]]) -> str:
     [(key, params)] = step.items()
     settings = [f"{name} {_spelt(value)}" for name, value in params.items() if value not in ({}, [])]
-    cited = [CITED_FOR[word] for word in (key, params.get("method"), params.get("rotation")) if word in CITED_FOR]
+    kind = registry.find(key)
+    cited = [source for word, source in kind.cites.items() if word == key or word in params.values()]
     details = "; ".join(filter(None, [", ".join(settings), *cited]))
-    return f"{PHRASES.get(key, key)} ({details})" if details else PHRASES.get(key, key)
+    return f"{kind.phrase} ({details})" if details else kind.phrase
 
 
 def _spelt(value: Any) -> str:
@@ -142,7 +105,7 @@ def _spelt(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
-def portable_recipe(tree: Group, folder: Path) -> str:
+def portable_recipe(tree: xr.DataTree, folder: Path) -> str:
     """With paths relative to `folder`, so that a page that is passed on does not give away the user's own folders."""
 
     def relative(path: str) -> str:

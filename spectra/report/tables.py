@@ -1,27 +1,20 @@
 """Results as flat tables, for the page and for export."""
 
-import os
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
 from spectra.analyses.analysis import classes_of
 from spectra.core.arrays import Array, column
-from spectra.core.group import Group
-from spectra.io.results import read_results
+from spectra.core.labelled import STORED_SLASH, flags_of, labels_of
+from spectra.report.abridging import abridged
 from spectra.report.summary import analyses_of, summary_text
 
 Table = dict[str, Array]
 MOST_GROUPS = 12
 MOST_COLUMNS = 2000
-TECHNICAL = {"sample", "file", "checksum", "date", "alert", "in_reference", "blank", "outlier", "divisor", "replaced"}
-
-
-def as_group(results: Any) -> Group:
-    """Accept a path, a DataTree, or the tree itself."""
-    if isinstance(results, (str, os.PathLike)):
-        return read_results(results)
-    return results if isinstance(results, Group) else Group.from_tree(results)
+TECHNICAL = {"sample", "file", "checksum", "date"}
 
 
 class Summary(str):
@@ -32,37 +25,40 @@ class Summary(str):
 
 
 def summary(results: Any) -> Summary:
-    """The findings of a run in words, as the command prints them."""
-    return Summary(summary_text(as_group(results)))
+    """The findings of a run in words, as the command prints them.
+
+    Parameters
+    ----------
+    results : DataTree or path
+    """
+    return Summary(summary_text(abridged(results)))
 
 
-def table_over(group: Group, dim: str) -> Table:
+def table_over(group: xr.Dataset, dim: str) -> Table:
     """The variables along `dim` as columns. One with a second, shorter dimension gives a column for each entry."""
-    table = {dim: group[dim]} if dim in group else {}
-    table |= group.over(dim)
-    for name, (dims, values, _) in group.variables.items():
-        if len(dims) == 2 and home_of(group, dims) == dim:
-            other = dims[1 - dims.index(dim)]
-            entries = group[other] if other in group else range(1, values.shape[dims.index(other)] + 1)
-            columns = values.T if dims[0] == dim else values
-            if len(columns) <= MOST_COLUMNS:
+    variables = {str(name).replace(STORED_SLASH, "/"): one for name, one in group.variables.items()}
+    table = {dim: variables[dim].values} if dim in variables else {}
+    table |= {name: one.values for name, one in variables.items() if one.dims == (dim,)}
+    for name, one in variables.items():
+        if one.ndim == 2 and home_of(group, one.dims) == dim:
+            [other] = set(one.dims) - {dim}
+            entries = variables[str(other)].values if other in variables else range(1, one.sizes[other] + 1)
+            if len(entries) <= MOST_COLUMNS:
                 prefix = {"values": "", "scores": "PC" if other == "component" else "factor "}.get(name, f"{name} ")
-                table |= {
-                    f"{prefix}{entry}" + "_" * (f"{prefix}{entry}" in table): part
-                    for entry, part in zip(entries, columns, strict=True)
-                }
+                for entry, part in zip(entries, one.transpose(other, dim).values, strict=True):
+                    table[f"{prefix}{entry}" + "_" * (f"{prefix}{entry}" in table)] = part
     return table
 
 
-def home_of(group: Group, dims: tuple[str, ...]) -> str:
+def home_of(group: xr.Dataset, dims: tuple[Any, ...]) -> str:
     """The dimension that runs down the rows."""
-    return next((dim for dim in ("sample", group.attrs.get("axis")) if dim in dims), dims[0])
+    return next((dim for dim in ("sample", group.attrs.get("axis", "")) if dim in dims), dims[0])
 
 
-def all_tables(results: Group) -> dict[str, Table]:
+def all_tables(results: xr.DataTree) -> dict[str, Table]:
     tables = {}
     groups = {
-        name: results.children[name] for name in ("samples", "table", "pca", "history") if name in results.children
+        name: results[name].dataset for name in ("samples", "table", "pca", "history") if name in results.children
     }
     for name, group in (groups | analyses_of(results)).items():
         dims = dict.fromkeys(
@@ -70,7 +66,7 @@ def all_tables(results: Group) -> dict[str, Table]:
         )
         for dim in dims:
             tables[name if dim == "sample" else f"{name} {dim}"] = table_over(group, dim)
-        if figures := {key: entry.values for key, entry in group.variables.items() if not entry.dims}:
+        if figures := {str(key): entry.values for key, entry in group.variables.items() if not entry.dims}:
             tables[f"{name} figures"] = {
                 "figure": np.array(list(figures), object),
                 "value": np.array(list(figures.values()), float),
@@ -78,9 +74,12 @@ def all_tables(results: Group) -> dict[str, Table]:
     return tables
 
 
-def grouping(results: Group, by: str | None = None, samples: Group | None = None) -> tuple[str, Array, Array] | None:
+def grouping(
+    results: xr.DataTree, by: str | None = None, samples: xr.Dataset | None = None
+) -> tuple[str, Array, Array] | None:
     """The column to colour by, with its levels and each sample's. By default, the one that the run is about."""
-    coords = (samples or results.children["samples"]).over("sample")
+    samples = results["samples"].dataset if samples is None else samples
+    coords = flags_of(samples) | labels_of(samples) if by else labels_of(samples)
     named = [
         group.attrs[key]
         for group in analyses_of(results).values()

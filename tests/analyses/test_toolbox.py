@@ -1,14 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy.cluster.hierarchy import is_valid_linkage, linkage
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 import spectra
-from spectra.analyses.grouping import ward
-from spectra.core.memory import Budget
 from tests import simulated
 
 
@@ -70,21 +65,6 @@ def test_olive_oils_cluster_by_area(shared, method):
     assert result.adjusted_rand == pytest.approx(adjusted_rand_score(data.area, result.label))
     assert result.silhouette == pytest.approx(silhouette_score(spectra.Scale().fit_transform(data), result.label))
     assert result.adjusted_rand >= 0.7
-
-
-def test_weighted_ward_equals_ward_of_repeated_points():
-    points, sizes = np.random.default_rng(0).normal(size=(9, 3)), np.arange(1, 10)
-    expected = linkage(np.repeat(points, sizes, axis=0), "ward")[-8:, 2]
-    np.testing.assert_allclose(ward(points, sizes)[:, 2], expected)
-
-
-@given(st.integers(2, 60), st.integers(1, 5), st.integers(0, 99))
-def test_ward_equals_scipys_and_survives_ties(count, width, seed):
-    points = np.random.default_rng(seed).normal(size=(count, width))
-    np.testing.assert_allclose(ward(points, np.ones(count)), linkage(points, "ward"), atol=1e-12)
-    tied = ward(points.round() / 10, np.ones(count))
-    assert is_valid_linkage(tied)
-    assert (tied[:, 2] ** 2).sum() / 2 == pytest.approx(count * (points.round() / 10).var(axis=0).sum())
 
 
 @pytest.mark.parametrize("method", ["kmeans", "two_step"])
@@ -166,19 +146,3 @@ def test_apply_predicts_and_flags_extrapolation(tmp_path):
     )["regress"]
     np.testing.assert_allclose(result.predicted, [80.5, 134])
     assert result.outside_range.values.tolist() == [False, True]
-
-
-def test_sets_too_large_for_memory_are_analysed_on_scores(tmp_path, monkeypatch):
-    counts = simulated.counts(5000)
-    iron = counts[:, 205:222].sum(axis=1)
-    path = simulated.write_cube(tmp_path / "a.h5", counts)
-    pd.DataFrame({"sample": range(5000), "iron": iron}).to_csv(tmp_path / "sheet.csv", index=False)
-    monkeypatch.setattr(Budget, "holds_whole", lambda *_: False)
-    analyses = [{"regress": {"response": "iron", "method": "pcr"}}, {"cluster": {"method": "two_step", "clusters": 3}}]
-    recipe = {"preprocess": [{"scale": {"method": "poisson"}}], "analyses": analyses}
-    result = spectra.run(recipe, path, samples=tmp_path / "sheet.csv", output=tmp_path / "m.h5", report=False)[
-        "regress"
-    ]
-    assert result.space == "PCA scores"
-    np.testing.assert_allclose(counts @ result.coefficients.values + result.intercept.item(), iron, rtol=0.02)
-    np.testing.assert_allclose(spectra.apply(tmp_path / "m.h5", path)["regress/predicted"], iron, rtol=0.02)

@@ -3,7 +3,7 @@ import pytest
 
 import spectra
 from data.simulate import bell
-from spectra.core.block import Block
+from spectra.core.chunk import Chunk
 from spectra.decomposition import limits
 from spectra.validation import cross_validate, folds, objects_of
 from tests import simulated
@@ -65,7 +65,7 @@ def test_a_held_out_row_does_not_move_its_fold():
     x = low_rank(8, 2, 0)(20)
     spoilt = x * np.where(np.arange(20) == 4, 1000, 1)[:, None]
     trains = [
-        cross_validate(lambda fold: fold.train.values, Block.of(data), [spectra.Scale()], [np.array([4])])[0]
+        cross_validate(lambda fold: fold.train.values, Chunk.of(data), [spectra.Scale()], [np.array([4])])[0]
         for data in (x, spoilt)
     ]
     np.testing.assert_array_equal(*trains)

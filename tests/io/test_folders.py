@@ -8,7 +8,7 @@ from spectra.core.axis import Axis
 from spectra.core.memory import Budget
 from spectra.io.combine.common_axis import regrid
 from spectra.io.options import Input
-from spectra.io.read import open_dataset
+from spectra.io.read import open_measurements
 from spectra.io.record import linear_axis
 from tests.io import writers
 from tests.io.writers import COUNTS, RAW
@@ -110,9 +110,9 @@ def test_files_that_do_not_fit_in_memory_are_read_again(tmp_path, monkeypatch):
     for number in range(70):
         (tmp_path / f"{number:02d}.mca").write_bytes(writers.amptek(COUNTS + number))
     monkeypatch.setattr(Budget, "holds", lambda *_: False)
-    dataset = open_dataset(Input(paths=str(tmp_path)), False, Budget())
+    dataset = open_measurements(Input(paths=str(tmp_path)), False, Budget())
     assert not isinstance(dataset.layers[0].records[0].values, np.ndarray)
-    np.testing.assert_array_equal(dataset.rows().values, COUNTS + np.arange(70)[:, None])
+    np.testing.assert_array_equal(dataset.array(Budget()), COUNTS + np.arange(70)[:, None])
 
 
 @pytest.mark.parametrize("exclude", [[], ["00", "69"], ["33"]])
@@ -140,9 +140,9 @@ def test_files_with_axes_of_their_own_keep_none_in_memory_and_give_the_same(tmp_
         np.savetxt(tmp_path / f"{number:02d}.csv", np.c_[times, np.sin(times)], delimiter=",", header="time,signal")
     held = spectra.read(tmp_path)
     monkeypatch.setattr(Budget, "holds", lambda *_: False)
-    dataset = open_dataset(Input(paths=str(tmp_path)), False, Budget())
+    dataset = open_measurements(Input(paths=str(tmp_path)), False, Budget())
     assert sum(isinstance(record.axis.values, np.ndarray) for record in dataset.layers[0].records) < 10
-    np.testing.assert_allclose(dataset.rows().values, held, atol=1e-9)
+    np.testing.assert_allclose(dataset.array(Budget()), held, atol=1e-9)
 
 
 @pytest.mark.parametrize(

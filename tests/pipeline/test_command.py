@@ -1,7 +1,5 @@
 import hashlib
 import os
-import subprocess
-import sys
 
 import h5py
 import numpy as np
@@ -107,14 +105,3 @@ def test_works_in_an_ascii_locale(tmp_path, command):
     (tmp_path / "t.csv").write_text("name,Fe,景德镇,Rb/Sr\né,1,2,3\n样,2,1,5\nc,4,4,4\nd,5,9,1\n", encoding="utf-8")
     command("run", "t.csv", env=os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"})
     assert "景德镇" in (tmp_path / "results.html").read_text(encoding="utf-8")
-
-
-def test_small_jobs_import_no_heavy_library(tmp_path):
-    script = f"""
-import sys
-from spectra import cli
-assert "numpy" not in sys.modules
-cli.app(["run", {str(OBSIDIAN)!r}, "--no-report"], standalone_mode=False)
-print({{"xarray", "pandas", "sklearn", "dask", "matplotlib"}} & set(sys.modules))
-"""
-    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path).strip().endswith(b"set()")

@@ -17,8 +17,10 @@ import psutil
 import pytest
 
 import spectra
-from spectra.core import tasks
+from spectra.core.engine import each
+from spectra.core.inputs import as_samples
 from spectra.core.memory import Budget
+from spectra.core.scheduling import active_client
 from spectra.pipeline.cluster import cluster
 from tests import simulated
 
@@ -65,8 +67,8 @@ def wait_for(condition):
     return found
 
 
-def blocks_in(folder):
-    return list(folder.glob(".*scratch/*/*.npy"))
+def chunks_in(folder):
+    return list(folder.glob(".*scratch/*/*.npz"))
 
 
 @pytest.fixture
@@ -102,11 +104,11 @@ def test_one_answer(tmp_path, command, job, options):
     check(tmp_path, job[1])
 
 
-def test_a_lost_worker_costs_only_its_blocks(tmp_path, job, scheduler):
+def test_a_lost_worker_costs_only_its_chunks(tmp_path, job, scheduler):
     address, add_worker = scheduler
     victim, _ = add_worker(), add_worker()
     run = start(tmp_path, "spectra", *job[0], *SMALL, "--scheduler", address)
-    wait_for(lambda: len(blocks_in(tmp_path)) > 10)
+    wait_for(lambda: len(chunks_in(tmp_path)) > 10)
     victim.kill()
     assert run.communicate()[1] == ""
     check(tmp_path, job[1])
@@ -151,7 +153,7 @@ def test_a_local_cluster_listens_on_loopback_and_reads_and_writes_hdf5(tmp_path,
 def test_a_killed_run_loses_nothing_and_resumes(tmp_path, command, job, blow):
     (tmp_path / "results.h5").write_bytes(b"earlier")
     run = start(tmp_path, "spectra", *job[0], *SMALL, "--force")
-    wait_for(lambda: len(blocks_in(tmp_path)) > 5)
+    wait_for(lambda: len(chunks_in(tmp_path)) > 5)
     run.send_signal(blow)
     assert "Traceback" not in run.communicate()[1]
     assert run.returncode
@@ -162,7 +164,7 @@ def test_a_killed_run_loses_nothing_and_resumes(tmp_path, command, job, blow):
 
 def test_a_second_run_waits_its_turn_and_a_changed_recipe_starts_afresh(tmp_path, command, job):
     run = start(tmp_path, "spectra", *job[0], *SMALL)
-    wait_for(lambda: blocks_in(tmp_path))
+    wait_for(lambda: chunks_in(tmp_path))
     psutil.Process(run.pid).suspend()
     assert "Another run" in command(*job[0], *SMALL, status=2).stderr
     run.kill()
@@ -212,9 +214,9 @@ def _slow_process_id(_):
     return os.getpid()
 
 
-def test_blocks_are_shared_out_among_the_workers():
+def test_chunks_are_shared_out_among_the_workers():
     with cluster(2, None, Budget()):
-        tasks.active_client().run(_slow_process_id, None)  # both have done their imports
-        shares = Counter(tasks.each(_slow_process_id, range(60)))
+        active_client().run(_slow_process_id, None)  # both have done their imports
+        shares = Counter(each(as_samples(da.ones((60, 8), chunks=(1, 8))), _slow_process_id))
     assert len(shares) == 2
     assert min(shares.values()) >= 10

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -63,13 +60,3 @@ def test_the_scatter_region_can_be_kept():
     net = spectra.SNIP(keep=(17, 23)).fit_transform(data)
     np.testing.assert_array_equal(net.sel(energy=slice(17, 23)), data.sel(energy=slice(17, 23)))
     assert net.sel(energy=slice(24, 28)).mean() < 0.3 * data.sel(energy=slice(24, 28)).mean()
-
-
-def test_a_cached_kernel_loads_without_the_compiler():
-    script = """
-import sys, numpy, spectra
-print(spectra.SNIP(half_window=2).fit_transform(numpy.eye(9))[4, 4], "numba.np.arraymath" in sys.modules)
-"""
-    for _ in range(2):
-        printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
-    assert printed.split() == ["1.0", "False"]

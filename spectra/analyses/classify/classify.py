@@ -1,64 +1,95 @@
 """Classification, with "none of these" as an answer."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+import pandas as pd
+import xarray as xr
 from pydantic import Field, PositiveInt
 
-from spectra.analyses.analysis import Analysis, Study, classes_of
+from spectra.analyses.analysis import Analysis, classes_of
 from spectra.analyses.classify.class_models import FEWEST_FOR_SIMCA
-from spectra.analyses.classify.classifier import Classifier, Plan, Verdict, label_free
+from spectra.analyses.classify.classifier import Classifier, Fitted, Plan, Verdict, fit_each
 from spectra.analyses.classify.verdicts import (
-    add_objects,
-    add_performance,
-    add_verdicts,
+    Judge,
     assignments_in_words,
+    object_verdicts,
+    performance,
     performance_in_words,
 )
-from spectra.analyses.distances import squared_distances
+from spectra.analyses.predictors import training_set
+from spectra.analyses.study import Study
 from spectra.core.arrays import Array, as_text, column
-from spectra.core.block import Block
-from spectra.core.errors import DataError, UsageError, listing
-from spectra.core.group import Group
+from spectra.core.chunk import Chunk
+from spectra.core.engine import drawn, each, gathered, subset
+from spectra.core.errors import DataError, UsageError, counted, listing
+from spectra.core.inputs import as_samples
+from spectra.core.labelled import axis_of, labels_of, over, sample_names, tree
 from spectra.decomposition.limits import predictive_chi2
+from spectra.preprocessing.chain import applied
 from spectra.validation import Fold, Scheme, cross_validate, default_scheme, folds, in_row_order
 
 MOST_SCORES = 15
-NEIGHBOURS = 3
 MOST_MEMBERS = 2000
 MOST_WITH_NEIGHBOURS = 20_000
 
 
 class Classify(Analysis):
-    """Assign samples to the classes of `label`, or leave them `unassigned`.
+    """Assign samples to classes, or leave them unassigned.
 
-    A sample is unassigned when fewer than `alpha` of its best class's members would lie as far out.
-    `components` counts PCA scores for `lda` and `mahalanobis`, and the method's own for `plsda` and
-    `simca`; by default it is chosen within each fold. `permutations` tests the accuracy against shuffled labels.
+    Parameters
+    ----------
+    label : str, optional
+        The coordinate that holds the classes, if `fit` is given no `y`.
+    method : {"lda", "plsda", "simca", "mahalanobis"}, default "lda"
+    components : int, optional
+        PCA scores for `lda` and `mahalanobis`, and the method's own for the others. By default chosen in each fold.
+    priors : {"proportional", "equal"}, default "proportional"
+    cv : "loo" or int, optional
+        By default leave-one-out up to 300 objects, and 10 folds above.
+    alpha : float, default 0.01
+        A sample is unassigned when a smaller share of its best class's members would lie as far out.
+    permutations : int, default 0
+        How many shuffles of the labels the accuracy is tested against.
+    name, space : str, optional
+        In a recipe: its result group, and "variables" or "scores".
+
+    Attributes
+    ----------
+    classes_ : ndarray
+    accuracy_, confusion_ : float, ndarray
+        Cross-validated.
     """
 
     key, kind, target = "classify", "classifier", "label"
+    phrase = "classification"
+    cites = {"lda": "Fisher 1936", "plsda": "Dayal 1997", "simca": "Pomerantsev 2014"}
+    tables = {
+        "class": ["members", "sensitivity", "specificity"],
+        "sample": ["label", "predicted", "best_class", "reason", "membership", "nearest"],
+        "object": None,
+    }
     label: str | None = None
     method: Literal["lda", "plsda", "simca", "mahalanobis"] = "lda"
     components: PositiveInt | None = None
     priors: Literal["proportional", "equal"] = "proportional"
     cv: Scheme | None = None
-    alpha: float = Field(0.01, gt=0, lt=1)
-    permutations: int = Field(0, ge=0, le=10_000)
+    alpha: Annotated[float, Field(gt=0, lt=1)] = 0.01
+    permutations: Annotated[int, Field(ge=0, le=10_000)] = 0
 
-    def default_reference(self, coords: Mapping[str, Array]) -> Array:
-        return classes_of(column(coords, self._label))[1] >= 0
+    def default_reference(self, labels: Mapping[str, Array]) -> Array:
+        return classes_of(np.asarray(column(labels, self._label)))[1] >= 0
 
-    def analyse(self, study: Study) -> Group:
+    def analyse(self, study: Study) -> xr.DataTree:
         classes, codes = classes_of(study.column(self._label))
-        training = study.prepared.reference & (codes >= 0)
+        training = study.reference & (codes >= 0)
         present = np.unique(codes[training])
         if len(present) < 2 or training.sum() < len(present) + 2:
             raise DataError(
                 f"classify needs two classes in '{self._label}', and more samples than classes. The reference has "
-                f"{training.sum()} labelled samples in {listing(classes[present]) or 'no class'}."
+                f"{counted(training.sum(), 'sample')} with a label, in {listing(classes[present]) or 'no class'}."
             )
         known = np.append(classes, "")[codes]
         classes, codes = classes[present], np.searchsorted(present, codes[training])
@@ -71,66 +102,85 @@ class Classify(Analysis):
                 f"All the labelled samples are replicates of one {study.replicates}, so none can be held out."
             )
         shuffles = _shuffled(codes, objects, self.permutations)
-        results = cross_validate(
-            partial(_test, plan, codes, objects, shuffles), study.prepared.rows(training), study.stages, held_out
-        )
-        *parts, widths, residuals, by_chance = (in_row_order(part, held_out) for part in zip(*results, strict=True))
-
+        data = training_set(study, training, self.key)
+        results = cross_validate(partial(_test, plan, [codes, *shuffles], objects), data, study.stages, held_out)
+        *parts, residuals, widths, by_chance = (in_row_order(part, held_out) for part in zip(*results, strict=True))
         q_limits = np.array([predictive_chi2(q)[1] if plan.scores else np.inf for q in residuals.T])
-        members = np.linspace(0, len(codes) - 1, min(len(codes), MOST_MEMBERS)).astype(int)
-        classifier, model = _final_model(plan, study.variables.rows(training), codes, objects, members)
+
+        variables = applied(study.stages, data)
+        [fitted] = fit_each(plan, variables, gathered(drawn(variables)), [codes], objects)
+        classifier, members = (
+            fitted.classifier,
+            np.linspace(0, len(codes) - 1, min(len(codes), MOST_MEMBERS)).astype(int),
+        )
+        rows, model = gathered(subset(variables, members)), fitted.save()
+        model["point"] = ("member", "coordinate"), fitted.judge(rows)[-1]
+        model.update(over("member", member_name=as_text(rows.names), member_class=codes[members]))
         q_limit = q_limits[min(classifier.width, len(q_limits)) - 1]
         model.attrs |= {"q_limit": q_limit, "label": self._label, "alpha": self.alpha}
 
         # Labelled samples get the verdict of the model that had not seen them.
-        verdict, q_ratio, points = _judge(model, study)
+        judge = Judge.load(model, classes)
+        *verdict, q_ratio, points, usable = _concatenated(each(study.variables, judge.measure))
         for whole, part in zip(verdict, parts, strict=True):
             whole[training] = part
         widths = np.minimum(widths, len(q_limits)) - 1
         q_ratio[training] = residuals[np.arange(len(widths)), widths] / q_limits[widths]
-        result = self._result(study, classes, model, verdict, q_ratio, points, objects[members])
-        result.add_all("sample", label=known, cross_validated=training)
+        found = judge.verdicts(Verdict(*verdict), q_ratio, usable) | over(
+            "sample", label=known, cross_validated=training
+        )
+        if len(points) <= MOST_WITH_NEIGHBOURS:  # a labelled sample is no neighbour of its own object
+            found |= judge.neighbours(points, study.objects()[:, None] == objects[members])
+        result = self._completed(xr.Dataset(found, sample_names(study.prepared)), classes, self._label, study).compute()
+        result = result.assign(performance(result, codes, len(np.unique(objects)), by_chance == shuffles.T))
         on_scores = plan.pls_on_scores if self.method == "plsda" else plan.scores > 0
         result.attrs |= {
             "cv": scheme,
             "space": "PCA scores" if on_scores or study.is_on_scores else "variables",
-            "features": classifier.width if on_scores else len(study.variables.axis),
+            "features": classifier.width if on_scores else study.variables.shape[1],
         }
         if plan.scores or self.method in ("plsda", "simca"):
             result.attrs["components"] = classifier.components
-        result.children["model"] = model
-        add_performance(result, codes, len(np.unique(objects)), by_chance == shuffles.T)
-        lines = [
-            performance_in_words(result),
-            *self._small_classes(classes, classifier),
-            *assignments_in_words(result, ~training),
-        ]
-        result.attrs["note"] = "\n".join(lines)
-        return result
+        lines = [performance_in_words(result), *self._small_classes(classes, classifier)]
+        result.attrs["note"] = "\n".join([*lines, *assignments_in_words(result, ~training)])
+        return tree(result, model=model)
 
-    def extend(self, study: Study) -> Group:
-        model = self.state.children["model"]
-        result = self._result(study, self.state["class"], model, *_judge(model, study), None)
-        result.attrs["note"] = "\n".join(assignments_in_words(result, np.ones(len(study.prepared), bool)))
-        return result
+    def extend(self, study: Study) -> xr.Dataset:
+        model, classes, count = self.state.children["model"], self.class_, len(study.prepared)
+        result = study.per_sample(partial(Judge.load(model, classes).place, count <= MOST_WITH_NEIGHBOURS))
+        result = self._completed(result, classes, model.attrs["label"], study)
+        return result.assign_attrs(note="\n".join(assignments_in_words(result, True)))
+
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        super().fit(X, y, groups)
+        given = np.asarray(column(labels_of(as_samples(X)), self._label) if y is None else y).ravel()
+        first_members = (np.argmax(self.label_ == name) for name in self.class_)
+        self.classes_ = given[list(first_members)] if given.dtype.kind in "fiub" else self.class_
+        return self
 
     def predict(self, X: Any) -> Array:
-        """Class names, or "unassigned"."""
-        return self._new(X)["predicted"]
+        """Classes, in the type that they were given in.
+
+        A sample that fits none is "unassigned" or, where classes are numbers, -1 (or one below the lowest).
+        """
+        predicted = self.judge(X)["predicted"].values
+        if self.classes_.dtype == object:
+            return predicted
+        codes = pd.Index(self.class_).get_indexer(predicted)
+        if (codes >= 0).all():
+            return self.classes_[codes]
+        none = -1 if -1 not in self.classes_ else self.classes_.min() - 1
+        return np.append(self.classes_, none)[codes]
 
     def predict_proba(self, X: Any) -> Array:
         """Posterior probabilities for `lda`; for the other methods, the memberships scaled to sum to 1."""
-        result = self._new(X)
-        weights = result["probability" if "probability" in result else "membership"] + 1e-300
+        result = self.judge(X)
+        weights = result["probability" if "probability" in result else "membership"].values + 1e-300
         return weights / weights.sum(axis=1, keepdims=True)
 
     def score(self, X: Any, y: Any) -> float:
         """The accuracy of `best_class`."""
-        return float(np.mean(self._new(X)["best_class"] == as_text(np.asarray(y))))
-
-    @property
-    def classes_(self) -> Array:
-        return self.state["class"]
+        return float(np.mean(self.judge(X)["best_class"].values == as_text(np.asarray(y).ravel())))
 
     def settings(self) -> dict[str, Any]:
         return super().settings() | {"components": self.components}  # chosen anew in each fold
@@ -142,7 +192,7 @@ class Classify(Analysis):
         return self.label
 
     def _plan(self, study: Study, codes: Array) -> Plan:
-        counts, axis = np.bincount(codes), study.variables.axis
+        counts, axis = np.bincount(codes), axis_of(study.variables)
         priors = counts / counts.sum() if self.priors == "proportional" else np.full(len(counts), 1 / len(counts))
         spare = len(codes) - len(counts)  # the degrees of freedom of a pooled covariance
         own = self.method in ("plsda", "simca")
@@ -178,76 +228,35 @@ class Classify(Analysis):
             )
         return notes
 
-    def _result(
-        self,
-        study: Study,
-        classes: Array,
-        model: Group,
-        verdict: Verdict,
-        q_ratio: Array,
-        points: Array,
-        own_objects: Array | None,
-    ) -> Group:
-        """A labelled sample is no neighbour of its own object: `own_objects` are those of the saved members."""
-        result = (
-            Group(method=self.method, label=model.attrs["label"])
-            .add("sample", "sample", study.prepared.names)
-            .add("class", "class", classes)
-        )
-        usable = study.variables.measured
-        verdict.membership[~usable] = 0
-        result.add_all("sample class", membership=verdict.membership, distance=verdict.distance)
-        if self.method in ("lda", "plsda"):
-            result.add("probability" if self.method == "lda" else "response", "sample class", verdict.strength)
-        gaussians = model.children["gaussians"]
-        small = gaussians["counts"] <= gaussians["whitening"].shape[1]
-        add_verdicts(result, verdict.best, usable, q_ratio, small, model.attrs["alpha"])
+    def _target_values(self, y: Any, count: int) -> Array:
+        values = super()._target_values(y, count)
+        if values.dtype.kind == "f" and (values % 1 > 0).any() and len(np.unique(values)) > count / 2:
+            raise DataError("Unknown label type: y is continuous. To predict a quantity, use Regress.")
+        return values
+
+    def _completed(self, result: xr.Dataset, classes: Array, label: str, study: Study) -> xr.Dataset:
         if study.replicates:
-            add_objects(result, study.column(study.replicates))
-        if len(points) <= MOST_WITH_NEIGHBOURS:
-            distances = squared_distances(points, model["point"])
-            if own_objects is not None:
-                distances[study.objects()[:, None] == own_objects] = np.inf
-            count = min(NEIGHBOURS, distances.shape[1])
-            order = np.argpartition(distances, range(count), axis=1)[:, :count]
-            result.add_all(
-                "sample neighbour",
-                nearest=model["member_name"][order],
-                nearest_class=classes[model["member_class"]][order],
-            )
-        return result
+            result = result.assign(object_verdicts(result, study.column(study.replicates)))
+        return result.assign_coords({"class": classes}).assign_attrs(method=self.method, label=label)
 
 
-def _final_model(plan: Plan, block: Block, codes: Array, objects: Array, members: Array) -> tuple[Classifier, Group]:
-    """Fitted on all the labelled samples, and saved with some `members` that new samples may have as neighbours."""
-    filler, features, x = label_free(block, plan)
-    z = features.of(x)
-    classifier = Classifier.fit(plan, x, z, codes, objects)
-    model = classifier.save(filler, features)
-    model.add("point", "member coordinate", z[members, : classifier.width] @ classifier.gaussians.whitening)
-    return classifier, model.add_all("member", member_name=as_text(block.names[members]), member_class=codes[members])
+def _concatenated(parts: Sequence[tuple[Array, ...]]) -> list[Array]:
+    return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
 
 
-def _judge(model: Group, study: Study) -> tuple[Verdict, Array, Array]:
-    """The saved model's verdict, each Q over its limit, and the samples in the pooled metric."""
-    classifier, filler, features = Classifier.load(model)
-    x = filler.fill(study.variables.values)
-    z, residuals = features.of(x), features.residuals(x)
-    q_ratio = residuals[:, min(classifier.width, residuals.shape[1]) - 1] / model.attrs["q_limit"]
-    return classifier.judge(x, z), q_ratio, z[:, : classifier.width] @ classifier.gaussians.whitening
+def _test(plan: Plan, labellings: list[Array], objects: Array, fold: Fold) -> list[Array]:
+    own = (codes[fold.train_rows] for codes in labellings)
+    fits = fit_each(plan, fold.train, fold.sample, own, objects[fold.train_rows])
+    return _concatenated(each(fold.test, partial(_held_out, max(plan.scores, 1), fits)))
 
 
-def _test(plan: Plan, codes: Array, objects: Array, shuffles: Array, fold: Fold) -> tuple[Array, ...]:
-    filler, features, x = label_free(fold.train, plan)
-    new = filler.fill(fold.test.values)
-    z, new_z = features.of(x), features.of(new)
-    real, *others = (
-        Classifier.fit(plan, x, z, labels[fold.train_rows], objects[fold.train_rows]) for labels in [codes, *shuffles]
-    )
-    by_chance = np.array([other.judge(new, new_z).best for other in others], int).reshape(-1, len(new)).T
-    residuals = features.residuals(new)
-    residuals = np.pad(residuals, [(0, 0), (0, max(plan.scores, 1) - residuals.shape[1])], "edge")
-    return *real.judge(new, new_z), np.full(len(new), real.width), residuals, by_chance
+def _held_out(scores: int, fits: list[Fitted], chunk: Chunk) -> tuple[Array, ...]:
+    """The verdict, Q for each count of `scores`, how many were used, and the best classes under shuffled labels."""
+    real, *shuffled = fits
+    *verdict, residuals, _ = real.judge(chunk)
+    by_chance = np.array([other.judge(chunk)[0] for other in shuffled], int).reshape(-1, len(chunk)).T
+    residuals = np.pad(residuals, [(0, 0), (0, scores - residuals.shape[1])], "edge")
+    return *verdict, residuals, np.full(len(chunk), real.classifier.width), by_chance
 
 
 def _shuffled(codes: Array, objects: Array, count: int) -> Array:

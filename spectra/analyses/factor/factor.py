@@ -1,17 +1,24 @@
 """Exploratory factor analysis of the correlation matrix."""
 
-from typing import Any, Literal
+from functools import partial
+from typing import Literal
 
 import numpy as np
+import xarray as xr
 from pydantic import PositiveFloat, PositiveInt
 from scipy import special
 
-from spectra.analyses.analysis import Analysis, Study, pack, unpack
+from spectra.analyses.analysis import Analysis, as_dataset, from_dataset
 from spectra.analyses.factor.rotation import rotate
 from spectra.analyses.gaps import Filler
+from spectra.analyses.study import Study
 from spectra.core.arrays import Array
+from spectra.core.axis import Axis
+from spectra.core.chunk import Chunk, Step
+from spectra.core.engine import drawn, gathered, mapped, subset, total
 from spectra.core.errors import DataError, UsageError, counted, listing, p_value
-from spectra.core.group import Group
+from spectra.core.estimator import Transformer
+from spectra.core.labelled import along, numbered, over, sample_names, tree
 from spectra.decomposition.solvers.exact import positive_largest
 
 MOST_VARIABLES = 500
@@ -20,13 +27,28 @@ MOST_STEPS = 2000
 KMO_WORDS = [(0.8, "well suited"), (0.6, "suited"), (0.5, "barely suited"), (-1, "not suited")]
 
 
-class Factor(Analysis):
-    """Without `factors`, as many as the correlation matrix has eigenvalues above `threshold`.
+class Factor(Analysis, Transformer):
+    """Exploratory factor analysis of the correlation matrix. Scores are by regression.
 
-    Rotations are Kaiser-normalised, and scores are by regression.
+    Parameters
+    ----------
+    factors : int, optional
+        By default, as many as there are eigenvalues above `threshold`.
+    method : {"principal", "ml"}, default "principal"
+    rotation : {"varimax", "none", "promax", "oblimin"}, default "varimax"
+        Kaiser-normalised.
+    threshold : float, default 1
+    name, space : str, optional
+        In a recipe: its result group. It always works on the variables.
+
+    Attributes
+    ----------
+    loadings_ : ndarray of shape (variables, factors)
+    kmo_, bartlett_chi2_ : float
     """
 
-    key = "factor"
+    key, phrase, cites = "factor", "factor analysis", {"varimax": "Kaiser 1958"}
+    tables = {"variable": ["loadings", "communalities", "kmo_per_variable"]}
     factors: PositiveInt | None = None
     method: Literal["principal", "ml"] = "principal"
     rotation: Literal["none", "varimax", "promax", "oblimin"] = "varimax"
@@ -36,29 +58,30 @@ class Factor(Analysis):
         if self.space not in (None, "variables"):
             raise UsageError("scores are uncorrelated, so there is nothing to factor in them. Remove space.")
 
-    def analyse(self, study: Study) -> Group:
-        reference = study.variables.reference_rows()
-        if len(reference.axis) > MOST_VARIABLES or study.is_on_scores:
-            raise UsageError(
-                f"factor works on up to {MOST_VARIABLES} variables in memory. Add a lines, peaks or bin stage."
-            )
-        filler = Filler.fit(reference)
-        x = filler.fill(reference.values).astype(float)
-        spread = x.std(axis=0, ddof=1)
-        varying = spread > 1e-12 * np.abs(x).max()
-        n, p, axis = len(x), int(varying.sum()), reference.axis[varying]
+    def analyse(self, study: Study) -> xr.DataTree:
+        if study.variables.shape[1] > MOST_VARIABLES or study.is_on_scores:
+            raise UsageError(f"factor works on up to {MOST_VARIABLES} variables. Add a lines, peaks or bin stage.")
+        rows = study.reference
+        data = study.variables if rows.all() else subset(study.variables, np.flatnonzero(rows))
+        sample = gathered(drawn(data))
+        filler = Filler.fit(sample)
+        centre = filler.fill(sample.values).mean(axis=0, dtype=float)
+        sums, n = total(data, partial(_sums_of_products, filler, centre)), len(data)
+        offset = sums[-1, :-1] / n
+        covariance = (sums[:-1, :-1] - n * np.outer(offset, offset)) / max(n - 1, 1)
+        spread = np.sqrt(np.maximum(np.diag(covariance), 0))
+        varying = spread > 1e-12 * np.nanmax(np.abs(sample.values))
+        p, axis = int(varying.sum()), sample.axis[varying]
         if p < 2 or n < 3:
-            raise DataError("factor needs three samples and two variables that vary.")
-        correlation = np.corrcoef(x[:, varying], rowvar=False)
+            raise DataError(
+                f"factor needs three samples and two variables that vary, not {n} sample(s) of {p} feature(s)."
+            )
+        correlation = covariance[np.ix_(varying, varying)] / np.outer(spread[varying], spread[varying])
         values, vectors = (part[..., ::-1] for part in np.linalg.eigh(correlation))
         rank = int(np.count_nonzero(values > 1e-10 * values[0]))
         count = self._count(values, rank)
         loadings = vectors[:, :count] * np.sqrt(values[:count])
-        result = (
-            Group(factors=count, method=self.method, rotation=self.rotation)
-            .add_axis(axis)
-            .add_numbering("factor", count)
-        )
+        result = along(axis, numbered("factor", count), factors=count, method=self.method, rotation=self.rotation)
         notes = [_add_adequacy(result, correlation, n, axis.name, singular=rank < p)]
         if self.method == "ml":
             loadings, uniqueness = _maximum_likelihood(correlation, count)
@@ -81,10 +104,10 @@ class Factor(Analysis):
         weights[varying] = (
             np.linalg.pinv(correlation, 1e-10, hermitian=True) @ pattern @ between / spread[varying, None]
         )
-        result.add_all(f"{axis.name} factor", loadings=pattern, structure=pattern @ between)
-        result.add_all(axis.name, communalities=communalities, uniquenesses=1 - communalities)
-        result.add_numbering("other_factor", count).add("factor_correlation", "factor other_factor", between)
-        result.add("eigenvalues", "rank", values).add("ss_loadings", "factor", (pattern**2).sum(axis=0))
+        result.update(over(f"{axis.name} factor", loadings=pattern, structure=pattern @ between))
+        result.update(over(axis.name, communalities=communalities, uniquenesses=1 - communalities))
+        result.update(numbered("other_factor", count) | over("factor other_factor", factor_correlation=between))
+        result.update(over("rank", eigenvalues=values) | over("factor", ss_loadings=(pattern**2).sum(axis=0)))
         how = f"{self.method}, rotation {self.rotation}"
         notes.insert(1, f"{counted(count, 'factor')} ({how}) explain {communalities.mean():.0%} of the variance.")
         for place, column in enumerate(pattern.T, 1):
@@ -92,19 +115,18 @@ class Factor(Analysis):
             named = listing(f"{axis.values[row]} {column[row]:+.2f}" for row in marked)
             notes.append(f"Factor {place}: {named or 'no loading reaches 0.5'}.")
         result.attrs["note"] = "\n".join(notes)
-        model = Group().add("weights", "column score", weights).add("centre", "column", x.mean(axis=0))
-        model.children["filler"] = pack(filler)
-        result.children["model"] = model
-        return result.update(_scores(model, study))
+        fitted = over("column score", weights=weights) | over("column", centre=centre + offset)
+        model = tree(xr.Dataset(fitted), filler=as_dataset(filler))
+        return tree(_scores(model, study).merge(result, combine_attrs="no_conflicts"), model=model)
 
-    def extend(self, study: Study) -> Group:
+    def extend(self, study: Study) -> xr.Dataset:
         return _scores(self.state.children["model"], study)
 
-    def transform(self, X: Any) -> Array:
-        return self._new(X)["scores"]
+    def transformed(self, data: xr.DataArray) -> xr.DataArray:
+        return mapped(data, _scoring(self.state.children["model"]))
 
-    def fit_transform(self, X: Any, y: Any = None) -> Array:
-        return self.fit(X).transform(X)
+    def output_axis(self) -> Axis:
+        return Axis("factor", self.factor_)
 
     def _count(self, eigenvalues: Array, rank: int) -> int:
         p, most = len(eigenvalues), rank
@@ -121,35 +143,45 @@ class Factor(Analysis):
         return self.factors or int(np.clip(np.count_nonzero(eigenvalues > self.threshold), 1, most))
 
 
-def _scores(model: Group, study: Study) -> Group:
-    values = study.variables.values
-    scores = (unpack(Filler, model.children["filler"]).fill(values) - model["centre"]) @ model["weights"]
-    scores[~study.variables.measured] = np.nan
-    return (
-        Group()
-        .add("sample", "sample", study.variables.names)
-        .add_numbering("factor", scores.shape[1])
-        .add("scores", "sample factor", scores)
-    )
+def _sums_of_products(filler: Filler, centre: Array, chunk: Chunk) -> Array:
+    """Of the variables about `centre`, and of a column of ones."""
+    x = np.column_stack([filler.fill(chunk.values) - centre, np.ones(len(chunk))])
+    return x.T @ x
 
 
-def _add_adequacy(result: Group, correlation: Array, n: int, dim: str, *, singular: bool) -> str:
+def _scoring(model: xr.DataTree) -> Step:
+    filler = from_dataset(Filler, model.children["filler"])
+    return partial(_scored, filler, model.dataset["centre"].values, model.dataset["weights"].values)
+
+
+def _scored(filler: Filler, centre: Array, weights: Array, chunk: Chunk) -> Chunk:
+    scores = np.where(chunk.measured[:, None], (filler.fill(chunk.values) - centre) @ weights, np.nan)
+    return chunk.having(values=scores, axis=Axis("factor", np.arange(weights.shape[1]) + 1), cells={}, units="")
+
+
+def _scores(model: xr.DataTree, study: Study) -> xr.Dataset:
+    scores = mapped(study.variables, _scoring(model))
+    variables = numbered("factor", scores.shape[1]) | over("sample factor", scores=scores.data)
+    return study.store.keep(xr.Dataset(variables, sample_names(scores)))
+
+
+def _add_adequacy(result: xr.Dataset, correlation: Array, n: int, dim: str, *, singular: bool) -> str:
     p = len(correlation)
     freedom = p * (p - 1) // 2
     if singular:
-        result.add_all("", kmo=np.nan, bartlett_chi2=np.nan, bartlett_df=freedom, bartlett_p=np.nan)
+        result.update(over("", kmo=np.nan, bartlett_chi2=np.nan, bartlett_df=freedom, bartlett_p=np.nan))
         return (
             "The correlation matrix is singular (closed data, or more variables than samples), "
             "so KMO and Bartlett's test are undefined."
         )
     precision = np.linalg.inv(correlation)
     plain = (correlation**2).sum(axis=0) - 1
-    partial = (precision**2 / np.outer(np.diag(precision), np.diag(precision))).sum(axis=0) - 1
-    kmo = plain.sum() / (plain.sum() + partial.sum())
+    partials = (precision**2 / np.outer(np.diag(precision), np.diag(precision))).sum(axis=0) - 1
+    kmo = plain.sum() / (plain.sum() + partials.sum())
     chi2 = -(n - 1 - (2 * p + 5) / 6) * np.linalg.slogdet(correlation)[1]
     chance = special.chdtrc(freedom, chi2)
-    result.add_all("", kmo=kmo, bartlett_chi2=chi2, bartlett_df=freedom, bartlett_p=chance)
-    result.add("kmo_per_variable", dim, plain / (plain + partial))
+    result.update(over("", kmo=kmo, bartlett_chi2=chi2, bartlett_df=freedom, bartlett_p=chance))
+    result["kmo_per_variable"] = dim, plain / (plain + partials)
     verdict = next(word for level, word in KMO_WORDS if kmo >= level) if chance < 0.05 else "not suited"
     return (
         f"The data are {verdict} to factoring: KMO {kmo:.2f}, Bartlett's χ² {chi2:.4g} on {freedom} df, "
@@ -186,11 +218,11 @@ def _maximum_likelihood(correlation: Array, count: int) -> tuple[Array, Array]:
     return loadings, np.exp(logs)
 
 
-def _add_fit(result: Group, correlation: Array, loadings: Array, uniqueness: Array, n: int) -> list[str]:
+def _add_fit(result: xr.Dataset, correlation: Array, loadings: Array, uniqueness: Array, n: int) -> list[str]:
     p, k = loadings.shape
     ratio = np.linalg.solve(loadings @ loadings.T + np.diag(uniqueness), correlation)
     chi2 = (n - 1 - (2 * p + 5) / 6 - 2 * k / 3) * (np.trace(ratio) - np.linalg.slogdet(ratio)[1] - p)
     freedom = ((p - k) ** 2 - p - k) // 2
     chance = special.chdtrc(freedom, chi2) if freedom else np.nan
-    result.add_all("", chi2=chi2, df=freedom, p=chance)
+    result.update(over("", chi2=chi2, df=freedom, p=chance))
     return [f"The test of fit says that more factors are needed ({p_value(chance)})."] if chance < 0.05 else []

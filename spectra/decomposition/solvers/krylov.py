@@ -1,33 +1,52 @@
 """Randomized block Krylov iteration for the leading eigenvectors of a scatter matrix that is never formed.
 
-Each step is one pass over the data, in which a task multiplies its block by a thin matrix. The
+Each step is one pass over the data, in which a task multiplies its chunk by a thin matrix. The
 steps go on until every wanted residual is small, so accuracy does not depend on the spectrum.
 """
 
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from spectra.core.arrays import Array
-from spectra.core.block import Block
-from spectra.core.blocks import Blocks, slices
+from spectra.core.chunk import Chunk, cached_rows
+from spectra.core.engine import total
 from spectra.core.errors import DataError
 from spectra.core.moments import Moments
 from spectra.decomposition.solvers.exact import Solution
 
 OVERSAMPLING = 14
+START_STEPS = 3
 RANDOM_DIRECTIONS = 4
-START_ROWS = 256
 MOST_BLOCKS = 12  # in the basis, before it restarts from its best vectors
 MOST_STEPS = 400
 WIDEST_SCATTER = 4096  # channels, up to which the whole matrix may be formed instead
 
 
-class Scatter:
-    """The matrix (XW)ᵀ(XW), for centred reference rows X and column weights W."""
+@dataclass(frozen=True)
+class Probe:
+    """Starting vectors, set up so that the pass that finds the mean and the weights can multiply by them too."""
 
-    def __init__(self, data: Blocks, moments: Moments, weight: Array) -> None:
-        self.data, self.moments = data, moments
+    shift: Array
+    thin: Array
+
+    @classmethod
+    def of(cls, rows: Array, mean: Array, weight: Array, count: int, seed: int) -> "Probe":
+        """The `mean` and `weight` are those of `rows`, and only near those of all the data."""
+        vectors = _start(rows, mean, weight, min(count + OVERSAMPLING, len(mean)), seed)
+        return cls(mean.astype(rows.dtype), np.asfortranarray(vectors * weight[:, None], rows.dtype))
+
+    def measure(self, chunk: Chunk) -> Moments:
+        return replace(Moments.of(chunk), product=_scatter_times(self.shift, self.thin, chunk))
+
+
+class Scatter:
+    """The matrix (XW)ᵀ(XW), for centred reference rows X and column weights W. `rows` are some of them, as read."""
+
+    def __init__(self, data: Any, moments: Moments, weight: Array, rows: Array, probe: Probe | None = None) -> None:
+        self.data, self.moments, self.rows, self.probe, self.given_weight = data, moments, rows, probe, weight
         self.weight = np.where(moments.constant, 0, weight)
         self.dtype = np.float32 if moments.rounding > 1e-10 else np.float64
         # Tasks subtract the mean as their type can hold it. What that leaves is removed afterwards.
@@ -41,34 +60,37 @@ class Scatter:
             return self.whole @ vectors
         self.passes += 1
         thin = np.asfortranarray(vectors * self.weight[:, None], self.dtype)
-        product = self.data.total(partial(_scatter_times, self.shift, thin))
+        product = total(self.data, partial(_scatter_times, self.shift, thin))
         return product * self.weight[:, None] - self.moments.rows * np.outer(self.offset, self.offset @ vectors)
 
     def form(self) -> Array:
         """One pass that costs many thin ones, after which steps need no data."""
         if self.whole is None:
             self.passes += 1
-            product = self.data.total(partial(_scatter, self.shift)) * np.outer(self.weight, self.weight)
+            product = total(self.data, partial(_scatter, self.shift)) * np.outer(self.weight, self.weight)
             self.whole = product - self.moments.rows * np.outer(self.offset, self.offset)
         return self.whole
 
-    def start(self, size: int, seed: int) -> Array:
-        """The components of a few hundred rows, with random directions where those run out."""
-        rows = (self.data.sample(max(START_ROWS, 2 * size)).values - self.moments.mean) * self.weight
-        rng = np.random.default_rng(seed)
-        guess = rows.T @ np.linalg.qr(rows @ (rows.T @ rng.standard_normal((len(rows), size))))[0]
-        guess = np.linalg.svd(guess, full_matrices=False)[0]
-        # The last few are always random, since rows outside the sample may hold what it lacks.
-        guess = guess[:, : max(size - RANDOM_DIRECTIONS, 0)]
-        return np.linalg.qr(np.hstack([guess, rng.standard_normal((len(guess), size - guess.shape[1]))]))[0]
+    def first_block(self, size: int, seed: int) -> tuple[Array, Array]:
+        """An orthonormal basis to start from, and its images: from the probe, where that has saved a pass."""
+        probe, moments = self.probe, self.moments
+        if probe is None or moments.product is None or probe.thin.shape[1] != size:
+            basis = _start(self.rows, moments.mean, self.weight, size, seed)
+            return basis, self.times(basis)
+        self.passes += 1
+        offset, basis = moments.mean - probe.shift, probe.thin / self.given_weight[:, None]
+        images = (moments.product - moments.rows * np.outer(offset, offset @ probe.thin)) * self.weight[:, None]
+        if np.allclose(basis.T @ basis, np.eye(size), 0, 1e-12):  # mixing would carry rounding into weak components
+            return basis, images
+        basis, mixing = np.linalg.qr(basis)
+        return basis, np.linalg.solve(mixing.T, images.T).T
 
 
 def solve(scatter: Scatter, count: int, tolerance: float, seed: int) -> Solution:
     width = len(scatter.weight)
     size = min(count + OVERSAMPLING, width)
     affordable = width / (6 * size) if width <= WIDEST_SCATTER else np.inf  # thin passes that cost as much as `form`
-    basis = scatter.start(size, seed)
-    images = scatter.times(basis)
+    basis, images = scatter.first_block(size, seed)
     worst = np.inf
     for _ in range(MOST_STEPS):
         squares, mixing = _rayleigh_ritz(basis, images, scatter.moments.rounding)
@@ -91,6 +113,19 @@ def solve(scatter: Scatter, count: int, tolerance: float, seed: int) -> Solution
         fresh = np.linalg.qr(_outside(basis, fresh))[0]
         basis, images = np.hstack([basis, fresh]), np.hstack([images, scatter.times(fresh)])
     raise DataError(f"The PCA did not converge in {MOST_STEPS} passes. Ask for fewer components, or bin the channels.")
+
+
+def _start(rows: Array, mean: Array, weight: Array, size: int, seed: int) -> Array:
+    """The components of these rows, with random directions where those run out."""
+    rows = (rows - mean.astype(rows.dtype)) * weight.astype(rows.dtype)
+    rng = np.random.default_rng(seed)
+    guess = rng.standard_normal((rows.shape[1], size))
+    for _ in range(START_STEPS):
+        scores = np.linalg.qr(rows @ guess.astype(rows.dtype))[0]
+        guess = np.linalg.svd(rows.T @ scores, full_matrices=False)[0]
+    # The last few are always random, since rows outside the sample may hold what it lacks.
+    guess = guess[:, : max(size - RANDOM_DIRECTIONS, 0)]
+    return np.linalg.qr(np.hstack([guess, rng.standard_normal((len(guess), size - guess.shape[1]))]))[0]
 
 
 def _rayleigh_ritz(basis: Array, images: Array, rounding: float) -> tuple[Array, Array]:
@@ -116,19 +151,19 @@ def _outside(basis: Array, vectors: Array) -> Array:
     return vectors
 
 
-def _scatter_times(shift: Array, thin: Array, block: Block) -> Array:
-    values = block.reference_rows().values
-    total = np.zeros(thin.T.shape)
-    for rows in slices(values, fewest=min(256, 2**21 // len(shift) + 16)):
+def _scatter_times(shift: Array, thin: Array, chunk: Chunk) -> Array:
+    values = chunk.reference_rows().values
+    product = np.zeros(thin.T.shape)
+    for rows in cached_rows(values, fewest=min(256, 2**21 // len(shift) + 16)):
         centred = values[rows] - shift
-        total += (centred @ thin).T @ centred
-    return total.T
+        product += (centred @ thin).T @ centred
+    return product.T
 
 
-def _scatter(shift: Array, block: Block) -> Array:
-    values = block.reference_rows().values
-    total = np.zeros((len(shift), len(shift)))
-    for rows in slices(values, fewest=2048):
+def _scatter(shift: Array, chunk: Chunk) -> Array:
+    values = chunk.reference_rows().values
+    product = np.zeros((len(shift), len(shift)))
+    for rows in cached_rows(values, fewest=2048):
         centred = values[rows] - shift
-        total += centred.T @ centred
-    return total
+        product += centred.T @ centred
+    return product

@@ -2,18 +2,48 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from spectra.core.arrays import Array, as_text, texts
+from spectra.core.arrays import Array, Selection, as_text, texts
 from spectra.io.archives import SUFFIXES
 from spectra.io.combine.signals import Signal
 from spectra.io.formats.arrays.stored import StoredArray
 from spectra.io.tables.measurements import unique_names
 
-RESERVED = ("sample", "file", "checksum", "energy", "time", "channel", "variable", "component", "error", "gross")
+RESERVED = (
+    "sample",
+    "file",
+    "checksum",
+    "energy",
+    "time",
+    "channel",
+    "variable",
+    "component",
+    "error",
+    "gross",
+    "given_name",
+)
+MANY = 2**16  # rows, from which labels that follow from the file alone are derived
+
+
+@dataclass(frozen=True, eq=False)
+class Derived:
+    """A label of very many samples, which is worked out from their row numbers when it is needed."""
+
+    function: Callable[[Array], Array]
+    rows: pd.Index
+
+    def __getitem__(self, selection: Selection) -> "Derived":
+        return Derived(self.function, self.rows[selection])
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return self.function(self.rows.to_numpy())
 
 
 def source_coords(signals: Sequence[Signal], sizes: Array) -> dict[str, Array]:
@@ -32,8 +62,15 @@ def source_coords(signals: Sequence[Signal], sizes: Array) -> dict[str, Array]:
         return coords | {"sample": names if len(signals) == 1 else unique_names(as_text(names))}
     coords = {f"{key}_" if key in RESERVED or key == "folder" else key: values for key, values in coords.items()}
     folder_names = {folder: os.path.basename(folder) for folder in folders}
-    given = _given_names(signals, [name for _, _, name in places], sizes)
-    names = _unique(given, files, sizes)
+    if (
+        all(isinstance(record.values, StoredArray) and "sample" not in record.meta for _, record in signals)
+        and min(sizes) > 1
+    ):
+        stems = _unique(texts(_stem(name) for _, _, name in places), files, np.ones(len(files), int))
+        names = given = _derived(partial(_numbered, stems, np.cumsum(sizes)), sizes)
+    else:
+        given = _given_names(signals, [name for _, _, name in places], sizes)
+        names = _unique(given, files, sizes)
     return (
         {"sample": names}
         | ({"given_name": given} if names is not given else {})
@@ -54,13 +91,29 @@ def _joined(entries: list[Any], sizes: Array) -> Array:
         if str in kinds and len(kinds) > 1:
             entries = ["" if entry is None else str(entry) for entry in entries]
         values = np.array(entries, object if str in kinds else float)
-        return np.broadcast_to(values, sizes[0]) if len(sizes) == 1 else np.repeat(values, sizes)
+        return _derived(partial(_of_record, values, np.cumsum(sizes)), sizes)
     parts = [
         entry if isinstance(entry, np.ndarray) else np.full(size, np.nan if entry is None else entry)
         for entry, size in zip(entries, sizes, strict=True)
     ]
     is_text = str in kinds or any(part.dtype == object for part in parts)
     return np.concatenate([as_text(part) for part in parts] if is_text else parts)
+
+
+def _derived(function: Callable[[Array], Array], sizes: Array) -> Any:
+    label = Derived(function, pd.RangeIndex(sizes.sum()))
+    return label if sizes.sum() > max(MANY, 8 * len(sizes)) else np.asarray(label)
+
+
+def _of_record(values: Array, ends: Array, rows: Array) -> Array:
+    return values[np.searchsorted(ends, rows, "right")]
+
+
+def _numbered(stems: Array, ends: Array, rows: Array) -> Array:
+    if len(stems) == 1:
+        return rows
+    own = rows - _of_record(np.append(0, ends), ends, rows)
+    return texts(map("{}:{}".format, _of_record(stems, ends, rows), own.tolist()))
 
 
 def _stem(name: str) -> str:
@@ -80,7 +133,7 @@ def _given_names(signals: Sequence[Signal], files: list[str], sizes: Array) -> A
         else:
             stem, first = _stem(file), int(not isinstance(record.values, StoredArray))
             if len(signals) == 1:
-                return texts(range(1, size + 1)) if first else np.arange(size)
+                return texts(range(first, first + size))
             names += [f"{stem}:{row}" for row in range(first, first + size)]
     return np.fromiter(names, object, len(names))
 

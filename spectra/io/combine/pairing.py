@@ -7,7 +7,7 @@ import numpy as np
 from spectra.core.arrays import as_text, column, texts
 from spectra.core.axis import Axis
 from spectra.core.errors import DataError, UsageError, counted, listing
-from spectra.io.combine.samples import Dataset
+from spectra.io.combine.measurements import Measurements
 
 PER_SIGNAL = ("live_time", "real_time", "voltage", "current", "gain", "offset", "file", "checksum")
 
@@ -18,7 +18,7 @@ def split_signals(axis: Axis) -> list[Axis]:
     return [axis[axis.coords["signal"] == name] for name in dict.fromkeys(axis.coords["signal"])]
 
 
-def paired(parts: list[Dataset], key: str, notes: list[str]) -> Dataset:
+def paired(parts: list[Measurements], key: str, notes: list[str]) -> Measurements:
     """`key` is the column that tells which spectra are of one sample."""
     names = [part.signals[0] if part.signals else "" for part in parts]
     if len(set(names)) < len(names) or not all(
@@ -46,6 +46,6 @@ def paired(parts: list[Dataset], key: str, notes: list[str]) -> Dataset:
     signal = np.repeat(texts(names), [len(axis) for axis in axes])
     axis = replace(axes[0], values=np.concatenate([axis.values for axis in axes]), coords={"signal": signal})
     labels = parts[0].labels.having(axis=axis, coords=coords | {"sample": texts(common)})
-    return Dataset(
+    return Measurements(
         [part.layers[0] for part in parts], labels, np.result_type(*(part.dtype for part in parts)), signals=names
     )

@@ -8,7 +8,8 @@ import numpy as np
 
 from spectra.core.arrays import Array, folded, texts
 from spectra.core.axis import Axis
-from spectra.core.retention import group_times, nearest, new_peak_alert, time_names
+from spectra.core.labelled import FLAG
+from spectra.core.retention import group_times, match_times, nearest, new_peak_alert, time_names
 from spectra.io.combine.signals import Signal
 from spectra.io.record import Record
 
@@ -20,26 +21,27 @@ def match_peaks(signals: Sequence[Signal], target: Axis | None) -> tuple[list[Si
     records = [record for _, record in signals]
     axis = target or _consensus(records)
     places = {folded(name): place for place, name in enumerate(axis.values)}
-    placed = [_placed(record, places, axis.coords["retention_time"]) for record in records]
+    usual = axis.coords["retention_time"]
+    placed = [_placed(record, places, usual) for record in records]
     reach = axis.coords.get("reach", np.full(len(axis), 2 * RETENTION_TOLERANCE))
     if target is None:  # every peak of these runs is known, here and to a model of them
-        np.maximum.at(reach, *map(np.concatenate, zip(*placed, strict=True)))
+        np.maximum.at(reach, *nearest(np.concatenate([times for times, _ in placed]), usual))
         axis = replace(axis, coords={**axis.coords, "reach": reach})
     matched = []
-    for (source, record), (columns, distance) in zip(signals, placed, strict=True):
-        known = distance <= reach[columns]
+    for (source, record), (times, named) in zip(signals, placed, strict=True):
+        columns = np.where(named >= 0, named, match_times(times, usual, reach)[0])
+        known = columns >= 0
         areas = np.bincount(columns[known], record.values[0][known], len(axis)).astype(float)
-        meta = record.meta | ({"alert": new_peak_alert(record.axis.values[~known], "min")} if target else {})
+        meta = record.meta | ({f"{FLAG}:alert": new_peak_alert(record.axis.values[~known], "min")} if target else {})
         cells = {"below_detection": areas[None] == 0}
         matched.append((source, replace(record, values=areas[None], axis=axis, meta=meta, cells=cells)))
     return matched, axis
 
 
 def _placed(record: Record, places: Mapping[str, int], times: Array) -> tuple[Array, Array]:
-    """Each peak's column, and how far it lies from that column's time. A name settles both."""
-    columns, distance = nearest(record.axis.values - _shift(record, times), times)
+    """Each peak's time once the run's shift is removed, and the column that its name gives it, or -1."""
     named = np.array([places.get(folded(name), -1) for name in record.axis.coords["name"]], int)
-    return np.where(named >= 0, named, columns), np.where(named >= 0, 0, distance)
+    return np.where(named >= 0, times[named], record.axis.values - _shift(record, times)), named
 
 
 def _shift(record: Record, anchors: Array) -> float:

@@ -9,11 +9,11 @@ from typing import cast
 
 import numpy as np
 
-from spectra.core import tasks
 from spectra.core.arrays import Array
 from spectra.core.axis import Axis
 from spectra.core.errors import DataError
 from spectra.core.memory import Budget
+from spectra.core.scheduling import active_client, in_parallel, slots
 from spectra.io.discovery.source import Source, read_source
 from spectra.io.options import Input
 from spectra.io.record import Record, Steps
@@ -51,16 +51,18 @@ def in_full(record: Record) -> Record:
 
 def read_all(paths: list[str], options: Input, budget: Budget) -> list[Source]:
     if len(paths) < 4 or (len(paths) <= FEW_FILES and sum(map(_size, paths)) < FEW_BYTES):
-        return _read_batch(options, True, (paths, _shelf(len(paths), [])))
+        return _read_batch(options, True, paths)
     spread = paths[len(paths) // 4 :: len(paths) // 3 + 1]
     probes, seconds = zip(*(_timed(path, options) for path in spread), strict=True)
     held = max(sum(getattr(record.values, "nbytes", 0) for record in probe.records) for probe in probes)
-    hold = not tasks.active_client() and budget.holds(2.5 * held * len(paths))  # the preprocessed copy follows
-    shelf = _shelf(len(paths), probes if hold else [])
+    hold = not active_client() and budget.holds(2.5 * held * len(paths))  # the preprocessed copy follows
     small = min(seconds) < THREADED_SECONDS or all(_size(probe.path) < THREADED_BYTES for probe in probes)
-    size = 1000 if small else min(len(paths) // (4 * tasks.slots()) + 1, 200)
-    batches = [(paths[start : start + size], shelf[start : start + size]) for start in range(0, len(paths), size)]
-    read = tasks.each(partial(_read_batch, options, hold), batches, threads=not small)
+    size = 1000 if small else min(len(paths) // (4 * slots()) + 1, 200)
+    batches, read_batch = (
+        [paths[start : start + size] for start in range(0, len(paths), size)],
+        partial(_read_batch, options, hold),
+    )
+    read = map(read_batch, batches) if small and not active_client() else in_parallel(read_batch, batches)
     return [source for batch in read for source in batch]
 
 
@@ -73,19 +75,11 @@ def _timed(path: str, options: Input) -> tuple[Source, float]:
     return read_source(path, options), perf_counter() - start
 
 
-def _shelf(count: int, probes: Sequence[Source]) -> Array:
-    """A row for each file's spectrum. Fresh memory can cost more than parsing, and costs least in one piece."""
-    for values in (record.values for probe in probes for record in probe.records[:1]):
-        if isinstance(values, np.ndarray) and len(values) == 1:
-            return np.empty((count, values.shape[1]), values.dtype)
-    return np.empty((count, 0))
-
-
-def _read_batch(options: Input, hold: bool, batch: tuple[Sequence[str], Array]) -> list[Source]:
+def _read_batch(options: Input, hold: bool, paths: Sequence[str]) -> list[Source]:
     """Without `hold`, values are dropped, to be read again when they are needed."""
     sources: list[Source] = []
     previous: dict[int, tuple[Axis, Axis]] = {}  # for each signal: the last axis, and what was kept of it
-    for path, row in zip(batch[0], batch[1][:, None], strict=True):
+    for path in paths:
         sources.append(source := read_source(path, options))
         for index, record in enumerate(source.records):
             axis, values = record.axis, record.values
@@ -96,8 +90,6 @@ def _read_batch(options: Input, hold: bool, batch: tuple[Sequence[str], Array]) 
             record.axis = previous[index][1]
             if not hold:
                 record.values = Reread(path, options, index, values.shape, values.dtype)
-            elif (index, values.shape, values.dtype) == (0, row.shape, row.dtype):
-                row[...], record.values = values, row
     return sources
 
 

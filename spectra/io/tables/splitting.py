@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectra.core import tasks
 from spectra.core.arrays import Array
 from spectra.core.errors import DataError
 from spectra.io import scanner
@@ -61,5 +60,5 @@ def _cut(parts: Sequence[Array], separator: str, mark: str, typed: Array) -> Cut
         leaves_gap = end < last and len(parts) > 1  # after a line break within quotes
         return end, words[:used].tobytes(), kinds, max(fault, 0) if leaves_gap else fault
 
-    ends, words, kinds, faults = zip(*tasks.here(split, range(len(parts))), strict=True)
+    ends, words, kinds, faults = zip(*map(split, range(len(parts))), strict=True)
     return Cut(values[:, : ends[-1]], b"".join(words).decode().split("\0"), np.max(kinds, axis=0), max(faults))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from spectra.core.arrays import Array
-from spectra.core.kernel import inlined, kernel
+from spectra.core.kernel import inlined, kernel, subroutine
 
 
 def subtract_clipped(values: Array, half_window: int) -> Array:
@@ -39,7 +39,7 @@ def _clip(values: Array, out: Array, reach: int, buffers: Array, half: float) ->
             net[0] = np.nan
 
 
-@kernel
+@subroutine
 def _clip_once(old: Array, new: Array, window: int, half: float) -> None:
     middle, right, target = old[window:], old[2 * window :], new[window:]
     for i in range(len(right)):

@@ -1,14 +1,14 @@
 """The baseline stages. Their kernels are in `snip` and `whittaker`."""
 
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
+import xarray as xr
 from pydantic import Field, PositiveInt
 
 from spectra.core.arrays import Array
-from spectra.core.block import Block
-from spectra.core.errors import DataError
-from spectra.core.group import Group
+from spectra.core.chunk import Chunk
+from spectra.core.graphs import Cost
 from spectra.preprocessing.baseline import snip, whittaker
 from spectra.preprocessing.stage import Stage
 from spectra.preprocessing.widths import peak_width
@@ -17,66 +17,111 @@ Region = tuple[float, float] | None
 
 
 class Baseline(Stage):
-    """`keep` is a range of the axis that stays uncorrected, such as the tube's scatter."""
+    """Subtracts a baseline, and keeps the gross counts for the stages that need their noise."""
 
-    needs = "spectra"
+    needs, removes_baseline, takes_gaps = "spectra", True, False
     keep: Region = None
 
     def subtract(self, values: Array) -> Array:
         raise NotImplementedError
 
-    def apply(self, block: Block) -> Block:
-        if len(block.axis) < 5:
-            raise DataError(f"A baseline needs at least 5 channels, but there are {len(block.axis)}. Widen the crop.")
-        net = self.subtract(block.values)
+    def apply(self, chunk: Chunk) -> Chunk:
+        net = self.subtract(chunk.values)
         if not np.isfinite(net[:, 0]).all():  # the kernels spread a gap to the first channel
-            block.require_finite()
+            chunk.require_finite()
         if self.keep:
-            kept = block.axis.between(*self.keep)
-            net[:, kept] = block.values[:, kept]
-        return block.having(values=net, cells={"gross": block.values, **block.cells})
+            kept = chunk.axis.between(*self.keep)
+            net[:, kept] = chunk.values[:, kept]
+        return chunk.having(values=net, cells={"gross": chunk.values, **chunk.cells})
 
 
 class SNIP(Baseline):
-    """Peak clipping with windows that decrease from `half_window` channels: by default, 2.5 peak widths."""
+    """Remove the baseline by clipping peaks in windows that decrease (Ryan et al., 1988).
 
-    key = "snip"
+    Parameters
+    ----------
+    half_window : int, optional
+        The widest window, in channels. By default 2.5 peak widths; `half_window_` holds it.
+    keep : (float, float), optional
+        A range of the axis that stays uncorrected, such as the tube's scatter.
+    """
+
+    key, cost = "snip", Cost.MEDIUM
+    phrase, cites = "SNIP baseline removal", {"snip": "Ryan 1988"}
     half_window: PositiveInt | None = None
 
-    def learn(self, block: Block) -> Group:
-        return Group(half_window=self.half_window or round(2.5 * peak_width(block)))
+    @property
+    def needs_rows(self) -> bool:
+        return self.half_window is None
+
+    def learn(self, chunk: Chunk) -> xr.Dataset:
+        return xr.Dataset(attrs={"half_window": self.half_window or round(2.5 * peak_width(chunk))})
 
     def subtract(self, values: Array) -> Array:
         return snip.subtract_clipped(values, self.half_window_)
 
 
 class Whittaker(Baseline):
-    """A larger `lam` is stiffer. By default the baseline bends over about four peak widths."""
+    """A smoother that is reweighted until it runs under the peaks."""
 
+    cost = Cost.HIGH
     rule: ClassVar[int]
-    lam: float | None = Field(None, gt=0, le=1e13)
+    lam: Annotated[float, Field(gt=0, le=1e13)] | None = None
 
-    def learn(self, block: Block) -> Group:
-        return Group(lam=self.lam or float(f"{min((4 * peak_width(block)) ** 4, 1e12):.2g}"))
+    @property
+    def needs_rows(self) -> bool:
+        return self.lam is None
+
+    def learn(self, chunk: Chunk) -> xr.Dataset:
+        return xr.Dataset(attrs={"lam": self.lam or float(f"{min((4 * peak_width(chunk)) ** 4, 1e12):.2g}")})
 
     def subtract(self, values: Array) -> Array:
         return whittaker.subtract_baseline(values, self.rule, self.lam_, getattr(self, "p", 0.0))
 
 
 class AsLS(Whittaker):
-    """Asymmetric least squares (Eilers and Boelens, 2005). Points above the baseline weigh `p`."""
+    """Remove the baseline by asymmetric least squares (Eilers and Boelens, 2005).
+
+    Parameters
+    ----------
+    lam : float, optional
+        Larger is stiffer, as in pybaselines. By default the baseline bends over about four peak widths.
+    p : float, default 0.01
+        The weight of points above the baseline.
+    keep : (float, float), optional
+        A range of the axis that stays uncorrected, such as the tube's scatter.
+    """
 
     key, rule = "asls", whittaker.ASLS
-    p: float = Field(0.01, gt=0, lt=1)
+    phrase, cites = "asymmetric least squares baseline removal", {"asls": "Eilers 2005"}
+    p: Annotated[float, Field(gt=0, lt=1)] = 0.01
 
 
 class ArPLS(Whittaker):
-    """Asymmetrically reweighted penalised least squares (Baek et al., 2015)."""
+    """Remove the baseline by asymmetrically reweighted penalised least squares (Baek et al., 2015).
+
+    Parameters
+    ----------
+    lam : float, optional
+        Larger is stiffer, as in pybaselines. By default the baseline bends over about four peak widths.
+    keep : (float, float), optional
+        A range of the axis that stays uncorrected, such as the tube's scatter.
+    """
 
     key, rule = "arpls", whittaker.ARPLS
+    phrase, cites = "arPLS baseline removal", {"arpls": "Baek 2015"}
 
 
 class AirPLS(Whittaker):
-    """Adaptive iteratively reweighted penalised least squares (Zhang et al., 2010)."""
+    """Remove the baseline by adaptive iteratively reweighted penalised least squares (Zhang et al., 2010).
+
+    Parameters
+    ----------
+    lam : float, optional
+        Larger is stiffer, as in pybaselines. By default the baseline bends over about four peak widths.
+    keep : (float, float), optional
+        A range of the axis that stays uncorrected, such as the tube's scatter.
+    """
 
     key, rule = "airpls", whittaker.AIRPLS
+    phrase, cites = "airPLS baseline removal", {"airpls": "Zhang 2010"}

@@ -6,10 +6,9 @@ A lane stops by its own criterion and takes the next spectrum, so neighbours nev
 """
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from spectra.core.arrays import Array
-from spectra.core.kernel import inlined, kernel
+from spectra.core.kernel import inlined, kernel, subroutine
 
 ASLS, ARPLS, AIRPLS = range(3)
 LANES = 32
@@ -23,30 +22,23 @@ COUNT, TOTAL, SQUARES, CHANGE, NORM, MAGNITUDE, SLOPE, MIDDLE, SUMS = range(0, 9
 
 
 def subtract_baseline(values: Array, rule: int, lam: float, p: float = 0.0) -> Array:
-    values = np.ascontiguousarray(values)
     size = values.shape[1]
-    factors, sums = _aligned((size + 4) * ROW, np.float64, 0), _aligned(SUMS, np.float64, 0)
-    data = _aligned(size * LANES, values.dtype, 0).reshape(size, LANES)
-    weights = _aligned(size * LANES, np.float32, 1).reshape(size, LANES)
-    out = np.empty_like(values)
-    diagonal, beside = np.full(size, 6.0 * lam), np.full(size, -4.0 * lam)
-    diagonal[[0, -1]], diagonal[[1, -2]] = lam, 5 * lam
-    beside[[0, -2]], beside[-1] = -2 * lam, 0
-    _iterate(values, out, rule, lam, p, diagonal, beside, factors, data, weights, sums, np.full((3, LANES), -1))
+    if size < 3:  # nothing can bend
+        return values - values
+    # The diagonals of lam DᵀD, where each row of D is 1, -2, 1.
+    diagonal = lam * np.convolve(np.ones(size - 2), [1, 4, 1])
+    beside = lam * np.convolve(np.ones(size - 2), [-2, -2, 0])
+    out = np.empty(values.shape, values.dtype)
+    _iterate(np.ascontiguousarray(values), out, rule, lam, p, diagonal, beside)
     return out
 
 
-def _aligned(size: int, dtype: DTypeLike, value: float) -> Array:
-    """Starting on a cache line, since vectors that straddle two cost a third more."""
-    array = np.full(size + 16, value, dtype)
-    return array[-array.ctypes.data % 64 // array.itemsize :][:size]
-
-
 @kernel
-def _iterate(
-    values: Array, out: Array, rule: int, lam: float, p: float, diagonal: Array, beside: Array,
-    factors: Array, data: Array, weights: Array, sums: Array, lanes: Array,
-) -> None:  # fmt: skip
+def _iterate(values: Array, out: Array, rule: int, lam: float, p: float, diagonal: Array, beside: Array) -> None:
+    size = values.shape[1]
+    factors, sums = np.zeros((size + 4) * ROW), np.zeros(SUMS)
+    data, weights = np.zeros((size, LANES), values.dtype), np.ones((size, LANES), np.float32)
+    lanes = np.full((3, LANES), -1)
     spectrum, done, iteration = lanes[0], lanes[1], lanes[2]  # a lane without a spectrum has -1
     started = 0
     while True:
@@ -71,7 +63,7 @@ def _iterate(
             _reweight(rule, factors, data, weights, sums, iteration)
 
 
-@kernel
+@subroutine
 def _exchange(values: Array, out: Array, factors: Array, data: Array, weights: Array, lanes: Array) -> None:
     """Take out the spectra that are done, and put in those that start."""
     spectrum, done, iteration = lanes[0], lanes[1], lanes[2]
@@ -88,7 +80,7 @@ def _exchange(values: Array, out: Array, factors: Array, data: Array, weights: A
                     y[i, lane], w[i, lane] = new[i], 1
 
 
-@kernel
+@subroutine
 def _eliminate(lam: float, diagonal: Array, beside: Array, factors: Array, data: Array, weights: Array) -> None:
     for i in range(len(data)):
         rows = factors[i * ROW : (i + 3) * ROW]  # the two rows before, then this one
@@ -106,7 +98,7 @@ def _eliminate(lam: float, diagonal: Array, beside: Array, factors: Array, data:
             )
 
 
-@kernel
+@subroutine
 def _substitute(rule: int, lam: float, p: float, factors: Array, data: Array, weights: Array, sums: Array) -> None:
     """Finish the baselines. On the way AsLS gets its new weights, and the others the sums that theirs need."""
     for k in range(SUMS):
@@ -127,7 +119,7 @@ def _substitute(rule: int, lam: float, p: float, factors: Array, data: Array, we
                 sums[MAGNITUDE + k] += abs(y[k])
 
 
-@kernel
+@subroutine
 def _reweight(rule: int, factors: Array, data: Array, weights: Array, sums: Array, iteration: Array) -> None:
     for k in range(LANES):
         count, total = sums[COUNT + k], sums[TOTAL + k]

@@ -1,12 +1,12 @@
 """Retention-time alignment."""
 
 import numpy as np
+import xarray as xr
 from pydantic import PositiveFloat
 
 from spectra.core.arrays import Array
-from spectra.core.block import Block
-from spectra.core.errors import DataError
-from spectra.core.group import Group
+from spectra.core.chunk import Chunk
+from spectra.core.graphs import Cost
 from spectra.core.kernel import kernel
 from spectra.core.rebin import rebin
 from spectra.preprocessing.gc.blanks import flag_blanks, is_blank, learn_blanks
@@ -23,53 +23,62 @@ CANDIDATES = 24
 
 
 class Align(Stage):
-    """Warp each trace onto the most typical run, by matching their peaks in order.
+    """Warp each GC trace onto the most typical run, by matching their peaks in order.
 
-    `max_shift` is in axis units; by default 3 % of the run, or 10 peak widths if that is more. Each run
-    gains its `warp` (the shift at evenly spaced times) and its `match` with the reference, from 0 to 1.
+    Each run gains its `match` with the reference, from 0 to 1. Blanks, and a batch without peaks, are left alone.
+
+    Parameters
+    ----------
+    max_shift : float, optional
+        In axis units. By default 3 % of the run, or 10 peak widths if that is more.
     """
 
-    key, needs = "align", "spectra"
+    key, needs, cost, takes_gaps = "align", "spectra", Cost.HIGH, False
+    moves_peaks, phrase = True, "retention-time alignment by peak matching"
     max_shift: PositiveFloat | None = None
 
-    def learn(self, block: Block) -> Group:
-        block = block.spread(CANDIDATES)
-        width = peak_width(block)
-        traces = [Trace(row, block.axis, width) for row in block.values]
-        blanks = learn_blanks(traces, block.names)
+    def learn(self, chunk: Chunk) -> xr.Dataset:
+        chunk = chunk.spread(CANDIDATES)
+        width = peak_width(chunk)
+        traces = [Trace(row, chunk.axis, width) for row in chunk.values]
+        blanks = learn_blanks(traces, chunk.names)
         runs = [
             row
             for row, trace in enumerate(traces)
-            if len(trace.peaks.apex) and not is_blank(trace, block.names[row], blanks)
+            if len(trace.peaks.apex) and not is_blank(trace, chunk.names[row], blanks)
         ]
         if not runs:
-            raise DataError("align: no run has a peak above its noise. Check that the signal is the right detector's.")
+            return xr.Dataset(attrs={"note": "No run has a peak above its noise, so none was aligned."})
         shapes = np.array([_shape(traces[row].smooth - traces[row].floor, traces[row]) for row in runs])
         chosen = int(np.argmax(shapes @ shapes.mean(axis=0)))
-        name = str(block.names[runs[chosen]])
-        max_shift = self.max_shift or max(0.03 * len(block.axis), 10 * width) * block.axis.step
-        state = Group(peak_width=width, max_shift=max_shift, reference=name, note=f"Aligned the runs to {name}.")
-        state.add("reference_trace", "point", block.values[runs[chosen]])
-        state.add("reference_shape", "coarse_point", shapes[chosen])
-        state.add("anchors", "anchor_property anchor", _anchors(traces[runs[chosen]])).update(blanks)
+        name = str(chunk.names[runs[chosen]])
+        max_shift = self.max_shift or max(0.03 * len(chunk.axis), 10 * width) * chunk.axis.step
+        state = blanks.assign(
+            reference_trace=("point", chunk.values[runs[chosen]]),
+            reference_shape=("coarse_point", shapes[chosen]),
+            anchors=(("anchor_property", "anchor"), _anchors(traces[runs[chosen]])),
+        ).assign_attrs(peak_width=width, max_shift=max_shift, reference=name, note=f"Aligned the runs to {name}.")
         matches = np.array([self.restore(state)._warp(traces[row])[2] for row in runs if row != runs[chosen]] or [1.0])
         spread = np.median(np.abs(matches - np.median(matches)))
         state.attrs["poor_match"] = float(np.median(matches) - max(0.25, 8 * spread))
         return state
 
-    def apply(self, block: Block) -> Block:
-        block.require_finite()
-        values = block.values.copy()
-        shifts, match = np.zeros((len(block), WARP_POINTS)), np.zeros(len(block))
-        blank = np.zeros(len(block), bool)
-        for row in range(len(block)):
-            trace = Trace(values[row], block.axis, self.peak_width_)
-            blank[row] = is_blank(trace, block.names[row], self.state)
+    def apply(self, chunk: Chunk) -> Chunk:
+        chunk.require_finite()
+        if "anchors" not in self.state:
+            return chunk
+        values = chunk.values.copy()
+        shifts, match = np.zeros((len(chunk), WARP_POINTS)), np.zeros(len(chunk))
+        blank = np.zeros(len(chunk), bool)
+        for row in range(len(chunk)):
+            trace = Trace(values[row], chunk.axis, self.peak_width_)
+            blank[row] = is_blank(trace, chunk.names[row], self.state)
             if not blank[row]:
                 values[row], shifts[row], match[row] = self._warp(trace)
         poor = np.flatnonzero(~blank & (match < self.poor_match_))
-        block = block.having(values=values, cells={}).with_coords(warp=shifts * block.axis.step, match=match)
-        return flag_blanks(block, blank).alerted({row: f"aligns poorly (match {match[row]:.2f})" for row in poor})
+        warp = (shifts * chunk.axis.step).view([("knot", float, WARP_POINTS)])[:, 0]  # a record, to fit a coordinate
+        chunk = chunk.having(values=values, cells={}).with_flags(warp=warp, match=match)
+        return flag_blanks(chunk, blank).alerted({row: f"aligns poorly (match {match[row]:.2f})" for row in poor})
 
     def _warp(self, trace: Trace) -> tuple[Array, Array, float]:
         size = len(trace.values)

@@ -4,11 +4,12 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
+import xarray as xr
 
 from spectra.core.arrays import Array
-from spectra.core.block import Block
-from spectra.core.group import Group
+from spectra.core.chunk import Chunk
 from spectra.core.kernel import kernel
+from spectra.core.labelled import Group
 from spectra.preprocessing.gc.detection import Trace
 
 WINDOW = 16  # peak widths
@@ -18,26 +19,26 @@ CALLED_BLANK = re.compile(r"blan[kc]|blk|leer", re.I)
 LACKING, LACKING_IF_CALLED = 0.65, 0.1
 
 
-def learn_blanks(traces: Sequence[Trace], names: Array) -> Group:
+def learn_blanks(traces: Sequence[Trace], names: Array) -> xr.Dataset:
     """The usual tallest peak in each stretch of the run, or 0 where there is none of note."""
     heights = np.quantile([_heights(trace, 0.0) for trace in traces], 0.6, axis=0)
     third_tallest = np.sort(heights)[-3:][0]
     names_tell = np.mean([bool(CALLED_BLANK.search(str(name))) for name in names]) < 0.5
     usual = np.where(heights > 0.03 * third_tallest, heights, 0)
-    return Group(names_tell=bool(names_tell)).add("usual_heights", "stretch", usual)
+    return xr.Dataset({"usual_heights": ("stretch", usual)}, attrs={"names_tell": bool(names_tell)})
 
 
 def is_blank(trace: Trace, name: object, state: Group) -> bool:
-    usual = state["usual_heights"]
+    usual = state.variables["usual_heights"].values
     lacking = np.count_nonzero(_heights(trace, 0.5) < ABSENT * usual)
     called = state.attrs["names_tell"] and CALLED_BLANK.search(str(name))
     return bool(lacking > (LACKING_IF_CALLED if called else LACKING) * np.count_nonzero(usual))
 
 
-def flag_blanks(block: Block, blank: Array) -> Block:
-    if "blank" in block.coords:
-        return block
-    return block.with_coords(blank=blank).alerted(dict.fromkeys(np.flatnonzero(blank), "blank run"), unfit=True)
+def flag_blanks(chunk: Chunk, blank: Array) -> Chunk:
+    if "blank" in chunk.flags:
+        return chunk
+    return chunk.with_flags(blank=blank).alerted(dict.fromkeys(np.flatnonzero(blank), "blank run"), unfit=True)
 
 
 def _heights(trace: Trace, slack: float) -> Array:

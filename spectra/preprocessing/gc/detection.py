@@ -1,4 +1,4 @@
-"""Finding the peaks of one GC trace, with their feet and baselines."""
+"""Finding the peaks of one GC trace, with their feet, baselines and areas."""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 
 from spectra.core.arrays import Array
 from spectra.core.axis import Axis
-from spectra.core.kernel import inlined, kernel
+from spectra.core.kernel import inlined, kernel, subroutine
 from spectra.preprocessing.widths import floor
 
 DETECTION = 10  # a peak rises and falls by this many standard deviations of the smoothed noise
@@ -126,7 +126,7 @@ def _bound(y: Array, turns: Array, noise: float, usual_width: float, table: Arra
         table[WIDTH, peak] = left + right
 
 
-@kernel
+@subroutine
 def _reach(y: Array, apex: int, side: int, level: float) -> float:
     i = apex
     while y[i + side] > level:
@@ -134,7 +134,7 @@ def _reach(y: Array, apex: int, side: int, level: float) -> float:
     return abs(i - apex) + (y[i] - level) / (y[i] - y[i + side])
 
 
-@kernel
+@subroutine
 def _foot(y: Array, apex: int, valley: int, side: int, width: int, noise: float) -> int:
     """Where the flank has become straight, or else the valley."""
     tolerance = max(2 * noise, FLAT * (y[apex] - y[valley]))
@@ -174,6 +174,26 @@ def _draw_baselines(y: Array, table: Array, hull: Array) -> None:
             table[START_LEVEL, peak] = _line(y, left, right, int(table[START, peak]))
             table[END_LEVEL, peak] = _line(y, left, right, int(table[END, peak]))
         first = last + 1
+
+
+@kernel
+def integrate(y: Array, smooth: Array, axis: Array, table: Array, chosen: Array, windows: Array, out: Array) -> None:
+    """For each compound: the start, end, two baseline levels and area of its `chosen` peak, or else of its window."""
+    for compound in range(len(chosen)):
+        peak = chosen[compound]
+        if peak >= 0:
+            start, end = int(table[START, peak]), int(table[END, peak])
+            first, last = table[START_LEVEL, peak], table[END_LEVEL, peak]
+        else:
+            start, end = windows[0, compound], windows[1, compound]
+            first, last = smooth[start], smooth[end]
+        twice = -(first + last) * (axis[end] - axis[start])
+        values, places = y[start : end + 1], axis[start : end + 1]
+        for i in range(end - start):
+            twice += (values[i] + values[i + 1]) * (places[i + 1] - places[i])
+        out[0, compound], out[1, compound], out[2, compound], out[3, compound] = axis[start], axis[end], first, last
+        # On a neighbour's flank the straight baseline lies above the trace, and no area is negative.
+        out[4, compound] = max(twice / 2, 0)
 
 
 @inlined

@@ -3,20 +3,21 @@
 from collections.abc import Iterator
 from itertools import pairwise
 from statistics import median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import xarray as xr
 from pydantic import PositiveFloat
 
 from spectra.core.arrays import Array
 from spectra.core.axis import Axis
-from spectra.core.block import Block
+from spectra.core.chunk import Chunk
 from spectra.core.errors import DataError, UsageError, counted, listing
-from spectra.core.group import Group
-from spectra.core.retention import group_times, nearest, new_peak_alert, time_names
-from spectra.preprocessing.gc import matching
+from spectra.core.graphs import Cost
+from spectra.core.labelled import along, axis_of, over
+from spectra.core.retention import group_times, match_times, nearest, new_peak_alert, time_names
 from spectra.preprocessing.gc.blanks import flag_blanks, is_blank, learn_blanks
-from spectra.preprocessing.gc.detection import DETECTION, Trace
+from spectra.preprocessing.gc.detection import DETECTION, Trace, integrate
 from spectra.preprocessing.stage import Stage
 from spectra.preprocessing.widths import peak_width
 
@@ -40,14 +41,22 @@ class Known(NamedTuple):
 
 
 class Peaks(Stage):
-    """Integrate `compounds` ({name: minutes}), or else every peak that the runs have in common.
+    """Turn GC traces into a table of peak areas, in signal × seconds.
 
-    A compound's peak is sought within `tolerance` minutes of its usual time. Where none is detected, its
-    usual window is integrated and the cell is marked `below_detection`. Any other peak that the
-    reference runs do not have, or have only at a fifth of the height, raises an alert.
+    Where a compound's peak is not detected, its usual window is integrated and the cell is marked
+    `below_detection`. Any other peak that the reference runs do not have, or have only at a fifth of the height,
+    raises an alert.
+
+    Parameters
+    ----------
+    compounds : dict, optional
+        Retention times in minutes, by name. By default, every peak that the runs have in common.
+    tolerance : float, optional
+        How many minutes from its usual time a peak is sought.
     """
 
-    key, needs = "peaks", "spectra"
+    key, needs, cost, makes_table, takes_gaps = "peaks", "spectra", Cost.HIGH, True, False
+    phrase, needs_real_data = "peak integration above local baselines", True
     compounds: dict[str, float] | None = None
     tolerance: PositiveFloat | None = None
 
@@ -55,13 +64,13 @@ class Peaks(Stage):
         if self.compounds is not None and not 0 < len(set(self.compounds.values())) == len(self.compounds):
             raise UsageError("compounds needs one different retention time for each name.")
 
-    def learn(self, block: Block) -> Group:
-        block, axis = block.spread(RUNS), block.axis
-        width = peak_width(block)
-        traces = [Trace(row, axis, width) for row in block.values]
-        blanks = learn_blanks(traces, block.names)
+    def learn(self, chunk: Chunk) -> xr.Dataset:
+        chunk, axis = chunk.spread(RUNS), chunk.axis
+        width = peak_width(chunk)
+        traces = [Trace(row, axis, width) for row in chunk.values]
+        blanks = learn_blanks(traces, chunk.names)
         traces = [
-            trace for trace, name in zip(traces, block.names, strict=True) if not is_blank(trace, name, blanks)
+            trace for trace, name in zip(traces, chunk.names, strict=True) if not is_blank(trace, name, blanks)
         ] or traces
         found = [np.array([t.times, t.peaks.width * axis.step, t.peaks.height]) for t in traces]
         wander = _wander(found)
@@ -78,10 +87,10 @@ class Peaks(Stage):
                 raise DataError("peaks: no peak stands above the noise. Check the signal, or name the compounds.")
             names = time_names(times, axis.units)
         reach = self.tolerance or np.maximum(widths, np.maximum(2 * wander, 0.004 * np.abs(times)))
-        state = Group(peak_width=width, clutter=clutter, note=f"Integrated {counted(len(names), 'peak')}.")
-        state.add_axis(Axis.of_variables(names, retention_time=times)).update(blanks)
-        state.add_all("variable", width=widths, reach=np.broadcast_to(reach, len(times)))
-        return state.add_all("known", known_time=known.time, known_reach=known.reach, known_ceiling=known.ceiling)
+        fitted = over("variable", width=widths, reach=np.full(len(times), reach))
+        fitted |= over("known", known_time=known.time, known_reach=known.reach, known_ceiling=known.ceiling)
+        attrs = {"peak_width": width, "clutter": clutter, "note": f"Integrated {counted(len(names), 'peak')}."}
+        return along(Axis.of_variables(names, retention_time=times), fitted, **attrs, **blanks.attrs).assign(blanks)
 
     def _locate(self, found: list[Found], axis: Axis, width: float, wander: float) -> Array:
         """Where the named compounds really lie, and how wide they are."""
@@ -98,14 +107,15 @@ class Peaks(Stage):
         seen[:, 0, rare], seen[:, 1, rare] = given[rare], width
         return np.nanmedian(seen, axis=0)
 
-    def apply(self, block: Block) -> Block:
-        block.require_finite()
-        state, axis = self.state, block.axis
-        outlines, chosen = np.empty((len(block), 5, len(state.axis))), np.empty((len(block), len(state.axis)), int)
-        noise, blank, alerts = np.empty((len(block), 1)), np.zeros(len(block), bool), {}
-        known = [state[f"known_{name}"] for name in ("time", "reach", "ceiling")]
-        for row, trace in enumerate(self._integrated(block, outlines, chosen)):
-            noise[row], blank[row] = trace.noise, is_blank(trace, block.names[row], state)
+    def apply(self, chunk: Chunk) -> Chunk:
+        chunk.require_finite()
+        state, axis = self.state, chunk.axis
+        compounds = axis_of(state)
+        outlines, chosen = np.empty((len(chunk), 5, len(compounds))), np.empty((len(chunk), len(compounds)), int)
+        noise, blank, alerts = np.empty((len(chunk), 1)), np.zeros(len(chunk), bool), {}
+        known = self.known_time_, self.known_reach_, self.known_ceiling_
+        for row, trace in enumerate(self._integrated(chunk, outlines, chosen)):
+            noise[row], blank[row] = trace.noise, is_blank(trace, chunk.names[row], state)
             new = _unknown(trace.times, trace.peaks.height, *known)
             new &= trace.peaks.height > max(UNMISTAKABLE * trace.noise, state.attrs["clutter"])
             new[chosen[row, chosen[row] >= 0]] = False
@@ -113,25 +123,25 @@ class Peaks(Stage):
                 alerts[row] = new_peak_alert(trace.times[new], axis.units)
         starts, ends, _, _, areas = outlines.transpose(1, 0, 2) * (60 if axis.name == "time" else 1)
         cells = {"error": noise * (ends - starts) / np.sqrt(2), "below_detection": chosen < 0}
-        units = f"{block.units or 'signal'}*{'s' if axis.name == 'time' else 'points'}"
-        table = block.having(values=np.ascontiguousarray(areas), axis=state.axis, cells=cells, units=units)
+        units = f"{chunk.units or 'signal'}*{'s' if axis.name == 'time' else 'points'}"
+        table = chunk.having(values=np.ascontiguousarray(areas), axis=compounds, cells=cells, units=units)
         return flag_blanks(table, blank).alerted(alerts)
 
-    def outline(self, block: Block) -> Array:
-        """The start, end and baseline levels of each compound in the first run, for drawing."""
-        outlines = np.empty((1, 5, len(self.state.axis)))
-        next(self._integrated(block, outlines, np.empty((1, len(self.state.axis)), int)))
-        return outlines[0, :4].T
+    def illustrate(self, before: Chunk) -> dict[str, Any]:
+        """The start, end and baseline levels of each compound in the first run."""
+        outlines = np.empty((1, 5, len(self.reach_)))
+        next(self._integrated(before, outlines, np.empty((1, len(self.reach_)), int)))
+        return over("variable corner", outline=outlines[0, :4].T)
 
-    def _integrated(self, block: Block, outlines: Array, chosen: Array) -> Iterator[Trace]:
-        """Each run, once its rows of the two arrays are filled: see `matching.integrate`."""
-        centres, reach, width = self.retention_time_, np.array(self.reach_), self.peak_width_
-        positions = block.axis.values.astype(float)
+    def _integrated(self, chunk: Chunk, outlines: Array, chosen: Array) -> Iterator[Trace]:
+        """Each run, once its rows of the two arrays are filled: see `integrate`."""
+        centres, reach, width = self.retention_time_, self.reach_, self.peak_width_
+        positions = chunk.axis.values.astype(float)
         windows = np.searchsorted(positions, centres + 1.3 * np.outer([-1, 1], self.width_)).clip(0, len(positions) - 1)
-        for row, values in enumerate(block.values):
-            trace = Trace(values, block.axis, width)
+        for row, values in enumerate(chunk.values):
+            trace = Trace(values, chunk.axis, width)
             chosen[row] = _assign(trace.times, trace.peaks.height, centres, reach)
-            matching.integrate(trace.values, trace.smooth, positions, trace.table, chosen[row], windows, outlines[row])
+            integrate(trace.values, trace.smooth, positions, trace.table, chosen[row], windows, outlines[row])
             yield trace
 
 
@@ -143,8 +153,8 @@ def _wander(found: list[Found]) -> float:
 
 
 def _unknown(times: Array, heights: Array, known: Array, reach: Array, ceiling: Array) -> Array:
-    matching.mark_unknown(times, heights, known, reach, ceiling, unknown := np.empty(len(times), bool))
-    return unknown
+    """The peaks that are out of every known one's reach, or above its ceiling."""
+    return ~((np.abs(times[:, None] - known) <= reach) & (heights[:, None] <= ceiling)).any(axis=1)
 
 
 def _known(found: list[Found], width: float, wander: float) -> tuple[Known, float]:
@@ -186,5 +196,10 @@ def _quantiles(values: Array, groups: Array, sizes: Array, share: float) -> Arra
 
 
 def _assign(times: Array, heights: Array, targets: Array, reach: Array) -> Array:
-    matching.assign(times, heights, targets, reach, chosen := np.empty(len(targets), int), np.empty(len(targets)))
+    """For each target, the tallest and nearest of the peaks that match it, or -1."""
+    target, miss = match_times(times, targets, reach)
+    best_first = np.argsort(8 * miss**2 - np.log(heights), kind="stable")
+    matched, first = np.unique(target[best_first], return_index=True)
+    chosen = np.full(len(targets), -1)
+    chosen[matched[matched >= 0]] = best_first[first[matched >= 0]]
     return chosen

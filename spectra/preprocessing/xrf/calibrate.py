@@ -1,12 +1,14 @@
 """Line areas to concentrations."""
 
 import numpy as np
+import xarray as xr
 
 from spectra.core.arrays import Array, column, texts
 from spectra.core.axis import Axis
-from spectra.core.block import Block
+from spectra.core.chunk import Chunk
+from spectra.core.engine import Data, gathered
 from spectra.core.errors import DataError, UsageError, listing, suggestion
-from spectra.core.group import Group
+from spectra.core.labelled import along, axis_of, over
 from spectra.io.tables.roles import element_of
 from spectra.preprocessing.stage import Stage
 
@@ -14,18 +16,28 @@ FEWEST_LEVELS = 3
 
 
 class Calibrate(Stage):
-    """A straight line for each element, through the samples whose content is in the sample sheet.
+    """Turn line areas into concentrations, by a straight line through the samples whose content is known.
 
-    A column such as "Fe" or "Fe (ppm)" is found by its name; `standards` ({element: column}) names others.
-    `rmsecv` leaves out one standard at a time, with all its replicates. Other elements are dropped.
+    Parameters
+    ----------
+    standards : dict, optional
+        For each element, the label that holds its contents. One such as "Fe" or "Fe (ppm)" is found by its name.
+        Other elements are dropped.
+
+    Attributes
+    ----------
+    slope_, intercept_, rmsecv_ : ndarray
+        For each element. `rmsecv_` leaves out one standard at a time, with all its replicates.
     """
 
-    key, needs, uses_every_row = "calibrate", "table", True
+    key, needs, makes_table, needs_real_data = "calibrate", "table", True, True
+    phrase = "linear calibration against standards"
     standards: dict[str, str] | None = None
 
-    def learn(self, block: Block) -> Group:
-        variables = list(block.axis.values)
-        by_name = {found.name: name for name in block.coords if (found := element_of(name))}
+    def learn_from(self, data: Data, sample: Data) -> xr.Dataset:
+        chunk = gathered(data)  # standards need not be in the reference
+        variables = list(chunk.axis.values)
+        by_name = {found.name: name for name in chunk.coords if (found := element_of(name))}
         columns = self.standards or {element: by_name[element] for element in variables if element in by_name}
         if not columns:
             raise DataError(
@@ -35,7 +47,7 @@ class Calibrate(Stage):
             raise UsageError(f"calibrate: there is no variable '{element}'. {suggestion(element, variables)}")
         places = np.array([variables.index(element) for element in columns])
         fits = [
-            _fit(block.values[:, place], column(block.coords, name), name)
+            _fit(chunk.values[:, place], column(chunk.coords, name), name)
             for place, name in zip(places, columns.values(), strict=True)
         ]
         slope, intercept, rmsecv = np.array(fits).T
@@ -47,15 +59,15 @@ class Calibrate(Stage):
         note = f"Calibrated, with cross-validated errors: {listing(errors, 40)}."
         if dropped := [element for element in variables if element not in columns]:
             note += f" Left out for want of standards: {listing(dropped, 40)}."
-        axis = block.axis[places]
-        state = Group(note=note).add_axis(Axis.of_variables(axis.values, **{**axis.coords, "unit": units}))
-        return state.add_all("variable", place=places, slope=slope, intercept=intercept, rmsecv=rmsecv)
+        axis = chunk.axis[places]
+        fitted = over("variable", place=places, slope=slope, intercept=intercept, rmsecv=rmsecv)
+        return along(Axis.of_variables(axis.values, **{**axis.coords, "unit": units}), fitted, note=note)
 
-    def apply(self, block: Block) -> Block:
-        block = block.columns(self.place_)
-        cells = {name: cell if cell.dtype == bool else cell * np.abs(self.slope_) for name, cell in block.cells.items()}
-        return block.having(
-            values=block.values * self.slope_ + self.intercept_, axis=self.state.axis, cells=cells, units=""
+    def apply(self, chunk: Chunk) -> Chunk:
+        chunk = chunk.columns(self.place_)
+        cells = {name: cell if cell.dtype == bool else cell * np.abs(self.slope_) for name, cell in chunk.cells.items()}
+        return chunk.having(
+            values=chunk.values * self.slope_ + self.intercept_, axis=axis_of(self.state), cells=cells, units=""
         )
 
 

@@ -46,7 +46,7 @@ class Detector(NamedTuple):
 
 
 def family_term(family: Family) -> Term:
-    own = [line for line in lines()[family.element] if line.level[0] == family.shell]
+    own = [line for line in lines(family.element) if line.level[0] == family.shell]
     shares = np.array([line.intensity * LEVEL_SHARES[line.level] for line in own])
     return Term(np.array([line.energy for line in own]), shares / shares.sum(), family=family)
 
@@ -55,11 +55,11 @@ def scatter_terms(tube: str) -> list[Term]:
     """Rayleigh lines, and a row of broad peaks below each that takes whatever shape the Compton peak has."""
     terms = (
         [family_term(Family(tube, "L"))._replace(family=None)]
-        if any(line.name == "La1" for line in lines()[tube])
+        if any(line.name == "La1" for line in lines(tube))
         else []
     )
     for series in ("Ka", "Kb"):
-        own = np.array([(line.energy, line.intensity) for line in lines()[tube] if line.name.startswith(series)])
+        own = np.array([(line.energy, line.intensity) for line in lines(tube) if line.name.startswith(series)])
         terms.append(Term(own[:, 0], own[:, 1] / own[:, 1].sum()))
         terms += [
             _single(share * line_energy(tube, f"{series}1"), widening=1.8) for share in np.arange(0.905, 0.99, 0.012)
@@ -71,7 +71,7 @@ def artefact_terms(areas: dict[Family, float]) -> list[Term]:
     """What a family's tabulated shape lacks. Priors in proportion to its area keep these from aping other elements."""
     terms = []
     for family, area in areas.items():
-        own = [line for line in lines()[family.element] if line.level[0] == family.shell]
+        own = [line for line in lines(family.element) if line.level[0] == family.shell]
         # Absorption alters Kβ against Kα a little. The L levels depend on the excitation, and so differ more.
         groups = {"Kb": 0.02} if family.shell == "K" else {"L2": 0.4, "L1": 0.2}
         for name, share in groups.items() if family.energy > RESOLVED_KEV else ():

@@ -1,12 +1,14 @@
 """EDXRF spectra to a table of net line areas."""
 
 import numpy as np
+import xarray as xr
 
 from spectra.core.arrays import Array, texts
 from spectra.core.axis import Axis
-from spectra.core.block import Block
+from spectra.core.chunk import Chunk
 from spectra.core.errors import DataError, UsageError, listing, suggestion
-from spectra.core.group import Group
+from spectra.core.graphs import Cost
+from spectra.core.labelled import along, axis_of, over
 from spectra.core.xray import COMMON, SYMBOLS, TUBES, lines
 from spectra.preprocessing.stage import Stage
 from spectra.preprocessing.widths import peak_width
@@ -33,13 +35,19 @@ NOT_THE_SAMPLE = {"Ar"}  # from the air
 
 
 class Lines(Stage):
-    """The area of each element's K or L family, with its counting error, by linear least squares.
+    """Turn EDXRF spectra into the area of each element's K or L family, with its counting error.
 
-    Without `elements`, those present in the mean spectrum are found. The `tube`'s lines are modelled and
-    never reported; it is recognised by its Compton peak, and otherwise taken to be Rh.
+    Parameters
+    ----------
+    elements : list of str, optional
+        By default, those present in the mean spectrum; `elements_` holds them.
+    tube : str, optional
+        The anode, whose lines are modelled and never reported. By default it is recognised by its Compton peak,
+        and otherwise taken to be Rh.
     """
 
-    key, needs = "lines", "spectra"
+    key, needs, cost, makes_table, needs_real_data = "lines", "spectra", Cost.HIGH, True, True
+    phrase, cites = "linear least-squares fitting of element lines", {"lines": "Elam 2002"}
     elements: list[str] | None = None
     tube: str | None = None
 
@@ -48,11 +56,11 @@ class Lines(Stage):
             if symbol not in SYMBOLS[10:]:
                 raise UsageError(f"'{symbol}' is not an element from Na to U. {suggestion(symbol, SYMBOLS[10:])}")
 
-    def learn(self, block: Block) -> Group:
-        if block.axis.name != "energy":
+    def learn(self, chunk: Chunk) -> xr.Dataset:
+        if chunk.axis.name != "energy":
             raise DataError("lines needs an energy axis. Give input.calibration: {gain: ..., offset: ...}, in keV.")
-        used = block.axis.between(LOWEST_KEV, None)
-        part = block.columns(used)
+        used = chunk.axis.between(LOWEST_KEV, None)
+        part = chunk.columns(used)
         mean = part.values.mean(axis=0, dtype=float)
         counting = _variance(part).mean(axis=0, dtype=float)
         counting = np.convolve(counting, np.ones(5) / 5, "same") + 1e-3 * counting.mean()
@@ -78,28 +86,30 @@ class Lines(Stage):
         detector = _tune(single, terms, detector)
         rows = np.array([[term.family == best[element] for term in terms] for element in elements], float)
         fit = single.fit(terms, detector)
-        estimator = np.zeros((len(elements), len(block.axis)))
+        estimator = np.zeros((len(elements), len(chunk.axis)))
         estimator[:, used] = single.estimator(fit, rows)
         fwhm = 2.355 * np.sqrt(detector.noise**2 + abs(detector.fano) * 5.9)
         note = f"Fitted {listing(elements, 40)}, with a {tube} tube and a resolution of {1000 * fwhm:.0f} eV at Mn Kα."
-        state = Group(elements=list(elements), tube=tube, note=note, **detector._asdict())
         names = texts(f"{element} {best[element].shell}α" for element in elements)
-        return state.add_axis(Axis.of_variables(elements, line=names)).add("estimator", "variable channel", estimator)
+        axis, fitted = Axis.of_variables(elements, line=names), over("variable channel", estimator=estimator)
+        return along(axis, fitted, elements=list(elements), tube=tube, note=note, **detector._asdict())
 
-    def apply(self, block: Block) -> Block:
-        estimator = self.estimator_.astype(block.values.dtype).T
-        areas = (block.values @ estimator).astype(float)
+    def apply(self, chunk: Chunk) -> Chunk:
+        estimator = self.estimator_.astype(chunk.values.dtype).T
+        areas = (chunk.values @ estimator).astype(float)
         if not np.isfinite(areas).all():
-            block.require_finite()
-        variance = block.cells.get("gross", block.values) @ estimator**2 / _divisor(block)
+            chunk.require_finite()
+        variance = chunk.cells.get("gross", chunk.values) @ estimator**2 / _divisor(chunk)
         errors = np.sqrt(np.maximum(variance, 0))
-        return block.having(
-            values=areas, axis=self.state.axis, cells={"error": errors, "below_detection": areas < 3 * errors}
+        return chunk.having(
+            values=areas, axis=axis_of(self.state), cells={"error": errors, "below_detection": areas < 3 * errors}
         )
 
     def settings(self) -> dict[str, object]:
         settings = super().settings()
-        return settings | {"elements": None if settings["elements"] is None else list(settings["elements"])}
+        return settings | {
+            "elements": None if settings["elements"] is None else np.atleast_1d(settings["elements"]).tolist()
+        }
 
     def _candidates(self, axis: Axis) -> list[Family]:
         wanted = self.elements or []
@@ -107,7 +117,7 @@ class Lines(Stage):
             Family(element, shell)
             for shell in "KL"
             for element in dict.fromkeys([*COMMON[shell], *wanted])
-            if any(line.name == f"{shell}a1" for line in lines()[element])
+            if any(line.name == f"{shell}a1" for line in lines(element))
             and (element in COMMON[shell] or SYMBOLS.index(element) > (0 if shell == "K" else 45))
         ]
         families = [family for family in families if axis.values[0] + 0.05 < family.energy < axis.values[-1] - 0.05]
@@ -118,13 +128,13 @@ class Lines(Stage):
         return families
 
 
-def _divisor(block: Block) -> Array:
-    return block.coords.get("divisor", np.ones(len(block)))[:, None]
+def _divisor(chunk: Chunk) -> Array:
+    return chunk.flags.get("divisor", np.ones(len(chunk)))[:, None]
 
 
-def _variance(block: Block) -> Array:
+def _variance(chunk: Chunk) -> Array:
     """Of each cell: the gross counts, carried through any normalisation."""
-    return np.abs(block.cells.get("gross", block.values)) / _divisor(block)
+    return np.abs(chunk.cells.get("gross", chunk.values)) / _divisor(chunk)
 
 
 def _recognise_tube(model: Model, candidates: list[Family], detector: Detector) -> str:

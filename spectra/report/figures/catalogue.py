@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
+import xarray as xr
 from matplotlib.axes import Axes
 
-from spectra.core.group import Group
+from spectra.core.labelled import axis_of
+from spectra.report.abridging import pixels
 from spectra.report.figures.analyses import (
     clusters,
     confusion,
@@ -21,7 +23,6 @@ from spectra.report.figures.analyses import (
     shepard,
 )
 from spectra.report.figures.data import (
-    BASELINES,
     alignment,
     around,
     baseline,
@@ -30,11 +31,11 @@ from spectra.report.figures.data import (
     peaks,
     spectra,
     spectral_steps,
+    unscaled_steps,
 )
 from spectra.report.figures.pca import (
     contributions,
     influence,
-    is_map,
     loadings,
     score_image,
     score_series,
@@ -56,7 +57,7 @@ class Entry(NamedTuple):
     names_on_axes: bool = False  # so its margins must be measured, which takes a second drawing
 
 
-def catalogue(results: Group) -> list[Entry]:
+def catalogue(results: xr.DataTree) -> list[Entry]:
     """The figures that suit these results, in the order of the report."""
     entries = [*_of_pca(results), *_of_data(results)] if "pca" in results.children else []
     own = [entry for name, group in analyses_of(results).items() for entry in _of_analysis(results, name, group)]
@@ -65,46 +66,46 @@ def catalogue(results: Group) -> list[Entry]:
     return own + entries
 
 
-def _of_data(results: Group) -> Iterator[Entry]:
+def _of_data(results: xr.DataTree) -> Iterator[Entry]:
     section, steps = "Data and preprocessing", spectral_steps(results)
     if steps:
         yield Entry(section, "spectra", "Example spectra, as read.", spectra)
-    if any(step.attrs["stage"] not in ("scale", "block_weight") for step in steps[1:]):
+    if len(unscaled_steps(results)) > 1:
         yield Entry(
             section,
             "spectra-processed",
             "The same after preprocessing, before any scaling.",
             partial(spectra, processed=True),
         )
-    if around(results, BASELINES):
+    if around(results, "removes_baseline"):
         yield Entry(
             section, "baseline", "The baseline (orange) under the first example. Tall peaks are cut off.", baseline
         )
-    if around(results, ("align",)):
+    if around(results, "moves_peaks"):
         yield Entry(
             section, "alignment", "The example runs before and after alignment, where it changes them most.", alignment
         )
-    if (steps_around := around(results, ("peaks",))) and "outline" in steps_around[1]:
+    if around(results, "outline"):
         yield Entry(section, "peaks", "The integrated peaks of the first example.", peaks)
-    if "table" in results.children and len(results.children["table"]["variable"]) > 1:
-        if "correlation" in results.children["pca"]:
+    if "table" in results.children and len(results["table"].dataset["variable"].values) > 1:
+        if "correlation" in results["pca"].dataset:
             yield Entry(section, "correlation", "Correlations between the variables.", correlation, True)
         yield Entry(
             section, "pair", "The two variables that lead the first components, with 95 % group ellipses.", pair
         )
 
 
-def _of_pca(results: Group) -> Iterator[Entry]:
-    section, pca = "Principal components", results.children["pca"]
-    count = len(pca["component"])
+def _of_pca(results: xr.DataTree) -> Iterator[Entry]:
+    section, pca = "Principal components", results["pca"].dataset
+    count = len(pca["component"].values)
     if count > 1:
         yield Entry(
             section, "scores", "Scores. An ellipse holds 95 % of samples like those that it is drawn from.", scores
         )
-    if count > 1 or not pca.axis.is_table:
+    if count > 1 or not axis_of(pca).is_table:
         caption = (
             "A biplot: arrows are variables, and grey points samples."
-            if pca.axis.is_table
+            if axis_of(pca).is_table
             else "Loadings, with the likeliest line or time of each main peak."
         )
         yield Entry(section, "loadings", caption, loadings)
@@ -117,16 +118,18 @@ def _of_pca(results: Group) -> Iterator[Entry]:
     )
     if count > 2 and results.attrs["kind"] == "run":
         yield Entry(section, "scores-3d", "The first three components.", scores_3d)
-    for place, (name, cause) in enumerate(zip(pca["worst"][:MOST_CONTRIBUTIONS], pca["cause"], strict=False), 1):
+    for place, (name, cause) in enumerate(
+        zip(pca["worst"].values[:MOST_CONTRIBUTIONS], pca["cause"].values, strict=False), 1
+    ):
         if cause:
             yield Entry(
                 section,
                 f"contributions-{place}",
                 f"Why {name} is flagged: {cause}.",
                 partial(contributions, sample=name),
-                pca.axis.is_table,
+                axis_of(pca).is_table,
             )
-    if is_map(results):
+    if pixels(results["samples"].dataset):
         for number in range(1, min(count, 4) + 1):
             yield Entry(
                 section, f"image-pc{number}", f"PC{number} over the map.", partial(score_image, component=number), True
@@ -135,10 +138,10 @@ def _of_pca(results: Group) -> Iterator[Entry]:
         yield Entry(section, "series", f"Scores against {series[0]}.", score_series, True)
 
 
-def _of_analysis(results: Group, name: str, group: Group) -> list[Entry]:
-    if group.attrs["analysis"] == "consistency":
+def _of_analysis(results: xr.DataTree, name: str, group: xr.Dataset) -> list[Entry]:
+    if "position" in group:
         return _charts(title_of(name), name)
-    has_plane = "pca" in results.children and len(results.children["pca"]["component"]) > 1
+    has_plane = "pca" in results.children and len(results["pca"].dataset["component"].values) > 1
     choices = [
         ("confusion", confusion, "Held-out samples, by true class and best class.", True),
         ("membership", memberships, "The chance that a member of each class would lie as far out as the sample.", True),

@@ -1,10 +1,14 @@
 """Figures of the data and their preprocessing."""
 
+from itertools import pairwise, takewhile
+
 import numpy as np
+import xarray as xr
 from matplotlib.axes import Axes
 
 from spectra.core.errors import UsageError, suggestion
-from spectra.core.group import Group
+from spectra.core.labelled import axis_of
+from spectra.preprocessing import STAGES
 from spectra.report.figures.drawing import (
     COLOURS,
     FAIL,
@@ -18,47 +22,56 @@ from spectra.report.figures.drawing import (
 )
 from spectra.report.tables import grouping
 
-BASELINES = ("snip", "asls", "arpls", "airpls")
+
+def spectral_steps(results: xr.DataTree) -> list[xr.Dataset]:
+    return [step for step in _steps(results) if axis_of(step).is_spectral]
 
 
-def spectral_steps(results: Group) -> list[Group]:
-    return [step for step in results.children["preview"].children.values() if step.axis.is_spectral]
+def unscaled_steps(results: xr.DataTree) -> list[xr.Dataset]:
+    return list(takewhile(lambda step: not _has(step, "rescales"), spectral_steps(results)))
 
 
-def around(results: Group, stages: tuple[str, ...]) -> tuple[Group, Group] | None:
-    """The examples before and after the first of these stages."""
-    steps = list(results.children["preview"].children.values())
-    return next(((steps[place - 1], step) for place, step in enumerate(steps) if step.attrs["stage"] in stages), None)
+def around(results: xr.DataTree, mark: str) -> tuple[xr.Dataset, xr.Dataset] | None:
+    """The examples before and after the first stage that has this trait, or that left this variable to draw."""
+    return next((pair for pair in pairwise(_steps(results)) if mark in pair[1] or _has(pair[1], mark)), None)
 
 
-def _needed(results: Group, stages: tuple[str, ...]) -> tuple[Group, Group]:
-    if not (pair := around(results, stages)):
-        raise UsageError(f"This run has no {' or '.join(stages)} stage to draw.")
+def _steps(results: xr.DataTree) -> list[xr.Dataset]:
+    return [step.dataset for step in results.children["preview"].children.values()]
+
+
+def _has(step: xr.Dataset, trait: str) -> bool:
+    return step.attrs["stage"] in STAGES and getattr(STAGES.find(step.attrs["stage"]), trait, False)
+
+
+def _needed(results: xr.DataTree, mark: str, what: str) -> tuple[xr.Dataset, xr.Dataset]:
+    if not (pair := around(results, mark)):
+        raise UsageError(f"This run has no {what} to draw.")
     return pair
 
 
-def _signal_title(step: Group) -> str:
+def _signal_title(step: xr.Dataset) -> str:
     return f"Signal ({plain(step.attrs['units'])})" if step.attrs["units"] else "Signal"
 
 
 @figure
-def spectra(results: Group, ax: Axes, *, processed: bool = False) -> None:
+def spectra(results: xr.DataTree, ax: Axes, *, processed: bool = False) -> None:
     """Example spectra as read, or `processed` up to any scaling."""
-    steps = [step for step in spectral_steps(results) if step.attrs["stage"] not in ("scale", "block_weight")]
+    steps = unscaled_steps(results)
     if not steps:
         raise UsageError("This run is of a table, and has no spectra to draw.")
     step = steps[-1 if processed else 0]
-    curves(ax, step.axis, step["values"])
+    curves(ax, axis_of(step), step["values"].values)
     ax.set_ylabel(_signal_title(step))
 
 
 @figure
-def baseline(results: Group, ax: Axes) -> None:
+def baseline(results: xr.DataTree, ax: Axes) -> None:
     """One spectrum and the baseline found under it."""
-    before, after = _needed(results, BASELINES)
-    gross, floor = before["values"][0], before["values"][0] - after["values"][0]
-    curves(ax, before.axis, gross)
-    curves(ax, before.axis, floor, color=FAIL, linewidth=1.3)
+    before, after = _needed(results, "removes_baseline", "baseline")
+    gross, floor = before["values"].values[0], before["values"].values[0] - after["values"].values[0]
+    curves(ax, axis_of(before), gross)
+    curves(ax, axis_of(before), floor, color=FAIL, linewidth=1.3)
     span = max(
         np.ptp(floor),
         3 * np.std(np.diff(gross)[np.abs(np.diff(gross)) <= np.quantile(np.abs(np.diff(gross)), 0.8)]),
@@ -71,49 +84,49 @@ def baseline(results: Group, ax: Axes) -> None:
 
 
 @figure
-def alignment(results: Group, ax: Axes) -> None:
+def alignment(results: xr.DataTree, ax: Axes) -> None:
     """The stretch that alignment changes most: before above, after below."""
-    before, after = _needed(results, ("align",))
-    gain = before["values"].var(axis=0) - after["values"].var(axis=0)
+    before, after = _needed(results, "moves_peaks", "alignment")
+    gain = before["values"].values.var(axis=0) - after["values"].values.var(axis=0)
     reach = max(len(gain) // 24, 2)
     centre = int(np.argmax(np.convolve(gain, np.ones(reach), "same")))
     window = slice(max(centre - reach, 0), centre + reach)
-    step = 1.1 * np.ptp(before["values"][:, window])
+    step = 1.1 * np.ptp(before["values"].values[:, window])
     for group, lift, word in [(before, step, "before"), (after, 0, "after")]:
-        curves(ax, group.axis[window], group["values"][:, window] + lift)
+        curves(ax, axis_of(group)[window], group["values"].values[:, window] + lift)
         ax.text(0.01, 0.95 if lift else 0.45, word, transform=ax.transAxes)
     ax.set_ylabel(f"{_signal_title(before)}, offset")
 
 
 @figure
-def peaks(results: Group, ax: Axes) -> None:
+def peaks(results: xr.DataTree, ax: Axes) -> None:
     """One run, with the integrated peaks shaded."""
-    trace, table = _needed(results, ("peaks",))
-    x, y = trace.axis.values, trace["values"][0]
-    curves(ax, trace.axis, y, color="#333333", linewidth=0.6)
+    trace, table = _needed(results, "outline", "integrated peaks")
+    x, y = axis_of(trace).values, trace["values"].values[0]
+    curves(ax, axis_of(trace), y, color="#333333", linewidth=0.6)
     tops = []
-    for place, (start, end, first, last) in enumerate(table["outline"]):
+    for place, (start, end, first, last) in enumerate(table["outline"].values):
         inside = slice(max(np.searchsorted(x, start) - 1, 0), np.searchsorted(x, end) + 1)
         ax.fill([start, *x[inside], end], [first, *y[inside], last], color=COLOURS[place % 6], alpha=0.6, linewidth=0)
         tops.append((x[inside][y[inside].argmax()], y[inside].max()))
     order = np.argsort([-top for _, top in tops])[:25]
     low, high = np.quantile(y, 0.01), max(top for _, top in tops)
     ax.set(ylim=(low - 0.03 * (high - low), high + 0.1 * (high - low)), ylabel=_signal_title(trace))
-    name_points(ax, np.array(tops)[order], table["variable"][order])
+    name_points(ax, np.array(tops)[order], table["variable"].values[order])
 
 
 @figure
-def correlation(results: Group, ax: Axes) -> None:
+def correlation(results: xr.DataTree, ax: Axes) -> None:
     """The correlation matrix of a table."""
-    pca = results.children["pca"]
-    heat_map(ax, pca["correlation"], pca["variable"], pca["variable"], "Correlation", signed=True)
+    pca = results["pca"].dataset
+    heat_map(ax, pca["correlation"].values, pca["variable"].values, pca["variable"].values, "Correlation", signed=True)
 
 
 @figure
-def pair(results: Group, ax: Axes, *, x: str | None = None, y: str | None = None, by: str | None = None) -> None:
+def pair(results: xr.DataTree, ax: Axes, *, x: str | None = None, y: str | None = None, by: str | None = None) -> None:
     """One variable against another, with group ellipses: by default, those that lead the first two components."""
-    table, loadings = results.children["table"], np.abs(results.children["pca"]["loadings"])
-    names = list(table["variable"])
+    table, loadings = results["table"].dataset, np.abs(results["pca"].dataset["loadings"].values)
+    names = list(table["variable"].values)
     for name in {x, y} - {None, *names}:
         raise UsageError(f"There is no variable '{name}'. {suggestion(name, names)}")
     first = names.index(x) if x else int(loadings[0].argmax())
@@ -123,9 +136,9 @@ def pair(results: Group, ax: Axes, *, x: str | None = None, y: str | None = None
         else next(place for place in np.argsort(-loadings[min(1, len(loadings) - 1)]) if place != first)
     )
     groups = grouping(results, by)
-    grouped_points(ax, table["values"][:, [first, second]], groups)
+    grouped_points(ax, table["values"].values[:, [first, second]], groups)
     ax.locator_params(axis="x", nbins=5)
-    units = table["unit"] if "unit" in table else [""] * len(names)
+    units = table["unit"].values if "unit" in table else [""] * len(names)
     for place, label in [(first, "xlabel"), (second, "ylabel")]:
         unit = units[place] or table.attrs["units"]
         ax.set(**{label: plain(f"{names[place]} ({unit})" if unit else names[place], 44)})

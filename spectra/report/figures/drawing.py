@@ -1,11 +1,11 @@
 """What the figures share: their signature, style, colours and labels."""
 
-import os
 from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any
 
 import numpy as np
+import xarray as xr
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -13,9 +13,8 @@ from matplotlib.patches import Ellipse
 
 from spectra.core.arrays import Array
 from spectra.core.axis import Axis
-from spectra.core.group import Group
 from spectra.decomposition.limits import ellipse
-from spectra.report.tables import as_group
+from spectra.report.abridging import abridged
 
 # Okabe and Ito's palette. With seven colours and ten shapes, no two groups look alike.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#333333"]
@@ -40,10 +39,10 @@ def figure(draw: Callable[..., None]) -> Callable[..., Axes]:
     """Let a drawing function take results in any form, and an optional `ax`, which it returns."""
 
     @wraps(draw)
-    def drawn(results: "Group | str | os.PathLike[str] | Any", ax: Axes | None = None, **options: Any) -> Axes:
+    def drawn(results: Any, ax: Axes | None = None, **options: Any) -> Axes:
         with rc_context(STYLE):  # type: ignore[arg-type]
             ax = ax or Figure(SIZE, layout="constrained").add_subplot()
-            draw(as_group(results), ax, **options)
+            draw(abridged(results), ax, **options)
         return ax
 
     return drawn
@@ -59,8 +58,8 @@ def axis_title(axis: Axis) -> str:
     return AXIS_TITLES.get(axis.name, axis.name.capitalize()) + f" ({axis.units})" * bool(axis.units)
 
 
-def component_title(pca: Group, number: int) -> str:
-    return f"PC{number} ({pca['explained_variance_ratio'][number - 1]:.1%} of variance)"
+def component_title(pca: xr.Dataset, number: int) -> str:
+    return f"PC{number} ({pca['explained_variance_ratio'].values[number - 1]:.1%} of variance)"
 
 
 def side_legend(ax: Axes, title: str = "") -> None:

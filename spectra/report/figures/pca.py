@@ -1,14 +1,16 @@
 """Figures of the PCA."""
 
 import numpy as np
+import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.patches import Ellipse
 
 from spectra.analyses.consistency import sortable
 from spectra.core.arrays import Array, as_text, column, folded
 from spectra.core.errors import DataError, UsageError
-from spectra.core.group import Group
-from spectra.decomposition.causes import position_name, strongest
+from spectra.core.labelled import axis_of, labels_of, reference_of
+from spectra.decomposition.contributions import position_name, strongest
+from spectra.report.abridging import pixels
 from spectra.report.figures.drawing import (
     COLOURS,
     FAIL,
@@ -33,14 +35,14 @@ MOST_NAMED = 8
 SERIES = ("depth", "position", "date")
 
 
-def _columns(pca: Group, *numbers: int) -> list[int]:
-    if not all(1 <= number <= len(pca["component"]) for number in numbers):
-        raise UsageError(f"The model has components 1 to {len(pca['component'])}, not {numbers}.")
+def _columns(pca: xr.Dataset, *numbers: int) -> list[int]:
+    if not all(1 <= number <= len(pca["component"].values) for number in numbers):
+        raise UsageError(f"The model has components 1 to {len(pca['component'].values)}, not {numbers}.")
     return [number - 1 for number in numbers]
 
 
-def _mark_failures(ax: Axes, xy: Array, pca: Group) -> None:
-    rows = pca["worst_row"][pca["status"][pca["worst_row"]] == "fail"][:MOST_MARKED]
+def _mark_failures(ax: Axes, xy: Array, pca: xr.Dataset) -> None:
+    rows = pca["worst_row"].values[pca["status"].values[pca["worst_row"].values] == "fail"][:MOST_MARKED]
     if len(rows):
         points(
             ax,
@@ -51,34 +53,39 @@ def _mark_failures(ax: Axes, xy: Array, pca: Group) -> None:
             markeredgewidth=1,
             markersize=9 if len(xy) < MOST_POINTS else 4,
         )
-        name_points(ax, xy[rows[:MOST_NAMED]], pca["sample"][rows[:MOST_NAMED]])
+        name_points(ax, xy[rows[:MOST_NAMED]], pca["sample"].values[rows[:MOST_NAMED]])
 
 
 @figure
-def scree(results: Group, ax: Axes) -> None:
+def scree(results: xr.DataTree, ax: Axes) -> None:
     """Each component's share of the variance, and their running total."""
-    pca = results.children["pca"]
-    shares = 100 * pca["explained_variance_ratio"]
-    ax.bar(pca["component"], shares, color=COLOURS[0])
-    ax.plot(pca["component"], np.cumsum(shares), "o-", color=COLOURS[1], markersize=4, label="together", gid="legend")
+    pca = results["pca"].dataset
+    shares = 100 * pca["explained_variance_ratio"].values
+    ax.bar(pca["component"].values, shares, color=COLOURS[0])
+    ax.plot(
+        pca["component"].values, np.cumsum(shares), "o-", color=COLOURS[1], markersize=4, label="together", gid="legend"
+    )
     ax.set(
         xlabel="Component",
         ylabel="Share of the variance (%)",
         ylim=(0, 104),
-        xticks=pca["component"][:: len(shares) // 14 + 1],
+        xticks=pca["component"].values[:: len(shares) // 14 + 1],
     )
     side_legend(ax)
 
 
 @figure
-def scores(results: Group, ax: Axes, *, x: int = 1, y: int = 2, by: str | None = None) -> None:
+def scores(results: xr.DataTree, ax: Axes, *, x: int = 1, y: int = 2, by: str | None = None) -> None:
     """Scores with 95 % ellipses. After `apply`, the new samples lie over the model's."""
-    pca = results.children["pca"]
+    pca = results["pca"].dataset
     chosen = _columns(pca, x, y)
-    xy, reference = pca["scores"][:, chosen], results.children.get("reference")
+    xy, reference = (
+        pca["scores"].values[:, chosen],
+        results["reference"].dataset if "reference" in results.children else None,
+    )
     groups = grouping(results, by, reference)
-    grouped_points(ax, reference["scores"][:, chosen] if reference else xy, groups)
-    if reference:
+    grouped_points(ax, reference["scores"].values[:, chosen] if reference is not None else xy, groups)
+    if reference is not None:
         points(
             ax,
             xy[:: len(xy) // MOST_POINTS + 1],
@@ -88,17 +95,17 @@ def scores(results: Group, ax: Axes, *, x: int = 1, y: int = 2, by: str | None =
             markersize=9 if len(xy) < 200 else 3,
         )
     if not groups:
-        ax.add_patch(Ellipse((0, 0), *2 * pca["ellipse"][0, chosen], fill=False, color=GREY, linestyle="--"))
+        ax.add_patch(Ellipse((0, 0), *2 * pca["ellipse"].values[0, chosen], fill=False, color=GREY, linestyle="--"))
     _mark_failures(ax, xy, pca)
     ax.set(xlabel=component_title(pca, x), ylabel=component_title(pca, y))
     side_legend(ax, groups[0] if groups else "")
 
 
 @figure
-def scores_3d(results: Group, ax: Axes, *, by: str | None = None) -> None:
+def scores_3d(results: xr.DataTree, ax: Axes, *, by: str | None = None) -> None:
     """The first three components, each over its own range, seen from above one corner."""
-    pca = results.children["pca"]
-    values = pca["scores"][:, _columns(pca, 1, 2, 3)]
+    pca = results["pca"].dataset
+    values = pca["scores"].values[:, _columns(pca, 1, 2, 3)]
     unit = (values - np.nanmin(values, axis=0)) / (np.nanmax(values, axis=0) - np.nanmin(values, axis=0) + 1e-300)
     view = np.array([[1, -0.22], [0.62, 0.38], [0, 0.9]])
     frame = np.array([[0, 0, 1], [0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0], [0, 0, 0], [0, 1, 0], [0, 1, 1]]) @ view
@@ -109,7 +116,7 @@ def scores_3d(results: Group, ax: Axes, *, by: str | None = None) -> None:
     groups = grouping(results, by)
     grouped_points(ax, unit @ view, groups, ellipses=False)
     for number, place, angle in [(1, (0.5, -0.08, 0), -8), (2, (1.08, 0.5, 0), 22), (3, (-0.06, 0, 0.5), 90)]:
-        label = f"PC{number} ({pca['explained_variance_ratio'][number - 1]:.1%})"
+        label = f"PC{number} ({pca['explained_variance_ratio'].values[number - 1]:.1%})"
         x, y = np.array(place) @ view
         ax.text(x, y - 0.05, label, rotation=angle, ha="center", va="center")
     ax.set_axis_off()
@@ -117,16 +124,16 @@ def scores_3d(results: Group, ax: Axes, *, by: str | None = None) -> None:
 
 
 @figure
-def loadings(results: Group, ax: Axes, *, components: tuple[int, ...] = (1, 2, 3)) -> None:
+def loadings(results: xr.DataTree, ax: Axes, *, components: tuple[int, ...] = (1, 2, 3)) -> None:
     """Loadings as spectra with their lines named, or for a table as a biplot."""
-    pca = results.children["pca"]
-    axis, numbers = pca.axis, [number for number in components if number <= len(pca["component"])]
+    pca = results["pca"].dataset
+    axis, numbers = axis_of(pca), [number for number in components if number <= len(pca["component"].values)]
     if axis.is_table:
         _biplot(ax, pca, _columns(pca, *components[:2]))
         return
     tops, names = [], []
     for lane, number in enumerate(numbers):
-        loading = pca["loadings"][number - 1]
+        loading = pca["loadings"].values[number - 1]
         line = loading / np.abs(loading).max() - 2.2 * lane
         curves(ax, axis, line, color=COLOURS[lane])
         for place in strongest(np.abs(loading), axis, 5):
@@ -139,8 +146,8 @@ def loadings(results: Group, ax: Axes, *, components: tuple[int, ...] = (1, 2, 3
     name_points(ax, np.array(tops), names)
 
 
-def _biplot(ax: Axes, pca: Group, chosen: list[int]) -> None:
-    arrows, xy = pca["correlation_loadings"][chosen].T, pca["scores"][:MOST_POINTS, chosen]
+def _biplot(ax: Axes, pca: xr.Dataset, chosen: list[int]) -> None:
+    arrows, xy = pca["correlation_loadings"].values[chosen].T, pca["scores"].values[:MOST_POINTS, chosen]
     points(ax, 0.95 * xy / np.nanmax(np.abs(xy)), color="#bbbbbb", markersize=3, zorder=0)
     order = np.argsort(-np.hypot(*arrows.T))[:30]
     ax.quiver(
@@ -158,15 +165,18 @@ def _biplot(ax: Axes, pca: Group, chosen: list[int]) -> None:
         xlabel=f"Correlation with PC{chosen[0] + 1}",
         ylabel=f"Correlation with PC{chosen[1] + 1}",
     )
-    name_points(ax, arrows[order], [position_name(pca.axis, place) for place in order])
+    name_points(ax, arrows[order], [position_name(axis_of(pca), place) for place in order])
 
 
 @figure
-def influence(results: Group, ax: Axes) -> None:
+def influence(results: xr.DataTree, ax: Axes) -> None:
     """T² against Q, each as a multiple of the 95 % limit that applies to the sample."""
-    pca, own = results.children["pca"], results.children["samples"]["in_reference"]
+    pca, own = results["pca"].dataset, reference_of(results["samples"].dataset)
     xy = np.column_stack(
-        [pca[name] / np.where(own, pca[f"{name}_limit"][0], pca[f"{name}_limit_new"][0]) for name in ("t2", "q")]
+        [
+            pca[name].values / np.where(own, pca[f"{name}_limit"].values[0], pca[f"{name}_limit_new"].values[0])
+            for name in ("t2", "q")
+        ]
     )
     shown = np.isfinite(xy).all(axis=1)
     if len(xy) > MOST_POINTS:
@@ -177,7 +187,7 @@ def influence(results: Group, ax: Axes) -> None:
                 points(ax, xy[rows], label, marker=marker, color=colour)
     suffix = "" if own.any() else "_new"
     for name in ("t2", "q"):
-        limits = pca[f"{name}_limit{suffix}"]
+        limits = pca[f"{name}_limit{suffix}"].values
         limit_lines(
             ax, limits / limits[0] if np.isfinite(limits[0]) else limits, vertical=name == "t2", named=name == "q"
         )
@@ -192,17 +202,17 @@ def influence(results: Group, ax: Axes) -> None:
 
 
 @figure
-def contributions(results: Group, ax: Axes, *, sample: object = None) -> None:
+def contributions(results: xr.DataTree, ax: Axes, *, sample: object = None) -> None:
     """What makes a sample unusual: by default, the worst."""
-    pca = results.children["pca"]
-    stored = list(as_text(pca["worst"]))
+    pca = results["pca"].dataset
+    stored = list(as_text(pca["worst"].values))
     if sample is not None and str(sample) not in stored:
         raise UsageError(
             f"Contributions are stored for the worst {len(stored)} samples. For '{sample}', use spectra.contributions."
         )
-    row, axis = 0 if sample is None else stored.index(str(sample)), pca.axis
-    by_q = pca["cause_of"][row] == "Q"
-    values = pca["q_residual" if by_q else "t2_contribution"][row]
+    row, axis = 0 if sample is None else stored.index(str(sample)), axis_of(pca)
+    by_q = pca["cause_of"].values[row] == "Q"
+    values = pca["q_residual" if by_q else "t2_contribution"].values[row]
     title = "Residual (its square adds to Q)" if by_q else "Contribution to T²"
     if axis.is_table:
         places = np.sort(np.argsort(-np.abs(values))[:20])
@@ -220,34 +230,27 @@ def contributions(results: Group, ax: Axes, *, sample: object = None) -> None:
     ax.set_title(plain(stored[row], 50), fontsize=10, loc="right")
 
 
-def is_map(results: Group) -> bool:
-    samples = results.children["samples"]
-    if not all(name in samples and samples[name].dtype == np.int32 for name in "yx"):
-        return False
-    return "file" not in samples or samples["file"][0] == samples["file"][-1]
-
-
 @figure
-def score_image(results: Group, ax: Axes, *, component: int = 1) -> None:
+def score_image(results: xr.DataTree, ax: Axes, *, component: int = 1) -> None:
     """A map's scores, folded back into an image."""
-    pca, samples = results.children["pca"], results.children["samples"]
-    if not is_map(results):
+    pca, place = results["pca"].dataset, pixels(results["samples"].dataset)
+    if not place:
         raise UsageError("This run is not of one map.")
-    image = np.full((samples["y"].max() + 1, samples["x"].max() + 1), np.nan)
-    image[samples["y"], samples["x"]] = pca["scores"][:, _columns(pca, component)[0]]
-    step = max(image.shape) // 400 + 1
-    extent = (-0.5, image.shape[1] - 0.5, image.shape[0] - 0.5, -0.5)
+    y, x, step = place
+    image = np.full((y.max() // step + 1, x.max() // step + 1), np.nan)
+    image[y // step, x // step] = pca["scores"].values[:, _columns(pca, component)[0]]
+    extent = (-0.5, image.shape[1] * step - 0.5, image.shape[0] * step - 0.5, -0.5)
     ax.figure.colorbar(
-        ax.imshow(image[::step, ::step], cmap="cividis", extent=extent, interpolation="none"),
+        ax.imshow(image, cmap="cividis", extent=extent, interpolation="none"),
         ax=ax,
         label=component_title(pca, component),
     )
     ax.set(xlabel="x (pixel)", ylabel="y (pixel)")
 
 
-def series_column(results: Group) -> tuple[str, Array] | None:
+def series_column(results: xr.DataTree) -> tuple[str, Array] | None:
     """A depth, position or date along which the samples lie."""
-    coords = results.children["samples"].over("sample")
+    coords = labels_of(results["samples"].dataset)
     for name in (name for start in SERIES for name in coords if folded(name).startswith(start)):
         try:
             values = _positions(coords, name)
@@ -264,22 +267,18 @@ def _positions(coords: dict[str, Array], name: str) -> Array:
 
 
 @figure
-def score_series(results: Group, ax: Axes, *, against: str | None = None) -> None:
+def score_series(results: xr.DataTree, ax: Axes, *, against: str | None = None) -> None:
     """The first components against depth or time."""
-    pca = results.children["pca"]
-    found = (
-        (against, _positions(results.children["samples"].over("sample"), against))
-        if against
-        else series_column(results)
-    )
+    pca = results["pca"].dataset
+    found = (against, _positions(labels_of(results["samples"].dataset), against)) if against else series_column(results)
     if not found:
         raise UsageError("No column of depth, position or date was found. Name one with `against`.")
     name, values = found
     order = np.argsort(values)[:: len(values) // 1500 + 1]
-    for place, colour in zip(range(len(pca["component"])), COLOURS[:2], strict=False):
+    for place, colour in zip(range(len(pca["component"].values)), COLOURS[:2], strict=False):
         ax.plot(
             values[order],
-            pca["scores"][order, place],
+            pca["scores"].values[order, place],
             "os"[place],
             markersize=(5 if len(order) < 200 else 2.5),
             color=colour,

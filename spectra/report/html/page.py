@@ -9,18 +9,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import xarray as xr
 from jinja2 import Environment, FileSystemLoader
 from matplotlib import font_manager, rc_context
 from matplotlib.figure import Figure
 
+from spectra.analyses import ANALYSES
 from spectra.core.arrays import Array, as_text
-from spectra.core.group import Group
+from spectra.core.labelled import flags_of, labels_of
 from spectra.io.files import replacing
+from spectra.report.abridging import abridged
 from spectra.report.figures.catalogue import Entry, catalogue
 from spectra.report.figures.drawing import COLOURS, SIZE, STYLE
 from spectra.report.methods import methods, portable_recipe
 from spectra.report.summary import analyses_of, findings, flagged_rows, reasons, title_of, verdicts
-from spectra.report.tables import Table, as_group, grouping, table_over
+from spectra.report.tables import Table, grouping, table_over
 
 MARK = b'<meta name="generator" content="spectra">'
 MOST_ROWS, MOST_COLUMNS = 200, 14
@@ -34,24 +37,19 @@ WIDE_FONTS = (
     "Malgun Gothic",
     "Arial Unicode MS",
 )
-SHOWN = {
-    "classify": {
-        "class": ["members", "sensitivity", "specificity"],
-        "sample": ["label", "predicted", "best_class", "reason", "membership", "nearest"],
-        "object": None,
-    },
-    "regress": {"sample": ["measured", "predicted", "outside_range"], "components": None},
-    "factor": {"variable": ["loadings", "communalities", "kmo_per_variable"]},
-    "cluster": {"cluster": ["size", "cross_table", "profile"], "sample": ["label", "distance", "far"]},
-    "mds": {"sample": None},
-    "correspondence": {"axis": None, "column": ["column_mass", "column_coordinates"]},
-    "consistency": {"group": ["size", "spread", "distance", "p_value"]},
-}
 
 
 def write_report(results: Any, path: str | os.PathLike[str], *, force: bool = False) -> Path:
-    """Write the page. An earlier report is replaced; any other file only with `force`."""
-    tree, path = as_group(results), Path(path)
+    """Write the report, one HTML file that opens offline.
+
+    Parameters
+    ----------
+    results : DataTree or path
+    path : path
+    force : bool, default False
+        An earlier report is always replaced, and any other file only with this.
+    """
+    tree, path = abridged(results), Path(path)
     with replacing(path, force or _is_report(path)) as temporary:
         sections: dict[str, dict[str, list[Any]]] = {}
         for entry in catalogue(tree):
@@ -77,7 +75,7 @@ def write_report(results: Any, path: str | os.PathLike[str], *, force: bool = Fa
 
 
 def write_figures(results: Any, folder: Path, image_format: str, *, force: bool = False) -> list[Path]:
-    tree, paths = as_group(results), []
+    tree, paths = abridged(results), []
     for entry in catalogue(tree):
         paths.append(folder / f"{entry.name}.{image_format}")
         with replacing(paths[-1], force) as temporary:
@@ -92,7 +90,7 @@ def _is_report(path: Path) -> bool:
         return MARK in file.read(500)
 
 
-def _rendered(results: Group, entry: Entry, image_format: str) -> bytes:
+def _rendered(results: xr.DataTree, entry: Entry, image_format: str) -> bytes:
     installed = {font.name for font in font_manager.fontManager.ttflist} if image_format != "svg" else set()
     fonts = {"font.family": ["sans-serif", *(font for font in WIDE_FONTS if font in installed)]}
     with rc_context(STYLE | fonts), warnings.catch_warnings():  # type: ignore[arg-type]
@@ -109,29 +107,30 @@ def _rendered(results: Group, entry: Entry, image_format: str) -> bytes:
     return image.getvalue()
 
 
-def _tables(results: Group) -> Iterator[tuple[str, str, Table]]:
+def _tables(results: xr.DataTree) -> Iterator[tuple[str, str, Table]]:
     if "pca" in results.children:
         judged, rows = verdicts(results), flagged_rows(results)
         if len(rows):
-            flagged = {name: judged[name][rows] for name in ("sample", "status", "t2", "q")}
+            flagged = {name: judged[name].values[rows] for name in ("sample", "status", "t2", "q")}
             yield "Principal components", "Flagged samples", flagged | {"cause": reasons(results)[rows]}
         yield (
             "Principal components",
             "Components",
-            _chosen(results.children["pca"], "component", ["explained_variance"]),
+            _chosen(results["pca"].dataset, "component", ["explained_variance"]),
         )
     for name, group in analyses_of(results).items():
-        for dim, wanted in SHOWN.get(group.attrs["analysis"], {}).items():  # type: ignore[attr-defined]
+        for dim, wanted in ANALYSES.find(group.attrs["analysis"]).tables.items():
             table = _chosen(group, dim, wanted)
             if dim == "sample" and "cross_validated" in group:  # the unknowns first
                 table = {
-                    key: values[np.argsort(group["cross_validated"], kind="stable")] for key, values in table.items()
+                    key: values[np.argsort(group["cross_validated"].values, kind="stable")]
+                    for key, values in table.items()
                 }
             if len(table) > 1:
                 yield title_of(name), f"By {dim}", table
 
 
-def _chosen(group: Group, dim: str, wanted: list[str] | None) -> Table:
+def _chosen(group: xr.Dataset, dim: str, wanted: list[str] | None) -> Table:
     table = table_over(group, dim)
     if wanted is None:
         return table
@@ -162,31 +161,32 @@ def _spelt(values: Array, digits: int) -> list[str]:
     return ["yes" if value else "no" for value in values] if values.dtype == bool else list(as_text(values))
 
 
-def _explorer(results: Group) -> dict[str, Any] | None:
+def _explorer(results: xr.DataTree) -> dict[str, Any] | None:
     """The scores and labels that the page's script draws. Of many samples: the worst, and an even spread."""
     if "pca" not in results.children:
         return None
-    pca, samples = results.children["pca"], results.children["samples"]
-    count = len(pca["sample"])
-    rows = np.union1d(np.arange(0, count, count // MOST_EXPLORED + 1), pca["worst_row"])
-    rows = rows[np.isfinite(pca["scores"][rows, 0])]
+    pca, samples = results["pca"].dataset, results["samples"].dataset
+    count = len(pca["sample"].values)
+    rows = np.union1d(np.arange(0, count, count // MOST_EXPLORED + 1), pca["worst_row"].values)
+    rows = rows[np.isfinite(pca["scores"].values[rows, 0])]
+    flags = {name: values for name, values in flags_of(samples).items() if values.ndim == 1}
     columns = {
         name: values
-        for name, values in samples.over("sample").items()
+        for name, values in (flags | labels_of(samples)).items()
         if not name.startswith(("sample", "checksum")) or name == "sample_name"
     }
     columns["status"] = verdicts(results)["status"]
     for name, group in analyses_of(results).items():
         if verdict := next((key for key in ("predicted", "label") if key in group), None):
-            columns[name] = group[verdict]
+            columns[name] = group[verdict].values
     shown = {name: _spelt(values[rows], 6) for name, values in list(columns.items())[-40:]}
     groups = grouping(results)
     return {
-        "names": list(as_text(pca["sample"][rows])),
-        "scores": [[float(f"{value:.4g}") for value in component] for component in pca["scores"][rows, :10].T],
-        "shares": [f"{share:.1%}" for share in pca["explained_variance_ratio"][:10]],
+        "names": list(as_text(pca["sample"].values[rows])),
+        "scores": [[float(f"{value:.4g}") for value in component] for component in pca["scores"].values[rows, :10].T],
+        "shares": [f"{share:.1%}" for share in pca["explained_variance_ratio"].values[:10]],
         "columns": [[name, cells] for name, cells in shown.items() if len(set(cells)) > 1 or name == "status"],
         "colour": groups[0] if groups else "status",
         "palette": COLOURS,
-        "total": count,
+        "total": results.attrs["totals"]["samples"],
     }

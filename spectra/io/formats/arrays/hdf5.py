@@ -9,10 +9,11 @@ from spectra.core.arrays import Array, texts
 from spectra.core.axis import Axis
 from spectra.core.errors import DataError, UsageError, listing
 from spectra.io.axes import ANALYSER_SIZES, guess_axis, guess_technique
+from spectra.io.formats.arrays.converted import read_converted
 from spectra.io.formats.arrays.stored import StoredArray, open_root
 from spectra.io.options import Input
 from spectra.io.record import TECHNIQUES, Export, Format, NotData, Record, linear_axis, require_size
-from spectra.io.results import CONVERTED, read_group
+from spectra.io.results import CONVERTED
 
 AXIS_NAMES = ("energy", "time", "channel")
 MOST_SPECTRA = 500_000_000
@@ -22,7 +23,7 @@ def read(export: Export) -> list[Record]:
     options = export.options
     with open_root(export.path) as root:
         if root.attrs.get("content") == CONVERTED:
-            return [_converted(root, export.path)]
+            return [read_converted(root, export.path)]
         if "format_version" in root.attrs and "recipe" in root.attrs:
             raise NotData("it is a results file. To put new samples through it, use `spectra apply`")
         return [_record(root, name, signal, export) for name, signal in _chosen(root, options).items()]
@@ -139,23 +140,6 @@ def _axis(title: str, scale: Any, values: StoredArray, options: Input) -> Axis:
 
 def _text(value: Any) -> str:
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-
-
-def _converted(root: Any, path: str) -> Record:
-    group = read_group(root, leave=["values"])
-    axis = group.axis
-    dataset = root["values"]
-    values = dataset[()] if axis.is_table else StoredArray.of(path, "values", dataset)
-    cells = {name: entry.values for name, entry in group.variables.items() if entry.dims == ("sample", axis.name)}
-    return Record(
-        values,
-        axis,
-        group.attrs["technique"],
-        group.attrs["units"],
-        meta=group.over("sample"),
-        cells=cells,
-        converted=True,
-    )
 
 
 HDF5 = Format(

@@ -7,6 +7,7 @@ import re
 
 from spectra.core.arrays import texts
 from spectra.core.errors import DataError
+from spectra.core.labelled import FLAG
 from spectra.io.record import Export, Format, Record
 from spectra.io.tables.grid import Grid, split_rows
 from spectra.io.tables.measurements import element_table
@@ -42,7 +43,7 @@ def read_panalytical(export: Export) -> list[Record]:
         cell if str(cell).startswith(("Ave of", "SDev of")) else "" for cell in record.meta.get("Seq", ())
     )
     if summaries.any():
-        record.meta["summary_of_rows"] = summaries
+        record.meta[f"{FLAG}:summary_of_rows"] = summaries
     return [record]
 
 

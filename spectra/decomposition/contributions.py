@@ -1,18 +1,37 @@
 """Naming what makes a sample unusual."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from spectra.core.arrays import Array
+from spectra.core.arrays import Array, texts
 from spectra.core.axis import Axis
-from spectra.core.block import Block
-from spectra.core.blocks import through
+from spectra.core.chunk import Chunk
+from spectra.core.labelled import axis_of, over
 from spectra.core.xray import name_line
 from spectra.decomposition.pca import PCA
+from spectra.preprocessing.chain import applied
 from spectra.preprocessing.stage import Stage
 
 CAUSES = 3
+
+
+def explained(pca: PCA, values: Array, ratios: Array) -> dict[str, Any]:
+    """The contributions and causes of the worst rows. `ratios` are their T² and Q over the 95 % limits."""
+    axis, (t2, q) = axis_of(pca.state), ratios
+    of_t2, residuals = pca.contributions(values)
+    by_q = (q > np.minimum(t2, 1)) & (q > t2 / 3)
+    flagged = int((np.fmax(t2, q) > 1).sum())
+    if "fault_direction" in pca.state:
+        causes = best_corrections(values[:flagged], pca)
+    else:
+        shares = np.where(by_q[:, None], residuals**2, of_t2)
+        signs = np.where(by_q[:, None], residuals, values - pca.mean_)
+        causes = [largest_shares(shares[row], signs[row], axis) for row in range(flagged)]
+    causes += [""] * (len(values) - flagged)
+    parts = over(f"worst {axis.name}", t2_contribution=of_t2, q_contribution=residuals**2, q_residual=residuals)
+    return over("worst", cause=texts(causes), cause_of=texts(np.where(by_q, "Q", "T²"))) | parts
 
 
 def position_name(axis: Axis, place: int) -> str:
@@ -46,16 +65,14 @@ def largest_shares(shares: Array, signs: Array, axis: Axis) -> str:
     return _in_words([(place, signs[place]) for place in strongest(shares, axis, CAUSES)], axis)
 
 
-def fault_directions(table: Block, stages: Sequence[Stage]) -> Array:
+def fault_directions(table: Chunk, stages: Sequence[Stage]) -> Array:
     """How a typical row moves, after the stages, when one variable rises. If rows have a fixed sum, the others fall."""
     typical, totals = np.nanmedian(table.values, axis=0), table.values.sum(axis=1)
     rows = np.vstack([typical, typical + np.diag(1e-3 * np.nanstd(table.values, axis=0))])
     totals = totals[np.isfinite(totals)]
     if len(totals) and np.ptp(totals) < 1e-6 * np.abs(totals).max():
         rows *= typical.sum() / rows.sum(axis=1, keepdims=True)
-    moved = through(
-        [stage.apply for stage in stages], table.rows(np.zeros(len(rows), int)).having(values=rows, cells={})
-    )
+    moved = applied(stages, table.rows(np.zeros(len(rows), int)).having(values=rows, cells={}))
     return np.nan_to_num(moved.values[1:] - moved.values[0])
 
 
@@ -64,7 +81,7 @@ def best_corrections(values: Array, pca: PCA) -> list[str]:
 
     Plain contributions smear a fault over the variables that correlate with it, and can rank an innocent one first.
     """
-    loadings, axis = pca.components_, pca.state.axis
+    loadings, axis = pca.components_, axis_of(pca.state)
     within = np.sqrt(pca.t2(np.eye(len(loadings))) / pca.t2_limit_new_[0])[:, None] * loadings
     metric = np.vstack([within, (np.eye(len(axis)) - loadings.T @ loadings) / np.sqrt(pca.q_limit_new_[0])])
     directions, causes = pca.fault_direction_ @ metric.T, []

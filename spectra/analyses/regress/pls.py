@@ -1,9 +1,10 @@
-"""Partial least squares for every count of components at once."""
+"""Partial least squares and principal component regression, for every count of components at once."""
 
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from spectra.analyses.predictors import Predictors
 from spectra.core.arrays import Array
 
 
@@ -18,11 +19,10 @@ class Latent(NamedTuple):
     squares: Array  # of the scores
 
     @classmethod
-    def pls(cls, x: Array, y: Array, count: int) -> Self:
+    def pls(cls, x: Predictors, y: Array, count: int) -> Self:
         """The kernel algorithm of Dayal and MacGregor (1997), which equals converged NIPALS and never deflates X."""
-        x_mean, y_mean = x.mean(axis=0), y.mean(axis=0)
-        x = x - x_mean
-        cross = (y - y_mean).T @ x
+        y_mean = y.mean(axis=0)
+        cross = x.cross(y - y_mean)
         weights, rotations, loadings = np.zeros((3, count, x.shape[1]))
         y_loadings, squares = np.zeros((count, y.shape[1])), np.zeros(count)
         size = np.abs(cross).max()
@@ -32,11 +32,20 @@ class Latent(NamedTuple):
             weight = cross[0] if len(cross) == 1 else np.linalg.eigh(cross @ cross.T)[1][:, -1] @ cross
             weights[a] = weight / np.linalg.norm(weight)
             rotations[a] = weights[a] - (loadings[:a] @ weights[a]) @ rotations[:a]
-            scores = x @ rotations[a].astype(x.dtype)
-            squares[a] = scores @ scores
-            loadings[a], y_loadings[a] = scores @ x / squares[a], cross @ rotations[a] / squares[a]
+            image = x.scatter_times(rotations[a])
+            squares[a] = rotations[a] @ image
+            if not squares[a] > 0:  # X is used up
+                break
+            loadings[a], y_loadings[a] = image / squares[a], cross @ rotations[a] / squares[a]
             cross -= squares[a] * np.outer(y_loadings[a], loadings[a])
-        return cls(x_mean, y_mean, rotations, y_loadings, weights, squares)
+        return cls(x.mean, y_mean, rotations, y_loadings, weights, squares)
+
+    @classmethod
+    def pcr(cls, x: Predictors, y: Array, count: int) -> Self:
+        squares, loadings, _, _ = x.leading(count, 1e-6)
+        y_mean, squares = y.mean(axis=0), squares[: len(loadings)]
+        slopes = x.cross(y - y_mean) @ loadings.T / np.where(squares > 1e-24 * squares[0], squares, np.inf)
+        return cls(x.mean, y_mean, loadings, slopes.T, loadings, squares)
 
     def predict(self, x: Array) -> Array:
         """Shaped (sample, count of components, response)."""

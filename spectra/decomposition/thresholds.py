@@ -1,0 +1,64 @@
+"""A fitted model's limits on T² and Q, from the rows that were drawn for it. `limits` has the formulas."""
+
+import numpy as np
+import xarray as xr
+
+from spectra.core.arrays import Array
+from spectra.core.chunk import Chunk
+from spectra.core.engine import gathered
+from spectra.core.labelled import over
+from spectra.decomposition import limits
+from spectra.decomposition.held_out import validate, validation_rows
+from spectra.decomposition.pca import PCA
+from spectra.decomposition.training import Training
+
+NEGLIGIBLE_OPTIMISM = 0.05  # the share of a subsample's optimism that is left in a model of all the rows
+
+
+def limits_of(pca: PCA, training: Training) -> xr.Dataset:
+    scores = pca.diagnosed(gathered(training.kept_sample), training.weighting)
+    own = scores.reference_rows()
+    n, k, q = pca.samples_, pca.n_components_, own.flags["q"]
+    q_training, method = limits.matched_chi2(q), "held-out samples"
+    new = _held_out(pca, training, scores) if pca.limits == "held_out" else None
+    if new is None:
+        q_training, method = limits.jackson_mudholkar(_discarded(pca, training, q)), "textbook formulas"
+        new = limits.t2_new(n, k), q_training
+    # Where the components leave nothing but rounding, Q says nothing.
+    least = 1e3 * np.finfo(own.values.dtype).eps ** 2 * len(pca.mean_) * pca.explained_variance_.sum()
+    radius = limits.t2_new(n, 2) if n > 2 else np.full(2, np.nan)
+    variables = over("confidence", t2_limit=limits.t2_training(n, k), q_limit=np.maximum(q_training, least))
+    variables |= over("confidence", t2_limit_new=new[0], q_limit_new=np.maximum(new[1], least))
+    variables |= over("confidence component", ellipse=np.sqrt(np.outer(radius, pca.explained_variance_)))
+    return xr.Dataset(variables, {"confidence": limits.CONFIDENCE}, {"limits": method})
+
+
+def _held_out(pca: PCA, training: Training, scores: Chunk) -> tuple[Array, Array] | None:
+    k, n, sample = pca.n_components_, pca.samples_, gathered(training.sample)
+    own = [scores.flags["t2"], scores.flags["q"]]
+    # Optimism falls as 1/n, so what a subsample of m rows shows is 2m/(m + n) of itself for the whole.
+    m = min(len(validation_rows(sample)), n)
+    share = 2 * m / (m + n)
+    expected = [values[scores.reference] for values in own]
+    if share >= NEGLIGIBLE_OPTIMISM:
+        held = training.held
+        if held is None or held.q.shape[1] < k:
+            held = validate(sample, training.stages, training.replicates, k)
+        if held is None:
+            return None
+        for place, values in enumerate((held.t2, held.q)):
+            unseen = values[:, min(k, values.shape[1]) - 1]
+            ratio = limits.without_gross(unseen).mean() / (limits.without_gross(own[place][held.rows]).mean() or 1)
+            expected[place] = unseen if len(held.rows) >= n else expected[place] * (1 + (ratio - 1) * share)
+    return limits.predictive_chi2(expected[0]), limits.predictive_chi2(expected[1])
+
+
+def _discarded(pca: PCA, training: Training, q: Array) -> Array:
+    """The eigenvalues left out. After a truncated solver they are estimated from the residuals of some rows."""
+    if pca.solver_ == "exact":
+        return pca.eigenvalues_[pca.n_components_ :]
+    rows = gathered(training.kept_sample)
+    rows = rows.rows(validation_rows(rows))
+    residuals = pca.contributions((training.weighting.apply(rows) if training.weighting else rows).values)[1]
+    shape = np.linalg.svd(residuals, compute_uv=False) ** 2
+    return shape * q.mean() * pca.samples_ / (pca.samples_ - 1) / (shape.sum() or 1)

@@ -1,0 +1,195 @@
+"""Labelled samples whose values load on demand."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from spectra.core.arrays import Array, Selection
+from spectra.core.axis import Axis
+from spectra.core.chunk import Chunk
+from spectra.core.engine import gathered, mapped
+from spectra.core.graphs import CHUNK_CELLS, Cost, even_sizes, from_parts, is_dask, runs
+from spectra.core.inputs import working_type
+from spectra.core.labelled import packed
+from spectra.core.memory import Budget
+from spectra.core.scheduling import in_parallel, slots
+from spectra.io.combine.common_axis import regrid
+from spectra.io.combine.names import Derived
+from spectra.io.discovery.batch import in_full
+from spectra.io.record import Record
+
+HELD_CELLS = 2**25
+COPIES = 4  # that the stages make of data in memory
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """Where one signal of each sample is: in which of the rows that the `records` hold, one below another."""
+
+    records: Sequence[Record]
+    starts: Array  # the first row of each record
+    rows: pd.Index  # a range takes no memory
+    axis: Axis
+
+    def owners(self, rows: Any) -> Array:
+        return np.searchsorted(self.starts, rows, "right") - 1
+
+    def subset(self, selection: Selection) -> "Layer":
+        """Without the records that it no longer needs, since it may be sent to a worker."""
+        rows = self.rows[selection]
+        first, last = self.owners([rows.min(), rows.max()])
+        return Layer(self.records[first : last + 1], self.starts[first : last + 1], rows, self.axis)
+
+    def load(self, out: Array, cells: dict[str, Array]) -> None:
+        every = self.rows.to_numpy()
+        owners = self.owners(every)
+        for start, stop in pairwise([0, *(np.flatnonzero(np.diff(owners)) + 1).tolist(), len(every)]):
+            record, rows = in_full(self.records[owners[start]]), every[start:stop] - self.starts[owners[start]]
+            _put(record.axis, self.axis, _rows_of(record.values, rows), out[start:stop])
+            for name, stored in record.cells.items():
+                if name not in cells:
+                    cells[name] = np.full(out.shape, False if stored.dtype == bool else np.nan)
+                cells[name][start:stop] = stored[rows]
+
+
+@dataclass(frozen=True, eq=False)
+class Measurements:
+    """`labels` has everything but the values. Several signals lie side by side, one layer each."""
+
+    layers: Sequence[Layer]
+    labels: Chunk
+    dtype: np.dtype
+    must_be_finite: bool = False
+    signals: Sequence[str] = ()
+    formats: Sequence[str] = ()
+    paths: Sequence[str] = ()
+    notes: list[str] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def size(self) -> int:
+        return len(self) * len(self.labels.axis)
+
+    def subset(self, selection: Selection) -> Self:
+        return replace(
+            self, layers=[layer.subset(selection) for layer in self.layers], labels=self.labels.rows(selection)
+        )
+
+    def as_floats(self, dtype: np.dtype | None = None) -> Self:
+        """For computing: counts become floats as they load, and gaps in a spectrum are refused."""
+        must_be_finite = self.dtype.kind == "f" and self.labels.axis.is_spectral
+        return replace(self, dtype=dtype or working_type(self.dtype, self.size), must_be_finite=must_be_finite)
+
+    def array(self, budget: Budget) -> xr.DataArray:
+        """In memory if they are a table, or few, or read already and not too many. Otherwise lazy."""
+        values = self.layers[0].records[0].values
+        if is_dask(values) and not self.labels.axis.is_table:
+            return self._from_dask(values)
+        held = isinstance(values, np.ndarray) and self.size <= HELD_CELLS and budget.holds(COPIES * 8 * self.size)
+        if held or self.size <= CHUNK_CELLS or self.labels.axis.is_table:
+            return packed(self._loaded())
+        bounds = self._bounds(budget)
+        cost = Cost.LOW if isinstance(values, np.ndarray) or getattr(values, "offset", None) else Cost.HIGH
+        loaders = [part._values for part in self._parts(map(slice, bounds[:-1], bounds[1:]))]
+        return self._lazy(from_parts(loaders, np.diff(bounds).tolist(), self._example(), cost.label("read")))
+
+    def take(self, rows: Array) -> xr.DataArray:
+        """These rows in memory, without reading the others. They ascend."""
+        chosen, values = self.subset(rows), self.layers[0].records[0].values
+        if is_dask(values):
+            return packed(gathered(chosen._from_dask(values)))
+        shares = np.array_split(np.arange(len(rows)), min(len(rows), 2 * slots()))
+        parts = in_parallel(Measurements._values, chosen._parts(shares), here=True)
+        return packed(with_all_labels(chosen.labels).having(values=np.concatenate(parts)))
+
+    def _values(self) -> Array:
+        return self._loaded(with_labels=False).values
+
+    def _loaded(self, with_labels: bool = True) -> Chunk:
+        values, start = np.empty((len(self), len(self.labels.axis)), self.dtype), 0
+        cells: dict[str, Array] = {}
+        for layer in self.layers:
+            layer.load(values[:, start : start + len(layer.axis)], cells)
+            start += len(layer.axis)
+        faulty = self.must_be_finite and not np.isfinite(values).all()
+        chunk = (with_all_labels(self.labels) if with_labels or faulty else self.labels).having(
+            values=values, cells=cells
+        )
+        return _finite(chunk) if faulty else chunk
+
+    def _parts(self, selections: Iterable[Selection]) -> list["Measurements"]:
+        """Each with no more than a worker needs to load it, and to name a faulty row."""
+        names = {name: self.labels.coords[name] for name in ("sample", "y", "x") if name in self.labels.coords}
+        bare = replace(self, labels=self.labels.having(coords=names, flags={}), paths=(), notes=[], skipped={})
+        return [bare.subset(selection) for selection in selections]
+
+    def _bounds(self, budget: Budget) -> list[int]:
+        """Of the chunks. Stored ones are kept whole, so that none is unpacked twice."""
+        layer, width = self.layers[0], len(self.labels.axis)
+        stored = getattr(layer.records[0].values, "chunk_rows", 1)
+        rows = max(budget.chunk_cells(self.size, max(stored * width, CHUNK_CELLS)) // width, 1)
+        if stored == 1 or not layer.rows.is_monotonic_increasing:
+            return np.cumsum([0, *even_sizes(len(self), rows)]).tolist()
+        ends = [*layer.starts[1:], layer.rows[-1] + 1]
+        edges = [np.arange(*run, rows // stored * stored or rows) for run in zip(layer.starts, ends, strict=True)]
+        return np.unique([*layer.rows.searchsorted(np.concatenate(edges)), len(self)]).tolist()
+
+    def _example(self) -> Array:
+        return np.empty((0, len(self.labels.axis)), self.dtype)
+
+    def _from_dask(self, values: Any) -> xr.DataArray:
+        [layer] = self.layers
+        values = values if len(self) == len(values) else values[layer.rows.to_numpy()]
+        if not layer.records[0].axis.same_as(layer.axis):
+            resampled = partial(_resampled, layer.records[0].axis, layer.axis, self.dtype)
+            values = values.map_blocks(resampled, chunks=(values.chunks[0], len(layer.axis)), meta=self._example())
+        data = self._lazy(values.astype(self.dtype))
+        return mapped(data, _finite) if self.must_be_finite else data
+
+    def _lazy(self, values: Any) -> xr.DataArray:
+        sizes, arrays = values.chunks[0], self.labels.arrays() | {("values", ""): values}
+        for place, label in arrays.items():
+            if isinstance(label, Derived):
+                parts = [partial(np.asarray, label[run]) for run in runs(sizes)]
+                arrays[place] = from_parts(parts, sizes, np.asarray(label[:1]), Cost.LOW.label("label"))
+        return packed(self.labels.with_arrays(arrays))
+
+
+def with_all_labels(labels: Chunk) -> Chunk:
+    return labels.with_arrays({place: np.asarray(array) for place, array in labels.arrays().items()})
+
+
+def _finite(chunk: Chunk) -> Chunk:
+    chunk.require_finite()
+    return chunk.having(values=chunk.values[:])
+
+
+def _rows_of(values: Any, rows: Array) -> Array:
+    if isinstance(values, np.ndarray) and len(values) == 1:
+        return values
+    if (np.diff(rows) > 0).all():
+        return values[rows]
+    return values[np.sort(rows)][
+        np.argsort(np.argsort(rows))
+    ]  # pairing has reordered them, and files are read in order
+
+
+def _put(own: Axis, target: Axis, values: Array, out: Array) -> None:
+    if own.same_as(target):
+        out[:] = values
+    else:
+        regrid(values, own, target, out)
+
+
+def _resampled(own: Axis, target: Axis, dtype: np.dtype, values: Array) -> Array:
+    regrid(values, own, target, out := np.empty((len(values), len(target)), dtype))
+    return out

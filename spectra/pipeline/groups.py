@@ -1,0 +1,102 @@
+"""The groups of a results file that describe the samples and their preprocessing."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import accumulate
+
+import numpy as np
+import xarray as xr
+
+import spectra
+from spectra.analyses.study import Study
+from spectra.core.arrays import texts
+from spectra.core.chunk import Chunk
+from spectra.core.engine import drawn_rows, gathered, is_lazy, subset
+from spectra.core.labelled import (
+    REFERENCE,
+    along,
+    axis_of,
+    flags_of,
+    label_variables,
+    over,
+    reference_of,
+    sample_names,
+    tree,
+    unpacked,
+)
+from spectra.core.scheduling import compute
+from spectra.io.combine.measurements import Measurements
+from spectra.io.combine.variables import levels
+from spectra.io.results import FORMAT_VERSION
+from spectra.preprocessing.stage import Stage
+
+LIBRARIES = ("numpy", "scipy", "numba", "dask", "xarray", "h5py", "pandas", "sklearn")
+PREVIEW_ROWS = 8
+PREVIEW_POINTS = 6000
+
+
+def root_group(kind: str, recipe: str, measurements: Measurements) -> xr.Dataset:
+    versions = {"spectra": spectra.__version__, "python": sys.version.split()[0]}
+    versions |= {name: sys.modules[name].__version__ for name in LIBRARIES if name in sys.modules}
+    attrs = {"format_version": FORMAT_VERSION, "recipe": recipe, "kind": kind}
+    attrs |= {"technique": measurements.labels.technique, "formats": ", ".join(measurements.formats)}
+    return xr.Dataset(attrs=attrs | {f"{name}_version": number for name, number in versions.items()})
+
+
+def samples_group(measurements: Measurements, judged: xr.DataArray) -> xr.Dataset:
+    """`judged` has every label that reading gave, and every flag that the stages did."""
+    group = label_variables(judged, flags_of(judged) | {REFERENCE: reference_of(judged)})
+    if skipped := measurements.skipped:
+        group.update(over("skipped", skipped_file=texts(skipped), skipped_reason=texts(skipped.values())))
+    return group.assign_attrs(notes="\n".join(measurements.notes))
+
+
+def table_group(study: Study) -> dict[str, xr.Dataset]:
+    """Empty unless the run's variables are a table."""
+    if not axis_of(study.prepared).is_table:
+        return {}
+    table = unpacked(study.table)
+    variables = over("sample variable", **table.cells)
+    variables["values"] = ("sample", "variable"), table.values, {"units": table.units}
+    variables["missing"] = "variable", compute(np.isnan(table.values).sum(axis=0))[0]
+    return {"table": along(table.axis, variables, units=table.units).assign_coords(sample_names(study.table))}
+
+
+def examples(measurements: Measurements, data: xr.DataArray, stages: Sequence[Stage]) -> list[Chunk]:
+    """A few samples as read, and after each stage."""
+    rows = drawn_rows(data, PREVIEW_ROWS) if len(data) > PREVIEW_ROWS else np.arange(len(data))
+    first = gathered(measurements.take(rows) if is_lazy(data) else subset(data, rows))
+    return list(accumulate(stages, lambda chunk, stage: stage.apply(chunk), initial=first))
+
+
+def preview_group(chunks: Sequence[Chunk], stages: Sequence[Stage]) -> xr.DataTree:
+    steps = {"0_input": _shown("input", chunks[0])}
+    for place, stage in enumerate(stages, 1):
+        steps[f"{place}_{stage.key}"] = _shown(stage.key, chunks[place]).assign(stage.illustrate(chunks[place - 1]))
+    return tree(xr.Dataset(), **steps)
+
+
+def preprocess_group(data: xr.DataArray, chunks: Sequence[Chunk], stages: Sequence[Stage]) -> xr.DataTree:
+    """Each stage's state, after a description of the input that `apply` holds new samples to."""
+    axis = chunks[0].axis
+    if axis.is_table:
+        axis = replace(axis, coords={**axis.coords, **levels(gathered(data).reference_rows().values)})
+        axis = axis[np.isin(axis.values, chunks[1].axis.values)]
+    else:
+        last = next(chunk.axis for chunk in reversed(chunks) if chunk.axis.is_spectral)
+        signals, kept = (one.coords.get("signal", np.zeros(len(one))) for one in (axis, last))
+        used = np.zeros(len(axis), bool)
+        for signal in set(signals):
+            span = last.values[kept == signal]
+            used |= (signals == signal) & (axis.values >= span[0]) & (axis.values <= span[-1])
+        axis = replace(axis, coords={**axis.coords, "used": used})
+    described = along(axis, technique=chunks[0].technique, units=chunks[0].units, precision=data.dtype.name)
+    states = {f"{place}_{stage.key}": stage.state for place, stage in enumerate(stages, 1)}
+    return tree(xr.Dataset(), **{"0_input": described}, **states)
+
+
+def _shown(key: str, chunk: Chunk) -> xr.Dataset:
+    shown = chunk.columns(slice(None, None, len(chunk.axis) // PREVIEW_POINTS + 1))
+    values = over(f"sample {shown.axis.name}", values=shown.values.astype(np.float32))
+    return along(shown.axis, values | {"sample": chunk.names}, stage=key, units=chunk.units)

@@ -1,0 +1,64 @@
+"""The stages of a run: which they are, and fitting those that run once."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import xarray as xr
+
+from spectra.core.arrays import Array
+from spectra.core.axis import Axis
+from spectra.core.engine import Fetch, drawn, drawn_rows, is_lazy
+from spectra.core.labelled import axis_of
+from spectra.core.store import Store
+from spectra.io.combine.measurements import Measurements
+from spectra.pipeline.defaults import default_text
+from spectra.pipeline.recipe import Recipe
+from spectra.preprocessing.chain import applied, fit_stages
+from spectra.preprocessing.per_signal import PerSignal, SignalWeight
+from spectra.preprocessing.stage import Stage
+from spectra.preprocessing.tidy import Tidy
+
+
+def stages_for(recipe: Recipe, data: xr.DataArray, notes: list[str]) -> list[Stage]:
+    stages = _default_stages(data, notes) if recipe.preprocess is None else recipe.preprocess
+    return assemble(stages, axis_of(data), chosen=recipe.input.variables is not None)
+
+
+def assemble(stages: Sequence[Stage], axis: Axis, chosen: bool) -> list[Stage]:
+    """The recipe's stages, with those that the kind of input calls for."""
+    if axis.is_table:
+        return [Tidy(chosen=chosen), *stages]
+    if "signal" in axis.coords:
+        return [*(PerSignal(stage=stage) for stage in stages), SignalWeight()]
+    return list(stages)
+
+
+def prepare(
+    stages: Sequence[Stage], measurements: Measurements, data: xr.DataArray, store: Store
+) -> tuple[xr.DataArray, xr.DataArray, Fetch | None]:
+    """Fit any of the stages that are not fitted. Returns the data after them, rows drawn from those, and any quick
+    way to fetch others.
+    """
+    sample = measurements.take(drawn_rows(data)) if is_lazy(data) else drawn(data)
+    cut = next((place + 1 for place, stage in enumerate(stages) if stage.makes_table), len(stages))
+    data, sample = fit_stages(stages[:cut], data, sample)
+    if not any(stage.makes_table for stage in stages):
+        return data, sample, fetching(measurements, stages, data)
+    data = store.keep(data, name="table")
+    return *fit_stages(stages[cut:], data, drawn(data)), None
+
+
+def fetching(measurements: Measurements, stages: Sequence[Stage], data: xr.DataArray) -> Fetch | None:
+    return partial(_fetch, measurements, stages) if is_lazy(data) else None
+
+
+def _fetch(measurements: Measurements, stages: Sequence[Stage], rows: Array) -> xr.DataArray:
+    return applied(stages, measurements.take(rows))
+
+
+def _default_stages(data: xr.DataArray, notes: list[str]) -> list[Stage]:
+    technique = "table" if axis_of(data).is_table else data.attrs["technique"]
+    usual = Recipe.parse(default_text(technique)).preprocess or [] if technique else []
+    suited = [stage.suited_to(data) for stage in usual]
+    notes += [note for _, note in suited if note]
+    return [stage for stage, _ in suited if stage]
