@@ -1,4 +1,4 @@
-"""What counts as a number, and which decimal mark a file uses."""
+"""What counts as a number, and which decimal mark a file uses. No other module decides that."""
 
 import re
 from collections.abc import Iterable
@@ -8,33 +8,62 @@ from spectra.core.errors import DataError
 
 NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.I)
 GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ",."}
+OTHER = {",": ".", ".": ","}
 # Spaces and apostrophes group thousands; spreadsheets may write a true minus sign.
-TIDY = str.maketrans({"\N{MINUS SIGN}": "-"} | dict.fromkeys(" '’%"))
+GROUPING_GAP = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))|(?<=^[-+]) | ?%$")
 
 
 def tidy_number(cell: str) -> str:
-    return normalize("NFKC", cell).translate(TIDY)
+    return GROUPING_GAP.sub("", normalize("NFKC", cell).strip().replace("\N{MINUS SIGN}", "-"))
 
 
 def is_number(cell: str) -> bool:
     return bool(NUMBER.fullmatch(cell) or NUMBER.fullmatch(tidy_number(cell)))
 
 
+def to_number(cell: str, mark: str) -> float | None:
+    """The value of a cell in a file with this decimal mark, or None if it is no number."""
+    cell = tidy_number(cell)
+    if not NUMBER.fullmatch(cell):
+        return None
+    if "," in cell and "." in cell:
+        mark = max(",.", key=cell.rfind)
+    if GROUPED[OTHER[mark]].fullmatch(cell.partition(mark)[0]):
+        cell = cell.replace(OTHER[mark], "")
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return None
+
+
 def find_decimal_mark(cells: Iterable[str], separator: str) -> str:
-    """The mark that the unambiguous numbers use. "1,234" alone could be either, and is refused."""
-    votes, doubtful = {",": 0, ".": 0}, {}
-    for cell in cells:
-        if ("," in cell or "." in cell) and is_number(cell):
-            mark = max(",.", key=cell.rfind)
-            if not GROUPED[mark].fullmatch(cell):
-                votes[mark] += cell.count(mark) == 1
-            elif cell.count(mark) == 1:
-                doubtful[mark] = cell
+    """The mark that the unambiguous numbers use. Give it the cells of numeric columns alone.
+
+    "1,234" could be either. It is refused unless other numbers, or semicolons between the cells, settle it.
+    """
+    votes, hundreds = {",": 0, ".": 0}, False
+    doubtful: dict[str, str] = {}
+    for cell in map(tidy_number, filter(is_number, set(cells))):
+        mark = max(",.", key=cell.rfind)
+        if mark not in cell:
+            hundreds |= len(cell) == 3
+        elif not GROUPED[mark].fullmatch(cell):
+            votes[mark] += cell.count(mark) == 1
+        elif cell.count(mark) > 1:
+            votes[OTHER[mark]] += 1
+        else:
+            doubtful[mark] = min(cell, doubtful.get(mark, cell))
     if any(votes.values()):
-        return max(".,", key=votes.__getitem__)
-    if "," in doubtful and (separator != ";" or "." in doubtful):
+        mark = max(".,", key=votes.__getitem__)
+        unsettled = doubtful.get(OTHER[mark]) if votes[OTHER[mark]] else None  # the file uses both marks
+    elif separator == ";":
+        mark = "," if "," in doubtful else "."
+        unsettled = doubtful.get(".") if hundreds or mark == "," else None  # 980 beside 1.234
+    else:
+        mark, unsettled = ".", doubtful.get(",")
+    if unsettled:
         raise DataError(
-            f"'{doubtful[',']}' could have a decimal comma or a thousands separator. "
+            f"'{unsettled}' could have a decimal {'comma' if ',' in unsettled else 'point'} or a thousands separator. "
             "Set input.decimal to ',' or '.' in a recipe"
         )
-    return "," if "," in doubtful else "."
+    return mark

@@ -1,4 +1,4 @@
-"""One pass from bytes to numbers: for a bare run of them, and for the rows of a table.
+"""One pass from bytes to a bare run of numbers.
 
 A text must end with a line break, so that looking ahead needs no test of bounds.
 """
@@ -13,7 +13,6 @@ LONGEST = 10**17  # further digits cannot change a float64
 NEWLINE, RETURN, SPACE, TAB, COMMA, SEMICOLON, QUOTE, END_OF_FILE = b'\n\r \t,;"\x1a'
 PLUS, MINUS, ZERO, LOWER_E, UPPER_E = b"+-0eE"
 NONE = -1
-WHOLE, FRACTIONAL, TEXT = range(3)  # what a column holds
 
 
 @kernel
@@ -42,70 +41,6 @@ def scan(text: Array, mark: int, grouping: int, out: Array) -> tuple[int, bool, 
             out[count] = value
             count, i = count + 1, end
     return count, whole, columns if even else 0, NONE
-
-
-@kernel
-def count_lines(text: Array) -> int:
-    """Of those that are not empty."""
-    count, following = 0, text[1:]
-    for i in range(len(following)):
-        count += _ends_line(following[i]) & ~_ends_line(text[i])
-    return count
-
-
-@kernel
-def split(
-    text: Array, separator: int, mark: int, typed: Array, kinds: Array, values: Array, row: int, words: Array
-) -> tuple[int, int, int]:
-    """Fill `values` (column, row) from `row` on, and raise `kinds` to what the columns hold.
-
-    The cells of `typed` columns go to `words` instead, each followed by a zero.
-    Returns the next row, the bytes in `words`, and where a row is too long or a quote stays open (or NONE).
-    """
-    blank = TAB if separator == SPACE else SPACE
-    used = i = 0
-    while i < len(text):
-        if _ends_line(text[i]):
-            i += 1
-            continue
-        for column in range(len(kinds)):
-            i = _skip(text, i, SPACE, blank)
-            start = end = i
-            quoted = text[np.uint64(i)] == QUOTE
-            if not typed[column]:
-                end, value = _number(text, i + quoted, mark if quoted or mark != separator else NONE, NONE)
-                values[column, np.uint64(row)] = value
-                if not (value == np.floor(value) and abs(value) < 2**53):
-                    kinds[column] = max(kinds[column], FRACTIONAL)
-                end = start if quoted and text[end] != QUOTE else end + quoted
-                end = end if separator == SPACE else _skip(text, end, SPACE, SPACE)
-            if typed[column] or not _ends_cell(text[np.uint64(end)], separator):
-                end, filled = _copy_cell(text, start, separator, words, used)
-                if end == len(text):
-                    return row, used, start
-                kinds[column], used = TEXT, filled if typed[column] else used
-            i = end + (text[np.uint64(end)] == separator)
-        i = _skip(text, i, blank if separator == SPACE else separator, SPACE)
-        if not _ends_line(text[i]):
-            return row, used, i
-        row += 1
-    return row, used, NONE
-
-
-@kernel
-def _copy_cell(text: Array, i: int, separator: int, words: Array, used: int) -> tuple[int, int]:
-    inside = text[i] == QUOTE
-    i += inside
-    while i < len(text) and (inside or not _ends_cell(text[i], separator)):
-        closes = inside and text[i] == QUOTE
-        if closes:
-            i += 1
-            inside = text[i] == QUOTE  # a doubled quote stands for itself
-        if inside or not closes:
-            words[used] = text[i]
-            used, i = used + (text[i] != 0), i + 1
-    words[used] = 0
-    return i, used + 1
 
 
 @inlined
@@ -153,13 +88,6 @@ def _digits(text: Array, i: int, mantissa: int) -> tuple[int, int, int]:
 
 
 @inlined
-def _skip(text: Array, i: int, byte: int, other: int) -> int:
-    while (text[np.uint64(i)] == byte) | (text[np.uint64(i)] == other):
-        i += 1
-    return i
-
-
-@inlined
 def _is_digit(byte: int) -> bool:
     return (byte >= ZERO) & (byte <= ZERO + 9)
 
@@ -167,11 +95,6 @@ def _is_digit(byte: int) -> bool:
 @inlined
 def _ends_line(byte: int) -> bool:
     return (byte == NEWLINE) | (byte == RETURN)
-
-
-@inlined
-def _ends_cell(byte: int, separator: int) -> bool:
-    return (byte == separator) | _ends_line(byte) | ((separator == SPACE) & (byte == TAB))
 
 
 @inlined

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spectra.core.arrays import Array
-from spectra.io.decimals import GROUPED, NUMBER, tidy_number
+from spectra.io.decimals import to_number
 
 MISSING = {
     "",
@@ -51,22 +51,7 @@ def _parse(cell: str, mark: str) -> tuple[float, bool, bool]:
     if cell.lower() in MISSING:
         return np.nan, False, False
     if BELOW_DETECTION.fullmatch(cell):
-        limit = _number(cell.lstrip("<="), mark)
+        limit = to_number(cell.lstrip("<="), mark)
         return 0.0 if limit is None else limit / 2, True, False
-    value = _number(cell, mark)
+    value = to_number(cell, mark)
     return np.nan if value is None else value, False, value is None
-
-
-def _number(cell: str, mark: str) -> float | None:
-    cell = tidy_number(cell)
-    if not NUMBER.fullmatch(cell):
-        return None
-    if "," in cell and "." in cell:
-        mark = max(",.", key=cell.rfind)
-    grouping = "." if mark == "," else ","
-    if GROUPED[grouping].fullmatch(cell.partition(mark)[0]):
-        cell = cell.replace(grouping, "")
-    try:
-        return float(cell.replace(",", "."))
-    except ValueError:
-        return None

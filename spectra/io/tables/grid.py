@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from io import StringIO
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any, Self
 
 import numpy as np
@@ -16,12 +16,14 @@ from spectra.io.decimals import find_decimal_mark, is_number
 from spectra.io.options import Input
 from spectra.io.record import NotData
 from spectra.io.tables.cells import Cells, parse_cells
+from spectra.io.tables.dialect import find_separator, plain_lines, read_columns, split_line
 from spectra.io.tables.header import find_header
 from spectra.io.tables.roles import BOOKKEEPING, naming_rank, unit_named
 from spectra.io.text import decode
 
 HEAD_LINES = 100
-SEPARATOR_HINT = re.compile(rb'\s*"?sep ?=[^\r\n]*', re.I)
+MOST_VOTES = 5000  # cells that are asked for the decimal mark
+LEADING_NUMBER = re.compile(r"<? ?([-+]?\d[\d.,]*)(?: ?(?:±|\+/-|%|pp[mb]|\w?g/).*)?", re.I)
 # The names of rows that are no samples, wherever they stand.
 NO_SAMPLE = {
     name + ending
@@ -36,8 +38,6 @@ STATISTIC = re.compile(r"(s\.?d\.?|std|min(imum)?|max(imum)?|n|count|cv|range):?
 WITH_UNIT = re.compile(r"([-+]?\d[\d.,]*) ?([^\W\d_][^\s\d]{0,5}|%)")
 WITH_ERROR = re.compile(r"([-+]?\d[\d.,]*) ?(?:±|\+/?-) ?(\d[\d.,]*)")
 CODE_OR_WORD = re.compile(r"0\d+|.*[^-+\d.,eE].*")
-QUOTED = re.compile(r'"[^"]*"')
-SPACED_NUMBERS = re.compile(r"[-+\d.eE]+(,\d+)?( +[-+\d.eE]+(,\d+)?)+")
 
 
 @dataclass
@@ -54,14 +54,11 @@ class Grid:
     @classmethod
     def of_text(cls, data: bytes, options: Input, *, as_typed: bool = False) -> Self:
         """`data` are in UTF-8."""
-        from spectra.io.tables.splitting import read_columns
-
-        text = _without_hint(data).rstrip(b"\x1a")
-        lines = [line[0].decode() for line in islice(re.finditer(rb"[^\r\n]+(\r\n?|\n)?|\r\n?|\n", text), HEAD_LINES)]
-        separator = _separator(lines)
-        head = _split(lines, separator)
+        text = plain_lines(data)
+        lines = [line.decode() for line in text.split(b"\n", HEAD_LINES)[:HEAD_LINES]]
+        separator = find_separator(lines)
+        head = [split_line(line, separator) for line in lines]
         header, first = find_header(head)
-        mark = options.decimal or ("." if as_typed else _decimal_mark(head[first:], text, separator))
         _require_whole_last_line(text, separator, head[first:])
         width = max(len(header), *map(len, head[first:]))
         header += [""] * (width - len(header))
@@ -70,7 +67,14 @@ class Grid:
             as_typed or folded(name) in labels or _stays_text(name, column, head[first : first + 8])
             for column, name in enumerate(header)
         ]
-        columns = read_columns(text, len("".join(lines[:first]).encode()), separator, mark, typed)
+        mark: str = options.decimal or "."
+        columns = read_columns(text, first, separator, mark, typed)
+        if not options.decimal:
+            # Columns that pandas took for numbers have lost their spelling, but the first rows still show it.
+            spelt = zip_longest([""] * width, *head[first:], fillvalue="")
+            cells = [one if one.dtype == object else few for one, few in zip(columns, spelt, strict=True)]
+            mark = _decimal_mark(header, cells, separator)
+            columns = columns if mark == "." else read_columns(text, first, separator, mark, typed)
         grid = cls(header, columns, mark)._without_blanks()
         return (
             grid if as_typed else grid._without_summaries()._without_errors_in_cells()._without_units_in_cells(labels)
@@ -202,46 +206,26 @@ class Grid:
 
 def split_rows(data: bytes) -> list[list[str]]:
     """The rows that are not empty, as trimmed cells."""
-    lines = decode(_without_hint(data)).splitlines()
-    return [row for row in _split(lines, _separator(lines[:HEAD_LINES])) if any(row)]
+    lines = decode(plain_lines(data)).split("\n")
+    separator = find_separator(lines[:HEAD_LINES])
+    return [row for line in lines if any(row := split_line(line, separator))]
 
 
-def _without_hint(data: bytes) -> bytes:
-    return data[hint.end() :] if (hint := SEPARATOR_HINT.match(data)) else data
-
-
-def _split(lines: Sequence[str], separator: str) -> list[list[str]]:
-    """One row for each line, so that an open quote cannot swallow the rest."""
-    lines = [" ".join(line.split()) for line in lines] if separator == " " else lines
-    rows = (
-        next(csv.reader([line], delimiter=separator, skipinitialspace=True)) if '"' in line else line.split(separator)
-        for line in lines
-    )
-    return [list(map(str.strip, row)) if line.strip("\r\n") else [] for line, row in zip(lines, rows, strict=True)]
-
-
-def _separator(lines: Sequence[str]) -> str:
-    body = [QUOTED.sub("0", line[:2000]).strip(" \r\n") for line in list(filter(str.strip, lines))[-20:]]
-    if not body:
-        raise NotData("it is empty")
-    if sum(bool(SPACED_NUMBERS.fullmatch(line)) for line in body) > len(body) / 2:
-        return " "
-    return next((mark for mark in "\t;|, " if sum(mark in line for line in body) >= max(len(body) / 2, 1)), ",")
-
-
-def _decimal_mark(rows: list[list[str]], text: bytes, separator: str) -> str:
-    """Judged by the first rows and, since those may hold whole numbers only, by cells with a comma further on."""
-    pattern = rb'(?<=")[-\d.]+,[\d.,]+(?=")' if separator == "," else rb"(?<![\w.,])[-\d.]+,[\d.,]+(?![\w.,])"
-    has_commas = (b'"' if separator == "," else b",") in text
-    later = [found[0].decode() for found in islice(re.finditer(pattern, text), 2000)] if has_commas else []
-    if not later:
-        return "."
-    return find_decimal_mark([*later, *islice((cell for row in rows for cell in row), 20_000)], separator)
+def _decimal_mark(header: list[str], columns: Iterable[Any], separator: str) -> str:
+    """Names, and columns that are mostly text, have no say."""
+    numbers: list[str] = []
+    most = MOST_VOTES // len(header) + 2
+    for title, cells in zip(header, columns, strict=False):
+        marked = [*cells[:most], *islice((cell for cell in cells[most:] if "," in cell), most)]
+        marked = [with_unit[1] if (with_unit := LEADING_NUMBER.fullmatch(cell)) else cell for cell in marked]
+        if marked and naming_rank(title) is None and parse_cells(texts(marked), ".").stray.mean() <= 0.5:
+            numbers += marked
+    return find_decimal_mark(numbers, separator)
 
 
 def _require_whole_last_line(text: bytes, separator: str, rows: list[list[str]]) -> None:
-    if not text.endswith((b"\n", b"\r")):
-        [last] = _split([text[max(map(text.rfind, b"\r\n")) + 1 :].decode()], separator)
+    if not text.endswith(b"\n"):
+        last = split_line(text.rpartition(b"\n")[2].decode(), separator)
         others = [len(row) for row in rows[:-1] if row]
         if others and len(last) < min(others) and any(map(is_number, last)):
             raise DataError("its last line is shorter than the others, so it is cut short")

@@ -7,20 +7,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spectra import DataError
-from spectra.io.tables import splitting
-from spectra.io.tables.splitting import read_columns
+from spectra.io.decimals import find_decimal_mark
+from spectra.io.tables.dialect import plain_lines, read_columns
 
-CELLS = st.text('ab1.,;\t"\n\r é-e', max_size=6)
+CELLS = st.text('ab1.,;\t"\n é-e', max_size=6)
 ROWS = st.lists(st.tuples(CELLS, st.integers(-(10**15), 10**15), CELLS), min_size=1, max_size=12)
 
 
-@given(ROWS, st.sampled_from(",;\t|"), st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]), st.integers(1, 200))
-def test_what_the_csv_module_writes_is_read_back_in_parts_of_any_size(rows, separator, quoting, size):
+@given(ROWS, st.sampled_from(",;\t|"), st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
+def test_what_the_csv_module_writes_is_read_back(rows, separator, quoting):
     text = StringIO()
     csv.writer(text, delimiter=separator, quoting=quoting).writerows(rows)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(splitting, "PART_BYTES", size)
-        columns = read_columns(text.getvalue().encode(), 0, separator, ".", [True, False, True])
+    columns = read_columns(plain_lines(text.getvalue().encode()), 0, separator, ".", [True, False, True])
     assert list(zip(*columns, strict=True)) == [(a.strip(), b, c.strip()) for a, b, c in rows]
 
 
@@ -39,4 +37,26 @@ def test_text_far_down_a_column_keeps_every_cell_as_typed():
 @pytest.mark.parametrize("fault", [b"5,6,7", b'5,"6'])
 def test_a_long_row_or_an_open_quote_is_named_by_its_line(fault):
     with pytest.raises(DataError, match="line 4"):
-        read_columns(b"a,b\r\n1,2\r\n\r\n" + fault + b"\r\n8,9\r\n", 5, ",", ".", [False, False])
+        read_columns(plain_lines(b"a,b\r\n1,2\r\n\r\n" + fault + b"\r\n8,9\r\n"), 1, ",", ".", [False, False])
+
+
+@pytest.mark.parametrize(
+    ("cells", "separator", "mark"),
+    [
+        ("1,234 0,5", "\t", ","),
+        ("1,234 0.5", "\t", "."),
+        ("1,234 1,234,567", "\t", "."),
+        ("1.234 1.234.567", ";", ","),
+        ("1,234 2,345", ";", ","),
+        ("1.234 2.345", ";", "."),
+        ("1,234 2,345", "\t", None),
+        ("1.234 980", ";", None),
+        ("0,5 0,7 0.5 1.234", ";", None),
+    ],
+)
+def test_the_decimal_mark_needs_evidence(cells, separator, mark):
+    if mark:
+        assert find_decimal_mark(cells.split(), separator) == mark
+    else:
+        with pytest.raises(DataError, match=r"input\.decimal"):
+            find_decimal_mark(cells.split(), separator)

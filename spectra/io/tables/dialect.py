@@ -1,0 +1,79 @@
+"""Delimited text cut into cells: its separator, its first lines one by one, and its rows as columns."""
+
+import csv
+import re
+from collections.abc import Sequence
+from io import BytesIO
+
+from spectra.core.arrays import Array, texts
+from spectra.core.errors import DataError
+from spectra.io.record import NotData
+
+MOST_CELLS_PER_BYTE = 100
+SEPARATOR_HINT = re.compile(rb'\A\s*"?sep ?=[^\r\n]*', re.I)
+QUOTED = re.compile(r'"[^"]*"')
+SPACED_NUMBERS = re.compile(r"[-+\d.eE]+(,\d+)?( +[-+\d.eE]+(,\d+)?)+")
+
+
+def plain_lines(data: bytes) -> bytes:
+    """With one kind of line ending, and with Excel's "sep=" line blank, so that lines keep their numbers."""
+    text = SEPARATOR_HINT.sub(b"", data, count=1).rstrip(b"\x1a\0")
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
+def find_separator(lines: Sequence[str]) -> str:
+    body = [QUOTED.sub("0", line[:2000]).strip(" ") for line in list(filter(str.strip, lines))[-20:]]
+    if not body:
+        raise NotData("it is empty")
+    if sum(bool(SPACED_NUMBERS.fullmatch(line)) for line in body) > len(body) / 2:
+        return " "
+    return next((mark for mark in "\t;|, " if sum(mark in line for line in body) >= max(len(body) / 2, 1)), ",")
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    """One line at a time, so that an open quote in a title cannot swallow the rest."""
+    line = " ".join(line.split()) if separator == " " else line
+    cells = (
+        next(csv.reader([line], delimiter=separator, skipinitialspace=True)) if '"' in line else line.split(separator)
+    )
+    return [cell.strip() for cell in cells] if line else []
+
+
+def read_columns(text: bytes, first: int, separator: str, mark: str, typed: Sequence[bool]) -> list[Array]:
+    """The rows from line `first` on: numbers where every cell is a plain one, and otherwise the text as typed.
+
+    Columns that are `typed` stay text whatever they hold.
+    """
+    import pandas as pd
+
+    body = b"\n" * first + text.split(b"\n", first)[-1]  # blank lines keep the numbers in pandas' errors true
+    if body.count(b"\n") * len(typed) > MOST_CELLS_PER_BYTE * len(text) + 2**21:
+        raise DataError("nearly all its rows are far shorter than its widest. Look for stray separators")
+    if b"\0" in body:
+        raise DataError("it holds binary bytes among its rows, so it is damaged")
+    ending = separator.encode()
+    if ending + b"\n" in body and b'"' not in body:  # surplus separators at the end of a row do no harm
+        body = b"\n".join(line.rstrip(ending) for line in body.split(b"\n"))
+    try:
+        frame = pd.read_csv(
+            BytesIO(body),
+            sep=r"\s+" if separator == " " else separator,
+            names=range(len(typed)),
+            dtype={column: object for column, is_text in enumerate(typed) if is_text},
+            decimal=mark,
+            keep_default_na=False,
+            na_values=[""],
+            skipinitialspace=True,
+            low_memory=False,
+        )
+    except pd.errors.ParserError as error:
+        found = re.search(r"(line|row) (\d+)", str(error))  # it counts lines from 1, and rows from 0
+        place = f", from line {int(found[2]) + (found[1] == 'row')}" if found else ""
+        raise DataError(f"its rows do not line up{place}. Look for a stray separator or quote") from None
+    holds_text = [dtype.kind not in "if" for dtype in frame.dtypes]
+    if holds_text != list(typed):  # further down, a column holds text: have all its cells as typed
+        return read_columns(text, first, separator, mark, holds_text)
+    return [
+        texts(map(str.strip, cells.fillna(""))) if is_text else cells.to_numpy()
+        for (_, cells), is_text in zip(frame.items(), typed, strict=True)
+    ]
