@@ -1,69 +1,133 @@
 """AIA/ANDI netCDF (.cdf), in its chromatography and mass spectrometry flavours."""
 
 import re
+from math import nan
+
+import numpy as np
 
 from spectra.core.arrays import Array
-from spectra.core.errors import DataError
-from spectra.io.formats.gc.netcdf import NetCDF, Variable
+from spectra.core.errors import DataError, counted
+from spectra.io.damage import damaged
+from spectra.io.formats.gc.netcdf import NetCDF, Variable, read_classic
 from spectra.io.record import Export, Format, Record, linear_axis, peak_list, trace
 from spectra.io.text import decode
 
 STAMP = re.compile(r"(\d{4})\D?(\d\d)\D?(\d\d)\D?(\d\d)\D?(\d\d)\D?(\d\d)")
+SIGNALS = ("ordinate_values", "total_intensity")
+ATTRIBUTES = (
+    *("injection_date_time_stamp", "experiment_date_time_stamp", "sample_name", "experiment_title"),
+    *("detector_unit", "retention_unit", "uniform_sampling_flag", "units"),
+    *("scale_factor", "add_offset", "_FillValue", "missing_value"),
+)
+NULL = -9999  # ANDI's mark for "unknown"
+NEVER_WRITTEN = {"f": 9.9e36, "i": -(2**31) + 1}  # netCDF's own marks are this or further from zero
 
 
 def read(export: Export) -> list[Record]:
-    file = NetCDF(export.data)
-    stamp = STAMP.match(_text(file, b"injection_date_time_stamp") or _text(file, b"experiment_date_time_stamp"))
+    return records_in(read_classic(export.data, ATTRIBUTES))
+
+
+def records_in(file: NetCDF) -> list[Record]:
+    stamp = STAMP.match(_text(file, "injection_date_time_stamp") or _text(file, "experiment_date_time_stamp"))
     meta = {
-        "sample_name": _text(file, b"sample_name") or _text(file, b"experiment_title"),
+        "sample_name": _text(file, "sample_name") or _text(file, "experiment_title"),
         "date": "{}-{}-{}T{}:{}:{}".format(*stamp.groups()) if stamp else "",
     }
-    if b"ordinate_values" in file.variables:
-        return _chromatogram(file, meta)
-    if b"total_intensity" not in file.variables:
+    if "ordinate_values" in file.variables:
+        return [_chromatogram(file, meta), *_peaks(file, meta)]
+    if "total_intensity" not in file.variables:
         raise DataError("it is a netCDF file, but holds neither an ANDI chromatogram nor a total ion current")
-    minutes, units = _values(file, b"scan_acquisition_time") / 60, _text(file.variables[b"total_intensity"], b"units")
-    return [trace(minutes, _values(file, b"total_intensity"), units, "TIC", **meta)]
+    current, units = _values(file, "total_intensity"), _text(file.variables["total_intensity"], "units")
+    if np.isnan(current).all() and "intensity_values" in file.variables:
+        current = _sums_of_scans(file)
+    return [_trace(_values(file, "scan_acquisition_time") / 60, current, units, "TIC", meta)]
 
 
-def _chromatogram(file: NetCDF, meta: dict[str, str]) -> list[Record]:
-    values, units = _values(file, b"ordinate_values"), _text(file, b"detector_unit")
-    per_minute = 1 if "min" in _text(file, b"retention_unit").lower() else 60
-    uneven = _text(file.variables[b"ordinate_values"], b"uniform_sampling_flag").upper() == "N"
-    interval = _scalar(file, b"actual_sampling_interval")
-    if b"raw_data_retention" in file.variables and (uneven or not interval > 0):
-        records = [trace(_values(file, b"raw_data_retention") / per_minute, values, units, **meta)]
-    elif interval > 0:
-        axis = linear_axis("time", len(values), _scalar(file, b"actual_delay_time") / per_minute, interval / per_minute)
-        records = [trace(axis, values, units, **meta)]
-    else:
+def _chromatogram(file: NetCDF, meta: dict[str, str]) -> Record:
+    values, units = _values(file, "ordinate_values"), _text(file, "detector_unit")
+    uneven = _text(file.variables["ordinate_values"], "uniform_sampling_flag").upper() == "N"
+    interval, per_minute = _scalar(file, "actual_sampling_interval"), _per_minute(file)
+    if "raw_data_retention" in file.variables and (uneven or not interval > 0):
+        return _trace(_values(file, "raw_data_retention") / per_minute, values, units, "", meta)
+    if not interval > 0:
         raise DataError("it states no sampling interval (actual_sampling_interval), so its times are unknown")
-    if b"peak_retention_time" in file.variables and b"peak_area" in file.variables:
-        names = file.variables[b"peak_name"].data if b"peak_name" in file.variables else ()
-        compounds = [_string(name.tobytes()) for name in names]
-        minutes = _values(file, b"peak_retention_time") / per_minute
-        records.append(peak_list(minutes, _values(file, b"peak_area"), compounds, **meta))
-    return records
+    delay = _scalar(file, "actual_delay_time")
+    axis = linear_axis("time", len(values), delay / per_minute, interval / per_minute)
+    if np.isnan(values[-1]):
+        return _trace(np.asarray(axis.values), values, units, "", meta)
+    return trace(axis, values, units, **meta)
 
 
-def _values(file: NetCDF, name: bytes) -> Array:
-    data, attrs = file.variables[name]
-    return data.astype(float) * float(attrs[b"scale_factor"][0]) if b"scale_factor" in attrs else data.astype(float)
+def _trace(minutes: Array, values: Array, units: str, signal: str, meta: dict[str, str]) -> Record:
+    """A run that ended early leaves null marks at the end. Others stay as gaps."""
+    known = np.flatnonzero(~np.isnan(values))
+    if not len(known):
+        raise DataError("its signal holds nothing but null marks")
+    unused = len(values) - 1 - known[-1]
+    record = trace(minutes[: len(minutes) - unused], values[: len(values) - unused], units, signal, **meta)
+    if unused:
+        record.notes = [f"Left out {counted(unused, 'point')} marked as null at the end of a run."]
+    return record
 
 
-def _scalar(file: NetCDF, name: bytes) -> float:
-    """A stored number, or 0 where it is absent or holds one of the format's marks for "unknown"."""
-    value = _values(file, name).item(0) if name in file.variables else 0.0
-    return value if -9999 < value < 1e30 else 0.0
+def _sums_of_scans(file: NetCDF) -> Array:
+    running = np.r_[0, np.cumsum(_values(file, "intensity_values"))]
+    starts, counts = _values(file, "scan_index"), _values(file, "point_count")
+    if len(starts) != len(counts) or not ((starts >= 0) & (counts >= 0) & (starts + counts < len(running))).all():
+        raise damaged("its scans point beyond its intensities")
+    return np.asarray(running[(starts + counts).astype(int)] - running[starts.astype(int)])
 
 
-def _text(owner: NetCDF | Variable, name: bytes) -> str:
+def _peaks(file: NetCDF, meta: dict[str, str]) -> list[Record]:
+    if "peak_retention_time" not in file.variables or "peak_area" not in file.variables:
+        return []
+    names = np.atleast_1d(file.variables["peak_name"].data) if "peak_name" in file.variables else ()
+    compounds = [_string(name if isinstance(name, (bytes, str)) else name.tobytes()) for name in names]
+    minutes = _values(file, "peak_retention_time") / _per_minute(file)
+    return [peak_list(minutes, _values(file, "peak_area"), compounds, **meta)]
+
+
+def _per_minute(file: NetCDF) -> int:
+    unit = _text(file, "retention_unit").lower()
+    if re.search(r"milli|\bms", unit):
+        return 60_000
+    return 1 if "min" in unit else 60
+
+
+def _values(file: NetCDF, name: str) -> Array:
+    """Unpacked, and with NaN for null marks."""
+    if name not in file.variables or file.variables[name].data.dtype.kind not in "iuf":
+        raise damaged(f"it has no numbers under {name}")
+    variable = file.variables[name]
+    values = variable.data.astype(float).ravel()
+    null = np.abs(values) >= abs(NEVER_WRITTEN.get(variable.data.dtype.kind, np.inf))
+    null |= values == _number(variable, "_FillValue", nan)
+    null |= values == _number(variable, "missing_value", nan)
+    if not ((values < NULL / 2) & (values != NULL) & ~null).any():  # else the signal itself goes that low
+        null |= values == NULL
+    values[null] = nan
+    return values * _number(variable, "scale_factor", 1) + _number(variable, "add_offset", 0)
+
+
+def _scalar(file: NetCDF, name: str) -> float:
+    """A stored number, or 0 where it is absent or null."""
+    values = _values(file, name) if name in file.variables else np.empty(0)
+    return float(np.nansum(values[:1]))
+
+
+def _number(variable: Variable, name: str, default: float) -> float:
+    value = np.ravel(variable.attrs.get(name, default))
+    return float(value[0]) if value.size and value.dtype.kind in "iuf" else default
+
+
+def _text(owner: NetCDF | Variable, name: str) -> str:
     value = owner.attrs.get(name)
-    return _string(value) if isinstance(value, bytes) else ""
+    return _string(value) if isinstance(value, (bytes, str)) else ""
 
 
-def _string(padded: bytes) -> str:
-    return decode(padded.partition(b"\0")[0]).strip()
+def _string(padded: bytes | str) -> str:
+    text = decode(padded) if isinstance(padded, bytes) else padded
+    return text.partition("\0")[0].strip()
 
 
 FORMAT = Format("ANDI netCDF", lambda head: head.startswith((b"cdf\x01", b"cdf\x02")), read, (".cdf",))
