@@ -11,6 +11,7 @@ import numpy as np
 from spectra.core.arrays import Array, texts
 from spectra.core.axis import Axis
 from spectra.core.errors import DataError
+from spectra.io.damage import damaged
 from spectra.io.options import Input
 
 MOST_CHANNELS = 5_000_000
@@ -105,6 +106,8 @@ def peak_list(minutes: Any, areas: Any, names: Any = None, units: str = "", sign
     """A vendor's peaks. Compounds that it looked for and did not find have no area and are dropped."""
     minutes, areas = np.asarray(minutes, float), np.asarray(areas, float)
     names = texts("" if name.strip() == "?" else name.strip() for name in names or [""] * len(areas))
+    if not len(minutes) == len(areas) == len(names):
+        raise damaged("the columns of its peak table differ in length")
     found = (areas > 0) & np.isfinite(minutes + areas)
     axis = Axis("peak", minutes[found], "min", {"name": names[found]})
     return Record(areas[found][None], axis, "peaks", units, f"{signal} peaks".strip(), meta)
@@ -145,6 +148,4 @@ def require_size(channels: int) -> None:
 def require_count(found: int, declared: float) -> None:
     """Headers may leave the count out, but must not contradict the body."""
     if isfinite(declared) and found != declared:
-        raise DataError(
-            f"its header declares {declared:,.0f} points but it holds {found:,}, so it is cut short or damaged"
-        )
+        raise damaged(f"its header declares {declared:,.0f} points but it holds {found:,}")

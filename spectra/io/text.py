@@ -1,10 +1,11 @@
 """The parts that text formats are made of: free text, header fields, dates and runs of numbers."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from datetime import datetime
 from functools import cache, lru_cache
+from itertools import islice
 from math import nan
 from string import ascii_letters, digits
 from typing import Any, Self
@@ -12,12 +13,16 @@ from typing import Any, Self
 import numpy as np
 
 from spectra.core.arrays import Array
-from spectra.core.errors import DataError
+from spectra.core.errors import DataError, counted
+from spectra.io.damage import damaged
+from spectra.io.decimals import find_decimal_mark
 
 # Lab files are mostly ASCII, and offering more code pages lets them win by chance: "µV" reads as Chinese.
 # The first that fits is taken, since the library's own ranking would turn "25 °C" in UTF-8 into "25 Â°C".
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 PUNCTUATION = bytes(set(range(256)) - set((ascii_letters + digits).encode()))
+MARKED_NUMBER = re.compile(rb"(?<![\d.,])\d+[.,][\d.,]*")
+THOUSANDS = {".": re.compile(rb"(?<=\d),(?=\d{3}\b)"), ",": re.compile(rb"(?<=\d)\.(?=\d{3}\b)")}  # by decimal mark
 CLOCK = re.compile(r"(\d\d?):(\d\d)(?::(\d\d))?(?:\.\d+)?\s*([aApP][mM])?\s*(?:Z|[+-]\d\d:?\d\d)?")
 
 
@@ -59,16 +64,28 @@ class Header(dict[bytes, bytes]):
 
     def number(self, *keys: bytes) -> float:
         """The leading number of the field, or NaN where the field is absent or empty."""
-        value = self.raw(*keys)
+        words = self.raw(*keys).split()
         try:
-            return number(value.split()[0]) if value else nan
-        except ValueError:
-            raise DataError(f"its field {keys[0].decode()} is '{decode(value[:30])}', not a number") from None
+            return number(words[0]) if words else nan
+        except DataError:
+            raise DataError(f"its field {keys[0].decode()} is '{decode(words[0][:30])}', not a number") from None
 
 
-def number(text: bytes) -> float:
-    """A header's number, whose comma is the decimal mark unless a point follows."""
-    return float(text.replace(b",", b"" if b"." in text else b"."))
+def number(text: bytes, mark: str = "") -> float:
+    """One number. Without the decimal `mark` of its table, it is judged alone."""
+    plain = text
+    if b"," in text or mark == ",":
+        plain = THOUSANDS[mark or decimal_mark(text)].sub(b"", text).replace(b",", b".")
+    try:
+        return float(plain)
+    except ValueError:
+        raise DataError(f"'{decode(text[:30])}' stands where a number belongs") from None
+
+
+def cell_numbers(*columns: list[str]) -> list[list[float]]:
+    """Columns of one table, which share a decimal mark."""
+    mark = decimal_mark(" ".join(cell for column in columns for cell in column).encode())
+    return [[number(cell.encode(), mark) for cell in column] for column in columns]
 
 
 def timestamp(text: str, day_first: bool | None = None) -> str:
@@ -126,23 +143,28 @@ def numbers(body: bytes, mark: str = ".", grouping: str = "") -> Array:
     return _checked(body, mark, grouping)[0]
 
 
-def number_rows(body: bytes, mark: str = ".", grouping: str = "") -> Array:
-    """A row for each line of `body`."""
+def number_rows(body: bytes, mark: str = ".", grouping: str = "", *, widths: Container[int] | None = None) -> Array:
+    """A row for each line of `body`. The format may allow only some `widths`."""
     values, columns = _checked(body, mark, grouping)
     if not columns:
-        raise DataError("its data lines differ in length, so it is cut short or damaged")
+        raise damaged("its data lines differ in length")
+    if widths is not None and columns not in widths:
+        raise damaged(f"its data lines hold {counted(columns, 'number')} each, unlike those of its format")
     return values.reshape(-1, columns)
 
 
 def decimal_mark(body: bytes) -> str:
-    """The mark in a body whose columns are not separated by commas."""
-    return "," if b"," in body and b"." not in body and re.search(rb"\d,\d", body) else "."
+    """The mark in an instrument's numbers, which commas do not separate."""
+    if b"," not in body:
+        return "."
+    cells = [found[0].decode() for found in islice(MARKED_NUMBER.finditer(body), 200)]
+    return find_decimal_mark(cells, ";")  # as among semicolons, a lone comma is the mark and groups no thousands
 
 
 def _checked(body: bytes, mark: str, grouping: str) -> tuple[Array, int]:
     values, columns, stop = scan(body, mark, grouping)
     if stop >= 0:
-        word = body[stop : stop + 20].split()[0].decode("ascii", "replace")
+        word = decode(re.split(rb"[ \t\r\n]", body[stop : stop + 20])[0])
         raise DataError(f"{word!r} stands among its numbers, after value {len(values):,}")
     if not len(values):
         raise DataError("it holds no data, so it is cut short")
@@ -153,5 +175,5 @@ def split_at(pattern: bytes, data: bytes, what: str) -> tuple[bytes, bytes]:
     """What comes before and after the line that holds `pattern`."""
     found = re.search(pattern + rb"[^\r\n]*", data, re.I)
     if not found:
-        raise DataError(f"it has no {what}, so it is cut short or damaged")
+        raise damaged(f"it has no {what}")
     return data[: found.start()], data[found.end() :]

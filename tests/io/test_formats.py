@@ -1,5 +1,4 @@
 import gzip
-from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -9,7 +8,8 @@ from hypothesis import strategies as st
 import spectra
 from spectra.io import archives
 from spectra.io.formats.gc import jcamp
-from spectra.io.text import decode, numbers, timestamp
+from spectra.io.formats.xrf import amptek
+from spectra.io.text import decode, number, numbers, timestamp
 from tests.io import writers
 from tests.io.writers import COUNTS, EVERY, GAIN, LIVE, MINUTES, OFFSET, RAW, SPECTRA, TABLES, TRACES
 
@@ -63,13 +63,38 @@ def test_table_round_trip(read, name, variables, values):
 @pytest.mark.parametrize("name", EVERY)
 @given(data=st.data())
 def test_damage_gives_our_error_or_a_valid_read(read, name, data):
+    """Any other exception fails it, for nothing between a reader and here turns one into ours."""
     damaged = bytearray(EVERY[name]())
     places = st.integers(0, len(damaged) - 1) | st.integers(0, min(len(damaged), 320) - 1)
-    for place, byte in data.draw(st.lists(st.tuples(places, st.integers(0, 255)), max_size=4)):
-        damaged[place] = byte
-    with suppress(spectra.SpectraError):
+    octets = st.binary(min_size=1, max_size=1) | st.sampled_from([b"", b"\n", b",", b"\t", b" ", b'"', b"9999999999"])
+    for place, new in data.draw(st.lists(st.tuples(places, octets), max_size=4)):
+        damaged[place : place + 1] = new
+    try:
         result = read(name, bytes(damaged[: data.draw(places | st.none())]))
+    except spectra.DataError as error:
+        assert name in str(error)
+    except spectra.UsageError as error:  # the damage made two signals of one
+        assert "several signals" in str(error)
+    else:
         assert result.ndim == 2
+
+
+@pytest.mark.parametrize("fault", [IndexError, ValueError, OSError])
+def test_our_own_fault_is_not_blamed_on_the_file(read, monkeypatch, fault):
+    def faulty(*_):
+        raise fault("ours")
+
+    monkeypatch.setattr(amptek, "numbers", faulty)
+    with pytest.raises(fault, match=r"^ours$"):
+        read("a.mca", writers.amptek(), skip_bad=True)
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [("12,5", 12.5), ("12,500", 12.5), ("1,052.25", 1052.25), ("1.052,25", 1052.25), ("1,9e+06", 1.9e6)],
+)
+def test_a_headers_number_in_any_locale(text, value):
+    assert number(text.encode()) == value
 
 
 @pytest.mark.parametrize("name", sorted({*SPECTRA, *TRACES} - WITHOUT_LENGTH))

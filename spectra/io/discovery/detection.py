@@ -3,8 +3,6 @@
 import os
 import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
-from io import BytesIO
-from zipfile import ZipFile
 
 from spectra.io import archives
 from spectra.io.formats import FORMATS, delimited
@@ -14,7 +12,8 @@ from spectra.io.text import as_utf8
 
 HEAD, BINARY_HEAD = 4096, 520  # the bytes that tell a format
 UTF16 = (BOM_UTF16_LE, BOM_UTF16_BE)
-WRAPPED = (*archives.SIGNATURES, b"PK\x03\x04", *UTF16)
+ZIP = b"PK\x03\x04"
+WRAPPED = (*archives.SIGNATURES, ZIP, *UTF16)
 REPORT_CSV = re.compile(r"report\d\d\.csv", re.I)
 
 
@@ -35,17 +34,15 @@ def detect(data: bytes, path: str) -> Format | None:
 def unwrap(data: bytes, path: str) -> tuple[bytes, Format]:
     if data.startswith(archives.SIGNATURES):
         data = archives.unpack(data)
-    if data.startswith(b"PK"):
-        with ZipFile(BytesIO(data)) as archive:
-            archives.require_small_archive(archive)
-            names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
-            if any(name.lower() == "injection.acmd" for name in names):
-                return data, agilent.OPENLAB
-            if any(name.startswith("xl/") for name in names) or path.lower().endswith(".ods"):
-                return data, delimited.WORKBOOK
-            if len(names) != 1:
-                raise NotData("it is an archive of several files. Unpack it first")
-            data = archive.read(names[0])
+    if data.startswith(ZIP):
+        names = archives.zip_names(data)
+        if any(name.lower() == "injection.acmd" for name in names):
+            return data, agilent.OPENLAB
+        if any(name.startswith("xl/") for name in names) or path.lower().endswith(".ods"):
+            return data, delimited.WORKBOOK
+        if len(names) != 1:
+            raise NotData("it is an archive of several files. Unpack it first")
+        data = archives.zip_member(data, names[0])
     if data.startswith(UTF16):
         data = as_utf8(data) or b"\n"
     known = detect(data, path)

@@ -1,11 +1,14 @@
-"""Reading one source: unpack it, find its format by content, and turn any failure into a named problem."""
+"""Reading one source: unpack it, find its format by content, and keep what is wrong with it as its problem."""
 
 import os
 import re
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from spectra.core.errors import DataError, SpectraError, UsageError
 from spectra.io import archives
+from spectra.io.damage import unreadable
 from spectra.io.discovery.checksums import checksum_of_bytes, checksum_of_path
 from spectra.io.discovery.detection import WRAPPED, detect, unwrap
 from spectra.io.discovery.paths import is_agilent_run
@@ -49,13 +52,6 @@ def read_source(path: str, options: Input, *, with_reports: bool = False) -> Sou
         raise UsageError(f"{path}: {error}.") from None
     except DataError as error:
         source.problem = error
-    except OSError as error:
-        source.problem = DataError(f"it cannot be read ({error.strerror or error})")
-    except Exception as error:  # parsers fail on damaged bytes in more ways than can be listed
-        source.problem = DataError(
-            f"it is cut short or damaged, for its layout is not that of {source.format or 'an export'}"
-        )
-        source.problem.__cause__ = error
     if source.problem:
         source.records = []
         if (
@@ -72,7 +68,10 @@ def _is_export(path: str) -> bool:
 
 
 def _read_run(source: Source, options: Input, with_reports: bool) -> None:
-    names = sorted(name for name in os.listdir(source.path) if not name.startswith("."))
+    try:
+        names = sorted(name for name in os.listdir(source.path) if not name.startswith("."))
+    except OSError as error:
+        raise unreadable(error) from None
 
     def matching(pattern: str) -> list[str]:
         return list(filter(re.compile(pattern, re.I).fullmatch, names))
@@ -99,16 +98,15 @@ def _read_file(source: Source, options: Input) -> None:
     path = source.path
     try:
         data, known = _load(source)
-    except (IsADirectoryError, PermissionError):
-        if not os.path.isdir(path):
-            raise
-        data, known = b"", hdf5.ZARR
-    if options.checksums:
-        source.checksum = checksum_of_path(path) if known and known.lazy else checksum_of_bytes(data)
+        if options.checksums:
+            source.checksum = checksum_of_path(path) if known and known.lazy else checksum_of_bytes(data)
+    except OSError as error:
+        raise unreadable(error) from None
     if known is None:
         data, known = unwrap(data, path)
     source.format = known.name
-    source.records = known.read(Export(data.removeprefix(b"\xef\xbb\xbf"), path, options))
+    with np.errstate(over="ignore", invalid="ignore"):  # damaged numbers become infinite, and are refused as such
+        source.records = known.read(Export(data.removeprefix(b"\xef\xbb\xbf"), path, options))
     if not source.records:
         raise DataError("it holds no signal")
     if source.records[0].converted:
@@ -119,7 +117,12 @@ def _read_file(source: Source, options: Input) -> None:
 
 def _load(source: Source) -> tuple[bytes, Format | None]:
     """The bytes that its reader needs, and the format unless the file is wrapped."""
-    descriptor = os.open(source.path, READING)  # a file object would add a sixth to the time for a small file
+    try:
+        descriptor = os.open(source.path, READING)  # a file object would add a sixth to the time for a small file
+    except PermissionError:  # how Windows refuses a folder
+        if os.path.isdir(source.path):
+            return b"", hdf5.ZARR
+        raise
     try:
         data = os.read(descriptor, FIRST_READ)
         source.opening = data[:12]
@@ -133,5 +136,7 @@ def _load(source: Source) -> tuple[bytes, Format | None]:
             while len(data) < size and (more := os.read(descriptor, size - len(data))):
                 data += more
         return data, known
+    except IsADirectoryError:
+        return b"", hdf5.ZARR
     finally:
         os.close(descriptor)

@@ -9,6 +9,7 @@ from spectra.core.arrays import Array, texts
 from spectra.core.axis import Axis
 from spectra.core.errors import DataError, UsageError, listing
 from spectra.io.axes import ANALYSER_SIZES, guess_axis, guess_technique
+from spectra.io.damage import as_damage
 from spectra.io.formats.arrays.stored import StoredArray, open_root
 from spectra.io.options import Input
 from spectra.io.record import TECHNIQUES, Export, Format, NotData, Record, linear_axis, require_size
@@ -20,7 +21,7 @@ MOST_SPECTRA = 500_000_000
 
 def read(export: Export) -> list[Record]:
     options = export.options
-    with open_root(export.path) as root:
+    with as_damage("structure", OSError, RuntimeError, KeyError), open_root(export.path) as root:
         if root.attrs.get("content") == CONVERTED:
             return [_converted(root, export.path)]
         if "format_version" in root.attrs and "recipe" in root.attrs:

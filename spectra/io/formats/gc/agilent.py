@@ -3,17 +3,15 @@
 import re
 from collections.abc import Callable
 from functools import cache
-from io import BytesIO
-from struct import unpack_from
 from typing import NamedTuple
-from xml.etree import ElementTree
-from zipfile import ZipFile
 
 import numpy as np
 
 from spectra.core.arrays import Array
 from spectra.core.errors import DataError
-from spectra.io.archives import require_small_archive
+from spectra.io.archives import zip_member, zip_names
+from spectra.io.damage import damaged
+from spectra.io.formats.parsing import array_from, fields_at, xml_root
 from spectra.io.record import Export, Format, Record, linear_axis, trace
 from spectra.io.text import timestamp
 
@@ -55,8 +53,8 @@ def _channel(data: bytes) -> Record:
     layout = LAYOUTS[version]
     if len(data) <= layout.data:
         raise DataError("it ends within its header, so it is cut short")
-    intercept, slope = unpack_from(">2d", data, layout.calibration)
-    if version == "8" and unpack_from(">i", data, 0x21E)[0] in (1, 2, 3):
+    intercept, slope = fields_at(">2d", data, layout.calibration)
+    if version == "8" and fields_at(">i", data, 0x21E)[0] in (1, 2, 3):
         slope = VERSION_8_SLOPE
     values = _values(version, data, layout.data, slope or 1.0, intercept)
     first, step = _timing(version, data, len(values))
@@ -72,13 +70,11 @@ def _channel(data: bytes) -> Record:
 
 
 def _values(version: str, data: bytes, start: int, slope: float, intercept: float) -> Array:
-    if (len(data) - start) % (8 if version == "179" else 2):
-        raise DataError("it stops in the middle of a value, so it is cut short")
     if version == "179":
-        values = np.frombuffer(data, DOUBLE, -1, start) * slope
+        values = array_from(DOUBLE, data, start) * slope
         return values + intercept if intercept else values
-    words = np.frombuffer(data, WORD, -1, start).astype(np.int16)
-    if version == "181" and unpack_from(">I", data, 0x116)[0] and words[-1] == 0 and len(words) % 4 == 1:
+    words = array_from(WORD, data, start).astype(np.int16)
+    if version == "181" and fields_at(">I", data, 0x116)[0] and words[-1] == 0 and len(words) % 4 == 1:
         words = words[:-1]  # closes the variant in which every point is absolute
     values = np.empty(len(words))
     count = _decoder(version)(words, slope, intercept, values)
@@ -96,8 +92,8 @@ def _decoder(version: str) -> Callable[..., int]:
 
 def _timing(version: str, data: bytes, count: int) -> tuple[float, float]:
     """The first time and the step, in ms."""
-    first, last = unpack_from(">2i" if version in ("8", "30", "130") else ">2f", data, 0x11A)
-    seconds, points = unpack_from(">2H", data, LAYOUTS[version].rate)
+    first, last = fields_at(">2i" if version in ("8", "30", "130") else ">2f", data, 0x11A)
+    seconds, points = fields_at(">2H", data, LAYOUTS[version].rate)
     if seconds and points and version in ("81", "179", "181"):
         # These versions have no end mark. Only the sampling rate shows that points are missing.
         step = 1000 * seconds / points
@@ -106,24 +102,24 @@ def _timing(version: str, data: bytes, count: int) -> tuple[float, float]:
             raise DataError(f"it holds {count:,} of about {expected:,.0f} points, so it is cut short")
         if count < expected + 2.5:
             return first, step
-    ends_after_last_point = version == "81" or (version == "181" and not unpack_from(">I", data, 0x116)[0])
+    ends_after_last_point = version == "81" or (version == "181" and not fields_at(">I", data, 0x116)[0])
     return first, (last - first) / max(count - (not ends_after_last_point), 1)
 
 
 def _string(data: bytes, at: int, character: int) -> str:
-    text = data[at + 1 : at + 1 + character * data[at]]
+    text = data[at + 1 : at + 1 + character * fields_at("B", data, at)[0]]
     return text.decode("latin-1" if character == 1 else "utf-16-le", "replace").strip()
 
 
 def read_ms(export: Export) -> list[Record]:
     """The total ion current that is stored with each scan, which is what the vendor exports."""
     data = export.data
-    at = (unpack_from(">H", data, 0x10A)[0] - 1) * 2
+    at = (fields_at(">H", data, 0x10A)[0] - 1) * 2
     bounds = [at]
-    for _ in range(unpack_from(">I", data, 0x116)[0]):
-        words = data[at] << 8 | data[at + 1]
-        if words < 14:
-            raise DataError(f"scan {len(bounds)} is damaged")
+    for _ in range(fields_at(">I", data, 0x116)[0]):
+        words = data[at] << 8 | data[at + 1] if 0 <= at < len(data) - 1 else 0
+        if words < 14 or at + 2 * words > len(data):
+            raise damaged(f"its scan {len(bounds)} is incomplete")
         bounds.append(at := at + 2 * words)
     longs, places = np.ndarray(len(data) - 3, ">u4", data, strides=1), np.array(bounds)  # one from every byte
     minutes, current = longs[places[:-1] + 2] / 60_000, longs[places[1:] - 4].astype(float)
@@ -132,19 +128,17 @@ def read_ms(export: Export) -> list[Record]:
 
 
 def read_dx(export: Export) -> list[Record]:
-    with ZipFile(BytesIO(export.data)) as archive:
-        require_small_archive(archive)
-        members = {name.upper(): name for name in archive.namelist()}
-        injection = ElementTree.fromstring(archive.read(members["INJECTION.ACMD"]))
-        records = []
-        for signal in injection.iterfind(".//{*}Signal"):
-            if member := members.get(f"{signal.findtext('{*}TraceId')}.CH".upper()):
-                record = _channel(archive.read(member))
-                record.signal = signal.findtext("{*}ChannelName") or record.signal
-                record.units = signal.findtext("{*}Units") or record.units
-                record.meta["sample_name"] = injection.findtext(".//{*}SampleName") or ""
-                record.meta["date"] = timestamp(injection.findtext(".//{*}RunDateTime") or "")
-                records.append(record)
+    members = {name.upper(): name for name in zip_names(export.data)}
+    injection = xml_root(zip_member(export.data, members["INJECTION.ACMD"]))
+    records = []
+    for signal in injection.iterfind(".//{*}Signal"):
+        if member := members.get(f"{signal.findtext('{*}TraceId')}.CH".upper()):
+            record = _channel(zip_member(export.data, member))
+            record.signal = signal.findtext("{*}ChannelName") or record.signal
+            record.units = signal.findtext("{*}Units") or record.units
+            record.meta["sample_name"] = injection.findtext(".//{*}SampleName") or ""
+            record.meta["date"] = timestamp(injection.findtext(".//{*}RunDateTime") or "")
+            records.append(record)
     return records
 
 

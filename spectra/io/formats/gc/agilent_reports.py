@@ -1,14 +1,14 @@
 """ChemStation peak reports: Report.TXT, Result.xml, REPORT01.CSV and RESULTS.CSV."""
 
-import csv
 import re
 from itertools import pairwise
 from pathlib import Path
-from xml.etree import ElementTree
 
 from spectra.core.errors import DataError
+from spectra.io.damage import damaged, unreadable
+from spectra.io.formats.parsing import column_of, csv_rows, xml_root
 from spectra.io.record import Export, Format, NotData, Record, peak_list
-from spectra.io.text import decode, number, timestamp
+from spectra.io.text import cell_numbers, decode, timestamp
 
 RULED_TABLE = re.compile(
     r"^Signal \d+: *([^\n]*)\n\s*?^([^\n]*RetTime[^\n]*)\n([^\n]*)\n(-+\|[-|]+) *\n(.*?)^Totals", re.M | re.S
@@ -35,7 +35,7 @@ def read_text(export: Export) -> list[Record]:
 
 
 def read_xml(export: Export) -> list[Record]:
-    root = ElementTree.fromstring(re.sub(r"\A<\?xml[^>]*>", "", decode(export.data)))
+    root = xml_root(export.data)
     meta = {
         "sample_name": root.findtext(".//SampleName") or "",
         "date": timestamp(root.findtext(".//InjectionDateTime") or ""),
@@ -62,23 +62,33 @@ def read_csv(export: Export) -> list[Record]:
     position = int(path.stem[-2:])
     if position == 0:
         raise NotData("it describes the peak reports beside it. Give REPORT01.CSV or the folder")
-    rows = [row for row in csv.reader(decode(export.data).splitlines()) if row]
-    index = next((file for file in path.parent.iterdir() if file.name.lower() == "report00.csv"), None)
-    if index is None:
-        raise DataError("its columns are named in Report00.CSV, which is missing. Copy that file beside it")
-    fields = {row[0]: row[1] for row in csv.reader(decode(index.read_bytes()).splitlines()) if len(row) > 1}
+    fields = {row[0]: row[1] for row in csv_rows(decode(_index_beside(path))) if len(row) > 1}
+    if f"Signal {position}" not in fields:
+        raise DataError(f"Report00.CSV beside it names no signal {position}. Copy both from the same run")
     heading = [value.strip() for key, value in fields.items() if re.fullmatch(r"Column \d+", key)]
     meta = {"sample_name": fields.get("Sample Name", ""), "date": timestamp(fields.get("Injection Date", ""))}
-    return [_table(heading, rows, "", fields[f"Signal {position}"], meta)]
+    return [_table(heading, csv_rows(decode(export.data)), "", fields[f"Signal {position}"], meta)]
+
+
+def _index_beside(path: Path) -> bytes:
+    try:
+        for file in path.parent.iterdir():
+            if file.name.lower() == "report00.csv":
+                return file.read_bytes()
+    except OSError as error:
+        raise DataError(f"Report00.CSV beside it: {unreadable(error)}") from None
+    raise DataError("its columns are named in Report00.CSV, which is missing. Copy that file beside it")
 
 
 def read_msd(export: Export) -> list[Record]:
     records = []
     for section in re.split(r"(?m)^\[INT ", "\n".join(decode(export.data).splitlines()))[1:]:
-        rows = list(csv.reader(section.splitlines()))
-        heading = next(row for row in rows if row and row[0] == "Header=")
+        rows = csv_rows(section)
+        heading = next((row for row in rows if row[0] == "Header="), None)
+        if heading is None:
+            raise damaged("a peak table lacks its 'Header=' line")
         source = re.search(r"(\w+)\.ch\]", section, re.I)
-        peaks = [row for row in rows if row and re.fullmatch(r"\d+=", row[0])]
+        peaks = [row for row in rows if re.fullmatch(r"\d+=", row[0])]
         records.append(_table(heading, peaks, "", source[1] if source else "TIC", {}))
     return records
 
@@ -88,12 +98,12 @@ def _table(heading: list[str], rows: list[list[str]], units: str, signal: str, m
 
     def cells(pattern: str) -> list[str] | None:
         place = next((i for i, title in enumerate(heading) if re.search(pattern, title)), None)
-        return None if place is None else [row[place] for row in rows]
+        return None if place is None else column_of(rows, place)
 
     times, areas = cells(r"^(RetTime|Retention Time|R\.T\.)"), cells(r"^Area(?!.*%)")
     if times is None or areas is None:
         raise DataError("its report style has no retention time or no area. Print an Area Percent report")
-    minutes, values = ([number(cell.strip(" -").encode() or b"0") for cell in column] for column in (times, areas))
+    minutes, values = cell_numbers(*([cell.strip(" -") or "0" for cell in column] for column in (times, areas)))
     return peak_list(minutes, values, cells("Name"), units, _detector(signal), **meta)
 
 

@@ -2,19 +2,16 @@
 
 import re
 
-from spectra.core.errors import DataError
 from spectra.io.record import Export, Format, Record, require_count, trace
-from spectra.io.text import Header, decode, number_rows, split_at, timestamp
+from spectra.io.text import Header, decimal_mark, decode, number_rows, split_at, timestamp
 
 
 def read(export: Export) -> list[Record]:
     head, rest = split_at(rb"(?:Chromatogram|Raw) Data:", export.data, "'Chromatogram Data:' line")
-    heading, body = re.split(rb"[\r\n]", rest.lstrip(), maxsplit=1)
+    heading, body = re.split(rb"[\r\n]", rest.lstrip() + b"\n", maxsplit=1)
     header = Header.parse(head, b"\t")
-    comma = re.match(rb"\s*-?\d+,", body)  # the first time has a decimal mark and no thousands
-    rows = number_rows(body.replace(b"n.a.", b"0"), *((",", ".") if comma else (".", ",")))
-    if rows.shape[1] != 3:
-        raise DataError("its rows do not hold time, step and value")
+    mark = decimal_mark(body)
+    rows = number_rows(body.replace(b"n.a.", b"0"), mark, "," if mark == "." else ".", widths=[3])
     points = re.sub(rb"\D", b"", header.raw(b"datapoints", b"points"))
     require_count(len(rows), float(points or "nan"))
     units = re.search(rb"Value ?\((.*)\)", heading, re.I)

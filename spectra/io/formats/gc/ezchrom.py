@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from spectra.core.errors import DataError
+from spectra.io.damage import damaged
 from spectra.io.record import Export, Format, Record, linear_axis, require_count, trace
 from spectra.io.text import Header, decode, number, numbers, split_at, timestamp
 
@@ -12,22 +13,25 @@ from spectra.io.text import Header, decode, number, numbers, split_at, timestamp
 def read(export: Export) -> list[Record]:
     _, body = split_at(rb"Y Axis Multiplier", export.data, "'Y Axis Multiplier' line")
     header = Header.parse(export.data[: -len(body) or None], b":")
-    separator = header[b"version"][:1]
+    separator = header.get(b"version", b"")[:1] or b","
 
-    def per_channel(key: bytes) -> list[bytes]:
-        return header.raw(key).split(separator)
+    def field(key: bytes, channel: int) -> bytes:
+        cells = header.raw(key).split(separator)
+        if channel >= len(cells):
+            raise damaged(f"its field {key.decode()} lacks a value for channel {channel + 1}")
+        return cells[channel]
 
-    sizes = [int(size) for size in per_channel(b"totaldatapoints") if size.strip().isdigit()]
+    sizes = [int(size) for size in header.raw(b"totaldatapoints").split(separator) if size.strip().isdigit()]
     values = numbers(body)
     require_count(len(values), sum(sizes))
     meta = {"sample_name": header.text(b"sampleid"), "date": timestamp(header.text(b"acquisitiondateandtime"))}
     records = []
     for channel, raw in enumerate(np.split(values, np.cumsum(sizes)[:-1])):
-        rate = number(per_channel(b"samplingrate")[channel] or b"0")
+        rate = number(field(b"samplingrate", channel) or b"0")
         if not rate > 0:
             raise DataError("it states no sampling rate, so its times are unknown")
-        scaled = raw * number(per_channel(b"yaxismultiplier")[channel])
-        units = decode(per_channel(b"yaxistitle")[channel])
+        scaled = raw * number(field(b"yaxismultiplier", channel))
+        units = decode(field(b"yaxistitle", channel))
         axis = linear_axis("time", len(raw), 0.0, 1 / (60 * rate))
         records.append(trace(axis, scaled, units, f"channel {channel + 1}", **meta))
     return records

@@ -9,8 +9,9 @@ import numpy as np
 from spectra.core.arrays import Array
 from spectra.core.errors import DataError
 from spectra.io.axes import time_units
+from spectra.io.damage import damaged
 from spectra.io.record import Export, Format, Record, require_count, require_size, trace
-from spectra.io.text import Header, number, numbers, timestamp
+from spectra.io.text import Header, decode, number, numbers, timestamp
 
 TABLE = re.compile(rb"##(?:XYDATA|XYPOINTS) *=([^\r\n]*)([^#]*)", re.I)
 # In a packed table a letter stands for a number's sign and first digit: of a value, a difference or a repeat count.
@@ -50,10 +51,14 @@ def _chromatogram(block: bytes, table: re.Match[bytes]) -> Record:
         raise DataError("it has no ##END, so it is cut short")
     x_factor, y_factor = np.nan_to_num([header.number(b"xfactor"), header.number(b"yfactor")], nan=1)
     if b"++" in table[1]:
-        values = unpack_rows(table[2].decode("ascii"))
+        values = unpack_rows(decode(table[2]))
         times = np.linspace(header.number(b"firstx"), header.number(b"lastx"), len(values))
     else:
-        times, values = numbers(table[2]).reshape(-1, 2).T * [[x_factor], [1]]
+        pairs = numbers(table[2])
+        if len(pairs) % 2:
+            raise damaged("a time lacks its value")
+        times, values = pairs[::2] * x_factor, pairs[1::2]
+    require_size(len(values))
     require_count(len(values), header.number(b"npoints"))
     order = slice(None, None, -1 if times[-1] < times[0] else 1)
     return trace(times[order] / per_minute, values[order] * y_factor, header.text(b"yunits"), **_about(header))
@@ -70,15 +75,17 @@ def unpack_rows(table: str) -> Array:
     step = None
     for row in table.splitlines():
         for place, word in enumerate(PACKED_NUMBER.findall(row)[1:]):
+            if word[0] in REPEATS + DIFFERENCES and not values:
+                raise damaged("its table opens with a difference or a repeat")
             if word[0] in REPEATS:
-                count = int(f"{REPEATS.index(word[0]) + 1}{word[1:]}") - 1
+                count = int(min(number(f"{REPEATS.index(word[0]) + 1}{word[1:]}".encode()), 1e12)) - 1
                 require_size(len(values) + count + 1)
                 values += accumulate([step or 0.0] * count, initial=values.pop())
             elif word[0] in DIFFERENCES:
                 step = _spelt_out(DIFFERENCES, word)
                 values.append(values[-1] + step)
             else:
-                value = _spelt_out(VALUES, word) if word[0] in VALUES else float(word)
+                value = _spelt_out(VALUES, word) if word[0] in VALUES else number(word.encode())
                 if place or step is None:
                     values.append(value)
                 elif value and not isclose(value, values[-1]):  # a file's closing check may be 0
@@ -88,7 +95,7 @@ def unpack_rows(table: str) -> Array:
 
 
 def _spelt_out(letters: str, word: str) -> float:
-    return float(f"{letters.index(word[0]) - 9}{word[1:]}")
+    return number(f"{letters.index(word[0]) - 9}{word[1:]}".encode())
 
 
 FORMAT = Format("JCAMP-DX", re.compile(rb"\s*##(title|jcamp-dx) *=").match, read, (".jdx",))

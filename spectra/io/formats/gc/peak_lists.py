@@ -4,20 +4,24 @@ import re
 from itertools import zip_longest
 
 from spectra.core.arrays import texts
+from spectra.io.damage import damaged
 from spectra.io.record import Export, Format, Record, peak_list
 from spectra.io.tables.cells import parse_cells
 from spectra.io.tables.grid import split_rows
+from spectra.io.text import decimal_mark
 
 HEADING = re.compile(rb'\s*[^\r\n]+[\r\n]+"?(time|rt)"?[\t,;]"?area"?[\t,;]*[\r\n]')
 
 
 def read(export: Export) -> list[Record]:
-    names, _, *rows = split_rows(export.data)
-    mark = "," if any("," in cell for cell in rows[0]) else "."
+    lines = split_rows(export.data)
+    rows = lines[2:]
+    names = list(filter(None, lines[0])) if rows else []
+    mark = export.options.decimal or decimal_mark(" ".join(cell for row in rows for cell in row).encode())
     columns = [parse_cells(texts(cells), mark).values for cells in zip_longest(*rows, fillvalue="")]
-    return [
-        peak_list(columns[2 * run], columns[2 * run + 1], sample=name) for run, name in enumerate(filter(None, names))
-    ]
+    if len(columns) < 2 * len(names):
+        raise damaged("it names more runs than it has columns for")
+    return [peak_list(columns[2 * run], columns[2 * run + 1], sample=name) for run, name in enumerate(names)]
 
 
 def _matches(head: bytes) -> bool:

@@ -1,16 +1,17 @@
 """Shimadzu ASCII exports, from LabSolutions, GCsolution and GCMSsolution. A batch's runs may share one file."""
 
-import csv
 import re
 from math import isfinite
 from pathlib import PureWindowsPath
 
 from spectra.core.errors import DataError
+from spectra.io.damage import damaged
+from spectra.io.formats.parsing import column_of, csv_rows
 from spectra.io.record import Export, Format, Record, peak_list, require_count, trace
-from spectra.io.text import Header, decode, number, number_rows, split_at, timestamp
+from spectra.io.text import Header, cell_numbers, decimal_mark, decode, number, number_rows, split_at, timestamp
 
 SECTION = re.compile(rb"\[([^\]\r\n]+)\][ \t,;]*(?=[\r\n])")
-FIRST_KEY = re.compile(rb"\[header\][\s,;]+(?:application|data file) name(.)", re.I)
+FIRST_KEY = re.compile(rb"\[header\][\s,;]+(?:application|data file) name([\t,; ])", re.I)
 TIME = r"R(?:et)?\.Time"
 
 
@@ -51,7 +52,8 @@ def _run(sections: list[tuple[str, bytes]], separator: bytes, *, alone: bool) ->
 def _chromatogram(section: bytes, separator: bytes, units: str, channel: str, meta: dict[str, str]) -> Record:
     head, body = split_at(TIME.encode(), section, "R.Time heading")
     header = Header.parse(head, separator)
-    minutes, values = number_rows(body, "," if separator != b"," and b"," in body else ".").T[:2]
+    mark = "." if separator == b"," else decimal_mark(body)
+    minutes, values = number_rows(body, mark, widths=[2, 3]).T[:2]
     require_count(len(values), header.number(b"ofpoints"))
     multiplier = header.number(b"intensitymultiplier")
     values = values * multiplier if isfinite(multiplier) else values
@@ -59,15 +61,20 @@ def _chromatogram(section: bytes, separator: bytes, units: str, channel: str, me
 
 
 def _peaks(section: bytes, separator: bytes, units: str, channel: str, meta: dict[str, str]) -> list[Record]:
-    lines = filter(any, csv.reader(map(str.strip, decode(section).splitlines()), delimiter=separator.decode()))
-    count = number(next(lines)[1].encode())
-    heading = next((line for line in lines if "Area" in line), None)
-    rows = list(lines)
+    lines = csv_rows(decode(section), separator.decode())
+    if not lines:
+        raise damaged("a peak table is empty")
+    count = number(column_of(lines[:1], 1)[0].encode())
+    top = next((place for place, line in enumerate(lines) if "Area" in line), len(lines))
+    rows = lines[top + 1 :]
     require_count(len(rows), count)
-    if heading is None:
+    if top == len(lines):
         return []
-    time = next(place for place, title in enumerate(heading) if re.fullmatch(TIME, title))
-    minutes, areas = ([number(row[place].encode()) for row in rows] for place in (time, heading.index("Area")))
+    heading = lines[top]
+    time = next((place for place, title in enumerate(heading) if re.fullmatch(TIME, title)), None)
+    if time is None:
+        raise damaged("its peak table has no R.Time column")
+    minutes, areas = cell_numbers(column_of(rows, time), column_of(rows, heading.index("Area")))
     names = [dict(zip(heading, row, strict=False)).get("Name", "") for row in rows]
     return [peak_list(minutes, areas, names, units, channel, **meta)]
 

@@ -37,7 +37,7 @@ def _calibration(section: bytes) -> tuple[float, ...]:
     pairs = section[label.end() :] if label else section
     if len(pairs.split()) < 4:
         return ()
-    channel, energy = number_rows(pairs, decimal_mark(pairs)).T
+    channel, energy = number_rows(pairs, decimal_mark(pairs), widths=[2]).T
     if np.ptp(channel) == 0:
         return ()
     gain = np.cov(channel, energy)[0, 1] / np.var(channel, ddof=1)

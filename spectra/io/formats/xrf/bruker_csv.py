@@ -18,7 +18,7 @@ def read(export: Export) -> list[Record]:
         raise DataError("it holds no counts, so it is cut short")
     head, body = export.data[: start.start()], export.data[start.start() :]
     header = Header.of(re.findall(rb"([^\r\n,;\t]+)[,;\t]([^\r\n]*)", head))
-    channel, counts = number_rows(body).T[:2]  # a third column holds corrected counts
+    channel, counts = number_rows(body, widths=[2, 3, 4]).T[:2]  # a third column holds corrected counts
     require_count(len(counts), header.number(b"numberofchannels"))
     if (np.diff(channel) != 1).any():
         raise DataError("its channel numbers are not consecutive")

@@ -6,8 +6,9 @@ from math import isfinite
 import numpy as np
 
 from spectra.core.errors import DataError
+from spectra.io.damage import damaged
 from spectra.io.record import Export, Format, Record, listed_axis, require_count, spectrum
-from spectra.io.text import Header, numbers, split_at, timestamp
+from spectra.io.text import Header, decimal_mark, numbers, split_at, timestamp
 
 FIELD = re.compile(rb"(?<!#)#([A-Za-z]+)[^:\r\n]*:([^\r\n]*)")  # a unit may be glued to the key
 PER_DETECTOR = (b"offset", b"xperchan", b"livetime", b"realtime")
@@ -24,7 +25,7 @@ def read(export: Export) -> list[Record]:
     if kind.startswith(b"YY"):
         return _detectors(header, numbers(body))
     columns = 2 if kind.startswith(b"XY") else 1
-    values = numbers(body, "," if _has_decimal_commas(header, body, declared * columns) else ".")
+    values = _values(header, body, declared * columns)
     require_count(len(values) // columns, declared)
     record, per_kev = _spectrum(header, values[columns - 1 :: columns]), _per_kev(header)
     if columns == 2 and isfinite(per_kev):
@@ -34,9 +35,14 @@ def read(export: Export) -> list[Record]:
 
 def _detectors(header: Header, values: np.ndarray) -> list[Record]:
     """PIXL's extension: a column of counts for each detector, and a value for each in some fields."""
-    columns = values.reshape(-1, int(header.number(b"ncolumns"))).T
+    count = header.number(b"ncolumns")
+    if not (count >= 1 and count.is_integer()) or len(values) % count:
+        raise damaged("its counts do not fill the columns that #NCOLUMNS declares")
+    columns = values.reshape(-1, int(count)).T
     require_count(columns.shape[1], header.number(b"npoints"))
     lists = {key: header[key].split(b",") for key in PER_DETECTOR if b"," in header.get(key, b"")}
+    if any(len(cells) < count for cells in lists.values()):
+        raise damaged("its header lacks a value for one of its detectors")
     owns = (Header(header | {key: cells[place] for key, cells in lists.items()}) for place in range(len(columns)))
     return [_spectrum(own, columns[place], f"element {place + 1}") for place, own in enumerate(owns)]
 
@@ -62,10 +68,12 @@ def _spectrum(header: Header, counts: np.ndarray, beam: str = "") -> Record:
     )
 
 
-def _has_decimal_commas(header: Header, body: bytes, expected: float) -> bool:
-    if b"." in body or b"," not in body:
-        return False
-    return len(numbers(body)) != expected if isfinite(expected) else b"," in header.raw(b"xperchan")
+def _values(header: Header, body: bytes, expected: float) -> np.ndarray:
+    """Commas separate the values, unless their count or the header shows them to be decimal marks."""
+    values = numbers(body)
+    if len(values) == expected:
+        return values
+    return numbers(body, decimal_mark(body if isfinite(expected) else header.raw(b"xperchan")))
 
 
 def _prefer_listed_energies(record: Record, energies: np.ndarray) -> None:

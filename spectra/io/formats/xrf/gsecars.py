@@ -3,6 +3,7 @@
 import re
 from math import nan
 
+from spectra.io.damage import damaged
 from spectra.io.record import Export, Format, Record, require_count, spectrum
 from spectra.io.text import Header, number, number_rows, split_at, timestamp
 
@@ -16,6 +17,8 @@ def read(export: Export) -> list[Record]:
 
     def field(key: bytes, element: int) -> float:
         words = header.raw(key).split()
+        if 0 < len(words) <= element:
+            raise damaged(f"its field {key.decode()} lacks a value for element {element + 1}")
         return number(words[element]) if words else nan
 
     return [

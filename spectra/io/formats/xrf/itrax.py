@@ -7,7 +7,7 @@ from spectra.io.text import Header, decimal_mark, number_rows, split_at, timesta
 def read(export: Export) -> list[Record]:
     head, body = split_at(rb"channel\tcontent", export.data, "'channel content' line")
     header = Header.parse(head, b"\t")
-    _, counts = number_rows(body, decimal_mark(body)).T
+    _, counts = number_rows(body, decimal_mark(body), widths=[2]).T
     require_count(len(counts), header.number(b"numbermcachannels"))
     gain = header.number(b"e1")
     record = spectrum(

@@ -14,13 +14,14 @@ def read(export: Export) -> list[Record]:
     counts_start = re.search(rb'[\r\n][ "]*[\t,;][ "]*\d', export.data)
     if not counts_start:
         raise DataError("it holds no counts, so it is cut short")
-    keys, *columns = zip(*split_rows(export.data[: counts_start.start()])[-40:], strict=False)
+    rows = split_rows(export.data[: counts_start.start()])[-40:]
+    keys, *columns = zip(*rows, strict=False)
     headers = [
         Header.of((key.encode(), cell.encode()) for key, cell in zip(keys, cells, strict=True))
         for cells in columns
         if any(cells)
     ]
-    counts = number_rows(export.data[counts_start.start() :]).T
+    counts = number_rows(export.data[counts_start.start() :], widths=[len(headers)]).T
     exposures = Counter(header.raw(b"testid") for header in headers)
     records = [_exposure(header, column) for header, column in zip(headers, counts, strict=True)]
     if exposures[headers[0].raw(b"testid")] == 1 and max(exposures.values()) > 1:

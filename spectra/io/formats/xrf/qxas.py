@@ -5,7 +5,7 @@ from math import isfinite, nan
 from typing import Any
 
 from spectra.core.errors import DataError
-from spectra.io.record import Export, Format, Record, require_count, spectrum
+from spectra.io.record import Export, Format, Record, require_count, require_size, spectrum
 from spectra.io.text import Header, decimal_mark, number, numbers, timestamp
 
 
@@ -16,6 +16,7 @@ def read(export: Export) -> list[Record]:
     if not body:
         raise DataError("it has no $DATA: section, so it is cut short")
     values = numbers(body, decimal_mark(body))
+    require_size(len(values) - 2)
     first, last, counts = values[0], values[1], values[2:]
     require_count(len(counts), float(last) - float(first) + 1)
     offset, gain, quadratic = _calibration(header)

@@ -7,6 +7,7 @@ import re
 
 from spectra.core.arrays import texts
 from spectra.core.errors import DataError
+from spectra.io.damage import damaged
 from spectra.io.record import Export, Format, Record
 from spectra.io.tables.grid import Grid, split_rows
 from spectra.io.tables.measurements import element_table
@@ -31,7 +32,10 @@ def read_bruker(export: Export) -> list[Record]:
 
 def read_panalytical(export: Export) -> list[Record]:
     """Each element stands above four columns, of which C is the concentration."""
-    elements, heading, *rows = split_rows(export.data)
+    lines = split_rows(export.data)
+    if len(lines) < 3:
+        raise damaged("it holds no results below its two lines of titles")
+    elements, heading, *rows = lines
     names, element = [], ""
     for above, title in zip([*elements, *[""] * len(heading)], heading, strict=False):
         element = above or element
