@@ -101,7 +101,7 @@ class Monitor(Estimator):
     def load(self, saved: xr.DataTree) -> Self:
         """Its own stages give the parameters, and `saved` what they learned."""
         stages = [one.unfitted().restore(saved.children[f"stage_{place}"]) for place, one in enumerate(self.stages)]
-        return self.adopt(stages, PCA().restore(saved.children["pca"].to_dataset(inherit=False)))
+        return self.adopt(stages, PCA().restore(saved.children["pca"].to_dataset().drop_dims("sample")))
 
     def _result(self, scores: xr.DataArray, fetch: Fetch) -> tuple[xr.Dataset, xr.DataArray]:
         flags = flags_of(scores)

@@ -167,7 +167,9 @@ class PCA(Transformer):
         if training.weighting:
             state["mean"].values[:] = 0
         if held := training.held:
-            state = state.assign(numbered("tried", held.press.shape[1]), cv_error=("tried", held.errors.mean(axis=0)))
+            state = state.assign(
+                numbered("tried", held.press.shape[1]) | over("tried", cv_error=held.errors.mean(axis=0))
+            )
         if by_validation and (not held or held.rank < state.sizes["component"]):
             reason = "two for plots, though cross-validation supports one" if held else "too few samples to choose"
             state.attrs["rule"] = reason

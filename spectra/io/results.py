@@ -1,19 +1,21 @@
 """Results in HDF5, laid out as netCDF-4 so that xarray and plain h5py both open them."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 import h5netcdf
 import h5py
 import numpy as np
 import xarray as xr
 
+from spectra.core.arrays import Array
 from spectra.core.engine import in_memory, slabs
 from spectra.core.errors import DataError
+from spectra.core.graphs import Cost, even_sizes, from_parts, runs
 from spectra.core.labelled import FLAG, STORED_SLASH, sample_names
 from spectra.core.scheduling import compute
 from spectra.io.files import replacing
@@ -42,15 +44,8 @@ def write_tree(path: Path, results: xr.DataTree, force: bool) -> None:
 
 def read_tree(path: str | os.PathLike[str], leave: Sequence[str] = ()) -> xr.DataTree:
     """As written. Variables with very many samples stay in the file, as Dask arrays."""
-    # Decoding would load all text at once, and take units such as "min" for times.
-    groups = xr.open_groups(
-        path, engine="h5netcdf", decode_cf=False, create_default_indexes=False, drop_variables=leave
-    )
-    results = xr.DataTree.from_dict({name: _decoded(group) for name, group in groups.items()})
-    if not any(results.chunksizes.values()):
-        for group in groups.values():
-            group.close()
-    return results
+    with h5netcdf.File(path, "r", decode_vlen_strings=True) as file:
+        return xr.DataTree.from_dict(dict(_groups(file, os.path.abspath(path), leave)))
 
 
 def read_results(path: str | os.PathLike[str]) -> xr.DataTree:
@@ -141,14 +136,29 @@ def _stream(targets: Sequence[Any], arrays: Sequence[Any]) -> None:
                 target[start : start + len(part)] = part
 
 
-def _decoded(stored: xr.Dataset) -> xr.Dataset:
-    attrs = {name: value.item() if isinstance(value, np.generic) else value for name, value in stored.attrs.items()}
+def _groups(group: Any, path: str, leave: Sequence[str]) -> Iterator[tuple[str, xr.Dataset]]:
+    """Not through xarray's decoding, which would load all text at once, and take units such as "min" for times."""
+    stored, attrs = xr.backends.H5NetCDFStore(group, lock=False).load()
+    attrs = {name: value.item() if isinstance(value, np.generic) else value for name, value in attrs.items()}
     labels = [*np.atleast_1d(attrs.pop("labels", [])), *attrs.pop("coordinates", "").split()]
     variables = {}
-    for name, variable in stored.variables.items():
-        is_long = variable.sizes.get("sample", 0) > LONG
-        values = variable.chunk({"sample": 4 * LONG}, name=f"stored-{uuid4().hex}").data if is_long else variable.values
+    for name, variable in stored.items():
+        if name in leave:
+            continue
+        if variable.dims[:1] == ("sample",) and len(variable) > LONG:
+            sizes = even_sizes(len(variable), 4 * LONG)
+            parts = [partial(_read_rows, path, f"{group.name}/{name}", run) for run in runs(sizes)]
+            values = from_parts(parts, sizes, variable, Cost.LOW.label("results"))
+        else:
+            values = variable.values
         own = {key: value for key, value in variable.attrs.items() if key not in ("dtype", "coordinates")}
         variables[name] = xr.Variable(variable.dims, values.astype(bool) if "dtype" in variable.attrs else values, own)
     names = sample_names({"sample": variables.pop("sample")}) if "sample" in variables else None
-    return xr.Dataset(variables, names, attrs).set_coords(labels)
+    yield group.name, xr.Dataset(variables, names, attrs).set_coords(labels)
+    for child in group.groups.values():
+        yield from _groups(child, path, leave)
+
+
+def _read_rows(path: str, name: str, rows: slice) -> Array:
+    with h5py.File(path, "r") as file:
+        return (file[name].asstr() if file[name].dtype == object else file[name])[rows]

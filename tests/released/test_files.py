@@ -49,7 +49,7 @@ def test_it_opens_whole_and_gives_a_report_and_an_export(folder, tmp_path, name)
 def test_it_gives_new_samples_the_answers_that_it_gave(folder, name):
     results = spectra.apply(folder / f"{name}.h5", folder / CASES[name][1])
     for key, values in stored(folder / f"{name}-applied.h5").items():
-        if key.startswith(("preview/", "history/")) or key == "samples/checksum":
+        if key.startswith(("preview/", "history/", "reference/")) or key == "samples/checksum":
             continue  # examples and records of the inputs, which are no answers
         if values.dtype.kind == "f":
             size = np.abs(values[np.isfinite(values)]).max(initial=0)

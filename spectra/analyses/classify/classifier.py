@@ -131,12 +131,12 @@ class Fitted(NamedTuple):
         z, whitening = self.features.of(x), self.classifier.gaussians.whitening
         return *self.classifier.judge(x, z), self.features.residuals(x), z[:, : len(whitening)] @ whitening
 
-    def save(self) -> xr.DataTree:
+    def save(self, beside: xr.Dataset) -> xr.DataTree:
         one = self.classifier
         about = {"method": one.method, "pls_on_scores": one.pls_on_scores or None}
         parts = {"filler": self.filler, "features": self.features, "gaussians": one.gaussians, "own": one.own}
         saved = {name: as_dataset(part) for name, part in parts.items() if part is not None}
-        return tree(xr.Dataset({"priors": ("prior", one.priors)}, attrs=about), **saved)
+        return tree(beside.assign(priors=("prior", one.priors)).assign_attrs(about), **saved)
 
     @classmethod
     def load(cls, model: xr.DataTree) -> Self:

@@ -113,11 +113,10 @@ class Classify(Analysis):
             fitted.classifier,
             np.linspace(0, len(codes) - 1, min(len(codes), MOST_MEMBERS)).astype(int),
         )
-        rows, model = gathered(subset(variables, members)), fitted.save()
-        model["point"] = ("member", "coordinate"), fitted.judge(rows)[-1]
-        model.update(over("member", member_name=as_text(rows.names), member_class=codes[members]))
-        q_limit = q_limits[min(classifier.width, len(q_limits)) - 1]
-        model.attrs |= {"q_limit": q_limit, "label": self._label, "alpha": self.alpha}
+        rows, q_limit = gathered(subset(variables, members)), q_limits[min(classifier.width, len(q_limits)) - 1]
+        about = over("member", member_name=as_text(rows.names), member_class=codes[members])
+        about |= over("member coordinate", point=fitted.judge(rows)[-1])
+        model = fitted.save(xr.Dataset(about, attrs={"q_limit": q_limit, "label": self._label, "alpha": self.alpha}))
 
         # Labelled samples get the verdict of the model that had not seen them.
         judge = Judge.load(model, classes)

@@ -95,7 +95,7 @@ class Regress(Analysis):
         rmsecv, bias = np.sqrt(errors.mean(axis=0)), np.mean(predictions[:, count - 1] - y)
         r2, space = 1 - rmsecv[count - 1] ** 2 / y.var(), "PCA scores" if study.is_on_scores else "variables"
         result = result.assign(over("sample", measured=measured, cross_validated=training))
-        result = result.assign(numbered("components", most), rmsecv=("components", rmsecv))
+        result = result.assign(numbered("components", most) | over("components", rmsecv=rmsecv))
         result = result.assign(r2=r2, bias=bias, rmse_nested=np.sqrt(nested / len(y)), kept=count)
         headline = (
             f"{self.method.upper()} on the {space} with {counted(count, 'component')} predicts {self.response} "

@@ -231,7 +231,7 @@ def control_chart(results: xr.DataTree, ax: Axes, *, statistic: str = "t2", name
         )
         labels = as_text(chart["order"].values[order]) if chart.attrs.get("order") else np.full(len(order), "")
         new = ~chart["in_reference"].values[order]
-        limits = chart[f"{statistic}_limit_new" if new.any() else f"{statistic}_limit"]
+        limits = chart[f"{statistic}_limit_new" if new.any() else f"{statistic}_limit"].values
     xy = np.column_stack([np.arange(len(values)), values])
     for state, colour, marker in [("ok", COLOURS[0], "o"), ("warning", WARNING, "^"), ("fail", FAIL, "X")]:
         own = xy[status == state]

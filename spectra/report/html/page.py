@@ -175,7 +175,7 @@ def _explorer(results: xr.DataTree) -> dict[str, Any] | None:
         for name, values in (flags | labels_of(samples)).items()
         if not name.startswith(("sample", "checksum")) or name == "sample_name"
     }
-    columns["status"] = verdicts(results)["status"]
+    columns["status"] = verdicts(results)["status"].values
     for name, group in analyses_of(results).items():
         if verdict := next((key for key in ("predicted", "label") if key in group), None):
             columns[name] = group[verdict].values

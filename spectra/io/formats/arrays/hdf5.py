@@ -9,8 +9,8 @@ from spectra.core.arrays import Array, texts
 from spectra.core.axis import Axis
 from spectra.core.errors import DataError, UsageError, listing
 from spectra.io.axes import ANALYSER_SIZES, guess_axis, guess_technique
-from spectra.io.formats.arrays.converted import read_converted
 from spectra.io.damage import as_damage
+from spectra.io.formats.arrays.converted import read_converted
 from spectra.io.formats.arrays.stored import StoredArray, open_root
 from spectra.io.options import Input
 from spectra.io.record import TECHNIQUES, Export, Format, NotData, Record, linear_axis, require_size
