@@ -1,3 +1,4 @@
+from . import figures as figures
 from .analyses.classify.classify import Classify as Classify
 from .analyses.cluster import Cluster as Cluster
 from .analyses.consistency import Consistency as Consistency
@@ -30,7 +31,6 @@ from .preprocessing.transform import Transform as Transform
 from .preprocessing.xrf.calibrate import Calibrate as Calibrate
 from .preprocessing.xrf.drift import Drift as Drift
 from .preprocessing.xrf.lines import Lines as Lines
-from .report import figures as figures
 from .report.export import export as export
 from .report.html.page import write_report as write_report
 from .report.tables import summary as summary

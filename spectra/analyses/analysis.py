@@ -1,9 +1,9 @@
 """What every analysis is."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import copy
-from string import Formatter
+from inspect import signature
 from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -132,13 +132,13 @@ def require_at_most(count: int, most: int, what: str, remedy: str) -> None:
         raise DataError(f"{what} is limited to {most:,} samples, and there are {count:,}. {remedy}")
 
 
-def list_marked(result: xr.Dataset, marks: Any, most: int, form: str = "{sample}") -> tuple[str, int]:
-    """The first of the marked samples in words, each by a `form` that names variables; and how many there are."""
+def list_marked(
+    result: xr.Dataset, marks: Any, most: int, describe: Callable[..., object] = lambda sample: sample
+) -> tuple[str, int]:
+    """The first of the marked samples in words, and how many there are. `describe` takes variables by their names."""
     rows, count = first_marked(marks, most)
-    names = [name for _, name, _, _ in Formatter().parse(form) if name]
-    columns = compute(*(result.variables[name].data[rows] for name in names)) if count else ()
-    shown = (form.format(**dict(zip(names, cells, strict=True))) for cells in zip(*columns, strict=True))
-    return listing(shown, most, count), count
+    columns = compute(*(result.variables[name].data[rows] for name in signature(describe).parameters)) if count else ()
+    return listing((describe(*cells) for cells in zip(*columns, strict=True)), most, count), count
 
 
 def as_dataset(parts: Any) -> xr.Dataset:

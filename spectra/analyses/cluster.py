@@ -135,7 +135,9 @@ class Cluster(Analysis):
         model = self.state.children["model"]
         filler = from_dataset(Filler, model.children["filler"])
         result = study.per_sample(partial(_nearest_centre, filler, model["centres"].values, model.attrs["far"]))
-        placed, _ = list_marked(result, np.broadcast_to(True, len(study.prepared)), 15, "{sample} in {label}")
+        placed, _ = list_marked(
+            result, np.broadcast_to(True, len(study.prepared)), 15, lambda sample, label: f"{sample} in {label}"
+        )
         return result.assign_attrs(note="\n".join([f"Nearest cluster: {placed}.", *_far_in_words(result)]))
 
     def predict(self, X: Any) -> Array:

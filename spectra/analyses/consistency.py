@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -101,10 +100,6 @@ class Consistency(Analysis):
         columns = set(map(folded, labels_of(study.prepared)))
         order = next((name for name in (self.order, "date") if name and folded(name) in columns), None)
         return _chart(study, judged, np.broadcast_to(False, len(study.prepared)), order)
-
-    def predict(self, X: Any) -> Array:
-        """The status of new runs: "ok", "warning" or "fail"."""
-        return self.judge(X)["status"].values
 
     def _standard(self, names: Array, codes: Array) -> int:
         """The named group, or else the largest."""

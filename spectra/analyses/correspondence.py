@@ -44,7 +44,7 @@ class Correspondence(Analysis):
     inertia_, row_coordinates_, column_coordinates_ : ndarray
     """
 
-    key, needs_numbers, takes_gaps = "correspondence", False, False
+    key, needs_numbers, takes_gaps, needs_positive = "correspondence", False, False, True
     phrase, cites = "correspondence analysis", {"correspondence": "Greenacre 1984"}
     tables = {"axis": None, "column": ["column_mass", "column_coordinates"]}
     method: Literal["simple", "multiple"] = "simple"
@@ -106,11 +106,6 @@ class Correspondence(Analysis):
                 )
         result.attrs["note"] = "\n".join(notes + [f"Left out as empty: {listing(empty)}."] * bool(empty))
         return tree(result)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.positive_only = True
-        return tags
 
     def _counts(self, table: Chunk) -> tuple[Array, Array, Array]:
         if self.method == "simple" and not self.columns:

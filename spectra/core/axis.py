@@ -58,7 +58,7 @@ class Axis:
         """The positions from `low` to `high`, both included."""
         slack = 1e-6 * self.step  # so that rounding in the calibration cannot drop a bound
         start = 0 if low is None else int(np.searchsorted(self.values, low - slack))
-        stop = len(self) if high is None else int(np.searchsorted(self.values, high + slack))
+        stop = len(self) if high is None else int(np.searchsorted(self.values, high + slack, "right"))
         if stop <= start:
             raise DataError(
                 f"No channel lies between {low} and {high}: the {self.name} axis runs from {self.extent}. "

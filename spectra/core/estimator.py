@@ -32,6 +32,7 @@ class Estimator:
     cites: ClassVar[dict[str, str]] = {}  # the source to cite, by its key or by a choice of method
     kind: ClassVar[str | None] = None  # "classifier", "regressor" or "clusterer", for scikit-learn
     takes_gaps: ClassVar[bool] = True
+    needs_positive: ClassVar[bool] = False
     needs_real_data: ClassVar[bool] = False  # has nothing to learn from an arbitrary matrix of numbers
 
     _state: Any = None
@@ -137,7 +138,9 @@ class Estimator:
             transformer_tags=TransformerTags() if isinstance(self, Transformer) else None,
             classifier_tags=ClassifierTags() if self.kind == "classifier" else None,
             regressor_tags=RegressorTags() if self.kind == "regressor" else None,
-            input_tags=InputTags(two_d_array=not self.needs_real_data, allow_nan=self.takes_gaps),
+            input_tags=InputTags(
+                two_d_array=not self.needs_real_data, allow_nan=self.takes_gaps, positive_only=self.needs_positive
+            ),
         )
 
     if TYPE_CHECKING:

@@ -50,12 +50,12 @@ def working_type(recorded: np.dtype, cells: int) -> np.dtype:
 
 def plain(labels: Any) -> Any:
     """Labels as numbers, or else as Python strings that are empty where one is missing."""
-    if is_dask(labels) or np.asarray(labels).dtype.kind in "fiubV":
-        return labels if is_dask(labels) else np.asarray(labels)
-    values = np.asarray(labels)
-    return np.where(
-        pd.isna(values), "", texts(np.datetime_as_string(values, "s") if values.dtype.kind == "M" else values)
-    )
+    values: Any = labels if is_dask(labels) else np.asarray(labels)
+    if values.dtype.kind in "fiubV" or (is_dask(values) and values.dtype == object):
+        return values
+    values = np.asarray(values)
+    words = texts(np.datetime_as_string(values, "s") if values.dtype.kind == "M" else values)
+    return np.where(pd.isna(values), "", words)
 
 
 def like(given: Any, result: xr.DataArray) -> Any:

@@ -29,7 +29,12 @@ FORMAT_1_FLAGS = {"alert": "O", "blank": "b", "outlier": "b", "in_reference": "b
 
 def write_tree(path: Path, results: xr.DataTree, force: bool) -> None:
     # Through a Python file, a full disk is an ordinary OSError. HDF5's own driver fails while closing.
-    with replacing(path, force) as temporary, temporary.open("w+b") as raw, h5netcdf.File(raw, "w") as file:
+    with (
+        replacing(path, force) as temporary,
+        temporary.open("w+b") as raw,
+        h5py.File(raw, "w", track_order=True) as hdf5,
+        h5netcdf.File(hdf5, "w") as file,
+    ):
         long: dict[int, list[tuple[Any, Any]]] = {}
         for node in results.subtree:
             group = file.create_group(node.path) if node.parent is not None else file

@@ -61,6 +61,10 @@ class Normalize(Stage):
     def needs_rows(self) -> bool:
         return self.method not in ("live_time", "region", "snv")
 
+    @property
+    def needs_positive(self) -> bool:  # type: ignore[override]
+        return self.method != "snv"
+
     def suited_to(self, data: xr.DataArray) -> tuple[Stage | None, str]:
         timed = np.asarray(labels_of(data).get("live_time", 0)) > 0
         if self.method != "live_time" or timed.all():
@@ -95,8 +99,9 @@ class Normalize(Stage):
         if tolerance := self.state.attrs.get("tolerance"):
             bad |= (divisor < self.usual_ / tolerance) | (divisor > self.usual_ * tolerance)
         if bad.any() and not chunk.axis.is_table:
+            cause = "Negative values in data. " if (values[bad] < 0).any() else ""
             raise DataError(
-                f"The {self.name or self.method.replace('_', ' ')} is unknown or not positive for "
+                f"{cause}The {self.name or self.method.replace('_', ' ')} is unknown or not positive for "
                 f"{chunk.describe_rows(bad)}, so they cannot be normalised. Exclude or mask them, "
                 "or use another method."
             )

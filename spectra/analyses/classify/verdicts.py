@@ -148,12 +148,15 @@ def performance_in_words(result: xr.Dataset) -> str:
     )
 
 
+def _with_doubt(sample: object, uncertain: bool, reason: str) -> str:
+    return f"{sample} (uncertain: {reason})" if uncertain else str(sample)
+
+
 def assignments_in_words(result: xr.Dataset, unknown: Array | bool) -> list[str]:
     """A line for each class that unknowns went to."""
-    doubt = np.where(result["uncertain"].data, " (uncertain: " + result["reason"].data + ")", "")
-    result, lines = result.assign(doubt=("sample", doubt)), []
+    lines = []
     for name in [*result["class"].values, UNASSIGNED]:
-        shown, count = list_marked(result, (result["predicted"].data == name) & unknown, 15, "{sample}{doubt}")
+        shown, count = list_marked(result, (result["predicted"].data == name) & unknown, 15, _with_doubt)
         if count:
             verb = "Unassigned" if name == UNASSIGNED else f"Assigned to {name}"
             lines.append(f"{verb} ({counted(count, 'sample')}): {shown}.")

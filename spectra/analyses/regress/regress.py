@@ -185,7 +185,7 @@ def _coefficients(latent: Latent, study: Study) -> xr.Dataset:
 
 
 def _in_words(result: xr.Dataset, new: Array) -> list[str]:
-    predictions, count = list_marked(result, new, 15, "{sample} {predicted:.4g}")
+    predictions, count = list_marked(result, new, 15, lambda sample, predicted: f"{sample} {predicted:.4g}")
     outside, doubtful = list_marked(result, result["outside_range"].data & new, 15)
     lines = [f"Predicted {result.attrs['response']}: {predictions}."] if count else []
     return [*lines, f"Outside the calibration's range, so not to be trusted: {outside}."] if doubtful else lines
