@@ -1,6 +1,6 @@
 """What a reader returns, and what a format module declares."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from math import isfinite
@@ -23,6 +23,10 @@ class NotData(DataError):
     """The file is no export at all. In a folder it is passed over."""
 
 
+class UnreadFormat(NotData):
+    """The file may well hold measurements, but in a format that has no reader."""
+
+
 class TableError(DataError):
     """A table is faulty. Beside spectra it is a sample sheet or a note, and is passed over."""
 
@@ -40,6 +44,9 @@ class Record:
     cells: dict[str, Array] = field(default_factory=dict)
     notes: Sequence[str] = ()
     converted: bool = False  # written by `spectra convert`, and so a copy of other files
+    setup: tuple[str, ...] = ()  # such as "detector A": each joins the signal's name where the input has several
+    reading: Hashable = None  # equal for one measurement in two exports
+    linked: Sequence[str] = ()  # other files that it is read from
 
 
 @dataclass(frozen=True, slots=True)

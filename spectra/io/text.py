@@ -11,35 +11,34 @@ from string import ascii_letters, digits
 from typing import Any, Self
 
 import numpy as np
+from bs4 import UnicodeDammit
 
 from spectra.core.arrays import Array
 from spectra.core.errors import DataError, counted
 from spectra.io.damage import damaged
 from spectra.io.decimals import find_decimal_mark
 
-# Lab files are mostly ASCII, and offering more code pages lets them win by chance: "µV" reads as Chinese.
-# The first that fits is taken, since the library's own ranking would turn "25 °C" in UTF-8 into "25 Â°C".
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# Tried in turn after any byte-order mark; the last fits all bytes. Left to guess, a library reads "µV" as Chinese.
+ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
 PUNCTUATION = bytes(set(range(256)) - set((ascii_letters + digits).encode()))
 MARKED_NUMBER = re.compile(rb"(?<![\d.,])\d+[.,][\d.,]*")
 THOUSANDS = {".": re.compile(rb"(?<=\d),(?=\d{3}\b)"), ",": re.compile(rb"(?<=\d)\.(?=\d{3}\b)")}  # by decimal mark
-CLOCK = re.compile(r"(\d\d?):(\d\d)(?::(\d\d))?(?:\.\d+)?\s*([aApP][mM])?\s*(?:Z|[+-]\d\d:?\d\d)?")
+CLOCK = re.compile(r"(\d\d?):(\d\d?)(?::(\d\d?))?(?:[.,]\d+)?\s*([aApP][mM])?\s*(?:Z|[+-]\d\d(?::?\d\d)?)?")
+ENERGY_UNIT = re.compile(rb"(?<![a-z])([km]?)(?:ev|(?:ilo)?[ -]?electron[ -]?volts?)(?![a-z])", re.I)
 
 
 def decode(data: bytes) -> str:
-    if data.isascii():  # the call below takes longer than reading a whole spectrum
-        return data.decode()
-    from charset_normalizer import from_bytes
-
-    readings = from_bytes(data, cp_isolation=ENCODINGS, threshold=100)
-    text = min(readings, key=lambda reading: ENCODINGS.index(reading.encoding), default=None)
-    if text is None:
-        raise DataError("its text is in an unknown encoding. Save it as UTF-8")
-    return str(text).lstrip("\ufeff")
+    return str(UnicodeDammit(data, user_encodings=ENCODINGS).unicode_markup) if data else ""
 
 
 def as_utf8(data: bytes) -> bytes:
-    return data if data.isascii() else decode(data).encode()
+    return decode(data).encode()
+
+
+def units_per_kev(title: bytes) -> float | None:
+    """How many of the unit of energy in a title such as "Energy (eV)" make a keV."""
+    found = ENERGY_UNIT.search(title)
+    return {b"": 1000, b"k": 1, b"m": 0.001}[found[1].lower()] if found else None
 
 
 class Header(dict[bytes, bytes]):
@@ -96,7 +95,7 @@ def timestamp(text: str, day_first: bool | None = None) -> str:
     hour, minute, second, half, after = clock
     day = _date(f"{before.removesuffix('T').rstrip(' ,')} {after}", day_first)
     hour = str(int(hour) % 12 + 12 * (half.lower() == "pm")) if half else hour
-    return f"{day}T{hour.zfill(2)}:{minute}:{second or '00'}" if day else text.strip()
+    return f"{day}T{hour.zfill(2)}:{minute.zfill(2)}:{(second or '').zfill(2)}" if day else text.strip()
 
 
 @lru_cache(4096)
@@ -109,7 +108,7 @@ def _date(text: str, day_first: bool | None) -> str:
         day_first = False
     elif re.match(r"\s*\d+\.\d+\.|.*[A-Za-z]{3}", text):
         day_first = True
-    with suppress(ValueError, OverflowError):
+    with suppress(ValueError, ArithmeticError):
         orders = (False, True) if day_first is None else (day_first,)
         readings = {parse(text, dayfirst=order, default=datetime(1, 1, 1), ignoretz=True).date() for order in orders}
         if len(readings) == 1 and (day := readings.pop()).year > 1:

@@ -27,11 +27,31 @@ def signal_names(sources: Sequence[Source]) -> list[str]:
 
 def choose(found: Inventory, wanted: str | None) -> tuple[list[Signal], str | None]:
     """The records of one signal, and its name if a later run must ask for the same."""
+    signals, name = _of_one_signal(found, wanted)
+    return _each_reading_once(signals, found.notes), name
+
+
+def _each_reading_once(signals: list[Signal], notes: list[str]) -> list[Signal]:
+    """An instrument's later export may repeat the readings of an earlier one."""
+    first_in: dict[object, Source] = {}
+    kept = [
+        (source, record)
+        for source, record in signals
+        if record.reading is None or first_in.setdefault(record.reading, source) is source
+    ]
+    if repeats := len(signals) - len(kept):
+        notes.append(f"Left out {counted(repeats, 'reading')} that another export holds too.")
+    return kept
+
+
+def _of_one_signal(found: Inventory, wanted: str | None) -> tuple[list[Signal], str | None]:
     names = signal_names(found.sources)
     if wanted == SUM and SUM not in names:
         return [(source, _summed(source)) for source in found.sources], SUM
     if wanted is None and _all_alike(found.sources, names):
         signals = [(source, record) for source in found.sources for record in _traces(source.records)]
+        if len(pooled := sorted({record.signal for _, record in signals} - {""})) > 1:
+            found.notes.append(f"Took {listing(pooled)} as one signal. To keep them apart, pass --signal.")
         return signals, next((name for name in names if re.match(r"\d+ kV", name)), None)
     name = _resolve(wanted, names) if wanted is not None else _plain_choice(found, names)
     signals, lacking, others = [], [], 0
@@ -48,7 +68,8 @@ def choose(found: Inventory, wanted: str | None) -> tuple[list[Signal], str | No
             )
         ]
         signals += [(source, record) for record in records]
-        if not records and (len(_traces(source.records)) > 1 or source.format == "Agilent .D"):
+        several = len({record.signal for record in _traces(source.records)}) > 1
+        if not records and (several or source.format == "Agilent .D" or (source.named and wanted is None)):
             source.problem = DataError(f"it has no signal '{name}', only {listing(signal_names([source]))}")
             lacking.append(source)
         others += not records
@@ -63,7 +84,7 @@ def _traces(records: Sequence[Record]) -> list[Record]:
 
 
 def _all_alike(sources: Sequence[Source], names: list[str]) -> bool:
-    """One signal, or one trace in each run from one type of detector (FID1A here, FID2A there)."""
+    """One signal, or one trace in each run, on the same channel of one type of detector (FID1A and FID2A)."""
     if len(names) == 1:
         return True
     traces = [_traces(source.records) for source in sources]
@@ -71,7 +92,7 @@ def _all_alike(sources: Sequence[Source], names: list[str]) -> bool:
         return False
     if any(len({record.signal for record in records}) > 1 for records in traces):
         return False
-    return len({re.sub(r"^([A-Z]{3})\d[A-Z]\b", r"\1", records[0].signal) for records in traces} - {""}) <= 1
+    return len({re.sub(r"^([A-Z]{3})\d([A-Z])\b", r"\1\2", records[0].signal) for records in traces} - {""}) <= 1
 
 
 def _resolve(wanted: str, names: list[str]) -> str:
@@ -121,12 +142,12 @@ def _menu(names: list[str]) -> str:
 
 def _summed(source: Source) -> Record:
     """The elements of one detector on the first one's axis. Live times add too, so that rates stay rates."""
-    if not all("element" in record.signal for record in source.records):
+    if not all("element" in record.signal and record.values.shape[0] == 1 for record in source.records):
         raise UsageError(f"{source.path}: only the elements of one detector can be summed, never beams or detectors.")
     records = list(map(in_full, source.records))
     first = records[0]
     target = edges(first.axis.values)
     target[[0, -1]] = -np.inf, np.inf
     total = sum(rebin(record.values[np.arange(1)][0], edges(record.axis.values), target) for record in records)
-    times = {key: sum(record.meta[key] for record in records) for key in ("live_time", "real_time")}
+    times = {key: sum(record.meta.get(key, np.nan) for record in records) for key in ("live_time", "real_time")}
     return replace(first, values=np.atleast_2d(total), signal=SUM, meta=first.meta | times)

@@ -1,21 +1,21 @@
-"""Reading every source once, and deciding which are data, which are damaged, and which merely lie beside them."""
+"""Reading every source once, and accounting for each input that the user gave."""
 
 import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from spectra.core.arrays import folded
 from spectra.core.errors import DataError, counted, listing
 from spectra.core.memory import Budget
-from spectra.io.archives import SUFFIXES
 from spectra.io.discovery.batch import read_all
-from spectra.io.discovery.paths import find_sources
+from spectra.io.discovery.paths import in_order, list_input
+from spectra.io.discovery.sorting import passed_over, sort_out
 from spectra.io.discovery.source import CONVERTED_FORMAT, Source, read_source
 from spectra.io.options import Input
-from spectra.io.record import NotData, TableError
+from spectra.io.record import NotData
 
 TECHNIQUE_NAMES = {"edxrf": "EDXRF spectra", "gc": "GC traces", "peaks": "GC traces", "table": "tables", "": "spectra"}
-TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", *SUFFIXES)
 
 
 @dataclass
@@ -42,8 +42,9 @@ class Inventory:
 def take_inventory(
     inputs: Sequence[str], options: Input, skip_bad: bool, budget: Budget, *, with_reports: bool = False
 ) -> Inventory:
-    paths, hidden = find_sources(inputs)
+    listings = {given: list_input(given) for given in inputs}
     sheet = options.samples and os.path.abspath(options.samples)
+    paths = in_order(listings.values())
     paths = [path for path in paths if path != sheet or len(paths) == 1]
     if not paths:
         raise DataError(f"{listing(inputs)}: there are no files here. Give the folder that holds the exports.")
@@ -51,26 +52,68 @@ def take_inventory(
         sources = [read_source(path, options, with_reports=True) for path in paths]
     else:
         sources = read_all(paths, options, budget)
-    used, beside, damaged = _sort_out(sources)
+    by_path = {source.path: source for source in sources}
+    groups = {
+        given: [by_path[path] for path in found.paths if path in by_path]
+        for given, found in listings.items()
+        if found.paths != [sheet] or sheet in by_path
+    }
+    used, beside, damaged = sort_out(sources, groups.values())
     if not used and not damaged:
         reasons = "\n".join(f"{source.path}: {str(source.problem).rstrip('.')}." for source in sources[:5])
         raise DataError(
             f"{reasons}\nNothing here can be read. Export the data as text, or see the formats in the manual."
         )
+    for given, group in groups.items():
+        if listings[given].named:
+            group[0].named = True
     result = Inventory(used, skip_bad)
-    result.reject(damaged)
-    if beside or hidden:
-        names = [os.path.basename(source.path) for source in beside] + [f"{hidden} hidden"] * (hidden > 0)
-        result.notes.append(
-            f"Passed over {counted(len(beside) + hidden, 'file')} with no measurements: {listing(names)}."
-        )
+    result.reject(damaged + _fruitless(groups, {source.path for source in used + damaged}))
+    result.notes += passed_over([source for source in beside if not source.named], listings.values())
+    _require_no_copies(used)
+    _name_setups(used, options.signals)
     return result
+
+
+def _fruitless(groups: dict[str, list[Source]], accounted: set[str]) -> list[Source]:
+    """The inputs that would add nothing. Whoever gave them expects otherwise."""
+    fruitless = []
+    for given, group in groups.items():
+        if any(source.path in accounted for source in group):
+            continue
+        if group and group[0].named:
+            fruitless.append(group[0])
+        else:
+            example = f" ({os.path.basename(group[0].path)}: {group[0].problem})" if group else ""
+            fruitless.append(Source(os.path.abspath(given), problem=NotData(f"nothing in it can be read{example}")))
+    return fruitless
+
+
+def _require_no_copies(sources: list[Source]) -> None:
+    """A converted archive may join new exports, but not those that it was made from."""
+    exports = {source.checksum: source.path for source in sources if source.checksum}
+    for archive in (source for source in sources if source.format == CONVERTED_FORMAT):
+        held = set(archive.records[0].meta.get("checksum", ()))
+        if twice := [path for checksum, path in exports.items() if checksum in held]:
+            raise DataError(f"{archive.path}: it already holds {listing(twice, 3)}. Give one or the other.")
+
+
+def _name_setups(sources: list[Source], wanted: list[str]) -> None:
+    """Detectors, tubes and filters that differ between files make different signals."""
+    records = [record for source in sources for record in source.records if record.setup]
+    if not records:
+        return
+    shared = set.intersection(*map(set, {record.setup for record in records}))
+    unsaid = {part for part in shared if not any(folded(part) in folded(name) for name in wanted)}
+    for record in records:
+        record.signal = " ".join([*(part for part in record.setup if part not in unsaid), record.signal]).strip()
 
 
 def require_one_technique(sources: Sequence[Source]) -> None:
     kinds = {TECHNIQUE_NAMES[source.records[0].technique] for source in sources}
     if len(kinds - {"spectra"}) > 1:
-        raise DataError(mixture(sources, [TECHNIQUE_NAMES[source.records[0].technique] for source in sources]))
+        message = mixture(sources, [TECHNIQUE_NAMES[source.records[0].technique] for source in sources])
+        raise DataError(message + (" A sample sheet goes after --samples." if "tables" in kinds else ""))
 
 
 def mixture(sources: Sequence[Source], kinds: Sequence[str]) -> str:
@@ -82,40 +125,3 @@ def mixture(sources: Sequence[Source], kinds: Sequence[str]) -> str:
     return "\n".join(
         ["The input mixes unlike data:", *parts, "Choose one kind, by its subfolder or a pattern such as '*.mca'."]
     )
-
-
-def _sort_out(sources: list[Source]) -> tuple[list[Source], list[Source], list[Source]]:
-    """Split into the sources to use, those beside the data, and damaged exports."""
-    readable = [source for source in sources if not source.problem]
-    used = [source for source in readable if source.format != CONVERTED_FORMAT] or readable
-    spectra = [source for source in used if source.records[0].technique != "table"]
-    if spectra:
-        used = spectra
-    elif used:
-        widest = max((set(source.records[0].axis.values) for source in used), key=len)
-        used = [source for source in used if not widest or widest & set(source.records[0].axis.values)]
-    paths = {source.path for source in used}
-    others = [source for source in sources if source.path not in paths]
-    openings = {(_suffix(source), source.opening) for source in used} if others else set()
-    suffixes = {suffix for suffix, _ in openings}
-
-    def is_damaged(source: Source) -> bool:
-        if source.problem and not isinstance(source.problem, (NotData, TableError)):
-            return True
-        if isinstance(source.problem, TableError) and not spectra:  # a log or a note can look like a faulty table
-            return not used or _suffix(source) in (*suffixes, *TABLE_SUFFIXES)
-        if _suffix(source) not in suffixes or source.format.startswith(("HDF5", CONVERTED_FORMAT)):
-            return False
-        # It is named like the exports. If it is blank, binary or opens as they do, it is one.
-        start = source.opening
-        alike = any(opening.startswith(start) for _, opening in openings) and (source.problem or spectra)
-        return bool(not source.format or not start.strip() or alike)
-
-    damaged = list(filter(is_damaged, others))
-    for source in damaged:
-        source.problem = source.problem or DataError("it opens like the other exports but holds no spectrum")
-    return used, [source for source in others if not is_damaged(source)], damaged
-
-
-def _suffix(source: Source) -> str:
-    return os.path.splitext(source.path)[1].lower()

@@ -10,7 +10,7 @@ from spectra.core.errors import DataError, SpectraError, UsageError
 from spectra.io import archives
 from spectra.io.damage import unreadable
 from spectra.io.discovery.checksums import checksum_of_bytes, checksum_of_path
-from spectra.io.discovery.detection import WRAPPED, detect, unwrap
+from spectra.io.discovery.detection import WRAPPED, detect, unwrap, why_unread
 from spectra.io.discovery.paths import is_agilent_run
 from spectra.io.formats import FORMATS
 from spectra.io.formats.arrays import hdf5
@@ -24,6 +24,7 @@ RUN_TRACES = r".*\.(ch|ms)"
 RUN_REPORTS = [r"result\.xml", r"report(?!00)\d\d\.csv", r"report\.txt", r"results\.csv"]  # best first
 CONVERTED_FORMAT = "Output of spectra convert"
 REMEDY = "Export it again, or pass --skip-bad to go on without it."
+NO_EXPORT_REMEDY = "Leave it out, or pass --skip-bad to go on without it."
 
 
 @dataclass(slots=True)
@@ -34,11 +35,14 @@ class Source:
     checksum: str = ""
     opening: bytes = b""  # tells a damaged export from a note with the same suffix
     problem: SpectraError | None = None
+    linked: list[str] = field(default_factory=list)  # other files that its values are read from
+    named: bool = False  # by the user, rather than found in a folder
 
     @property
     def complaint(self) -> str:
         cause = str(self.problem).rstrip(".")
-        return f"{self.path}: {cause}." if ". " in cause else f"{self.path}: {cause}. {REMEDY}"
+        remedy = NO_EXPORT_REMEDY if isinstance(self.problem, NotData) else REMEDY
+        return f"{self.path}: {cause}." if ". " in cause else f"{self.path}: {cause}. {remedy}"
 
 
 def read_source(path: str, options: Input, *, with_reports: bool = False) -> Source:
@@ -79,6 +83,8 @@ def _read_run(source: Source, options: Input, with_reports: bool) -> None:
     wanted = sorted(matching(RUN_TRACES), key=lambda name: name[-2:].lower())
     if with_reports or not wanted:
         wanted += next(filter(None, map(matching, RUN_REPORTS)), [])
+    if not wanted and matching("acqdata"):
+        raise DataError("it is in MassHunter's format, which spectra does not read. Export it as CSV, ANDI or mzML")
     if not wanted:
         raise DataError("it holds no .ch file, data.ms or peak report")
     members = [read_source(source.path + os.sep + name, options) for name in wanted]
@@ -90,6 +96,7 @@ def _read_run(source: Source, options: Input, with_reports: bool) -> None:
                 record.signal = os.path.splitext(name)[0]
             source.records.append(record)
     source.format = "Agilent .D"
+    source.linked = list(dict.fromkeys(path for member in members for path in (member.path, *member.linked)))
     if options.checksums:
         source.checksum = checksum_of_bytes("".join(member.checksum for member in members).encode())
 
@@ -109,6 +116,7 @@ def _read_file(source: Source, options: Input) -> None:
         source.records = known.read(Export(data.removeprefix(b"\xef\xbb\xbf"), path, options))
     if not source.records:
         raise DataError("it holds no signal")
+    source.linked = list(dict.fromkeys(file for record in source.records for file in record.linked))
     if source.records[0].converted:
         source.format = CONVERTED_FORMAT
     if source.records[0].technique == "table" and _is_export(path) and not known.lazy:
@@ -128,7 +136,7 @@ def _load(source: Source) -> tuple[bytes, Format | None]:
         source.opening = data[:12]
         known = detect(data, source.path)
         if known is None and not data.startswith(WRAPPED):
-            raise NotData("it is in no format that spectra reads" if data else "it is empty")
+            raise why_unread(source.path) if data else NotData("it is empty")
         if len(data) == FIRST_READ and not (known and known.lazy):
             archives.require_small_file(size := os.lseek(descriptor, 0, os.SEEK_END))
             os.lseek(descriptor, 0, os.SEEK_SET)

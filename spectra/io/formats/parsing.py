@@ -1,6 +1,7 @@
 """Binary fields, XML and quoted cells, with damage to them reported as such."""
 
 import csv
+import re
 import struct
 from typing import Any
 from xml.etree import ElementTree
@@ -43,3 +44,8 @@ def column_of(rows: list[list[str]], place: int) -> list[str]:
     if any(len(row) <= place for row in rows):
         raise damaged("a row of its table lacks cells")
     return [row[place] for row in rows]
+
+
+def place_of(heading: list[str], title: str) -> int | None:
+    """The first column whose whole title fits the pattern, in any letter case."""
+    return next((place for place, cell in enumerate(heading) if re.fullmatch(title, cell, re.I)), None)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from spectra.core.errors import DataError
 from spectra.io.damage import damaged, unreadable
-from spectra.io.formats.parsing import column_of, csv_rows, xml_root
+from spectra.io.formats.parsing import column_of, csv_rows, place_of, xml_root
 from spectra.io.record import Export, Format, NotData, Record, peak_list
 from spectra.io.text import cell_numbers, decode, timestamp
 
@@ -62,19 +62,22 @@ def read_csv(export: Export) -> list[Record]:
     position = int(path.stem[-2:])
     if position == 0:
         raise NotData("it describes the peak reports beside it. Give REPORT01.CSV or the folder")
-    fields = {row[0]: row[1] for row in csv_rows(decode(_index_beside(path))) if len(row) > 1}
+    index, text = _index_beside(path)
+    fields = {row[0]: row[1] for row in csv_rows(text) if len(row) > 1}
     if f"Signal {position}" not in fields:
         raise DataError(f"Report00.CSV beside it names no signal {position}. Copy both from the same run")
     heading = [value.strip() for key, value in fields.items() if re.fullmatch(r"Column \d+", key)]
     meta = {"sample_name": fields.get("Sample Name", ""), "date": timestamp(fields.get("Injection Date", ""))}
-    return [_table(heading, csv_rows(decode(export.data)), "", fields[f"Signal {position}"], meta)]
+    record = _table(heading, csv_rows(decode(export.data)), "", fields[f"Signal {position}"], meta)
+    record.linked = [str(index)]
+    return [record]
 
 
-def _index_beside(path: Path) -> bytes:
+def _index_beside(path: Path) -> tuple[Path, str]:
     try:
         for file in path.parent.iterdir():
             if file.name.lower() == "report00.csv":
-                return file.read_bytes()
+                return file, decode(file.read_bytes())
     except OSError as error:
         raise DataError(f"Report00.CSV beside it: {unreadable(error)}") from None
     raise DataError("its columns are named in Report00.CSV, which is missing. Copy that file beside it")
@@ -97,14 +100,14 @@ def _table(heading: list[str], rows: list[list[str]], units: str, signal: str, m
     """Report styles differ, so columns are found by their headings."""
 
     def cells(pattern: str) -> list[str] | None:
-        place = next((i for i, title in enumerate(heading) if re.search(pattern, title)), None)
+        place = place_of(heading, pattern)
         return None if place is None else column_of(rows, place)
 
-    times, areas = cells(r"^(RetTime|Retention Time|R\.T\.)"), cells(r"^Area(?!.*%)")
+    times, areas = cells(r"(RetTime|Retention Time|R\.T\.).*"), cells(r"Area[^%]*")
     if times is None or areas is None:
         raise DataError("its report style has no retention time or no area. Print an Area Percent report")
     minutes, values = cell_numbers(*([cell.strip(" -") or "0" for cell in column] for column in (times, areas)))
-    return peak_list(minutes, values, cells("Name"), units, _detector(signal), **meta)
+    return peak_list(minutes, values, cells(".*Name.*"), units, _detector(signal), **meta)
 
 
 def _detector(description: str) -> str:

@@ -17,7 +17,9 @@ TABLE = re.compile(rb"##(?:XYDATA|XYPOINTS) *=([^\r\n]*)([^#]*)", re.I)
 # In a packed table a letter stands for a number's sign and first digit: of a value, a difference or a repeat count.
 VALUES, DIFFERENCES = "ihgfedcba@ABCDEFGHI", "rqponmlkj%JKLMNOPQR"
 REPEATS = "STUVWXYZs"
-PACKED_NUMBER = re.compile(r"[@%A-Za-s][\d.]*|[-+]?[\d.]+(?:[Ee][-+]\d\d?(?![\w@%]))?")
+PACKED_NUMBER = re.compile(r"[@%A-Za-s][\d.]*|[-+]?[\d.]+(?:[Ee][-+]\d\d(?![\w@%]))?")
+PLAIN_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[Ee][-+]?\d+)?")
+SHORT_DATE = re.compile(r"(\d\d)/(\d\d)/(\d\d)\b")  # the year comes first
 
 
 def read(export: Export) -> list[Record]:
@@ -51,7 +53,8 @@ def _chromatogram(block: bytes, table: re.Match[bytes]) -> Record:
         raise DataError("it has no ##END, so it is cut short")
     x_factor, y_factor = np.nan_to_num([header.number(b"xfactor"), header.number(b"yfactor")], nan=1)
     if b"++" in table[1]:
-        values = unpack_rows(decode(table[2]))
+        text = decode(table[2])
+        values = _plain_rows(text) if _is_plain(text) else unpack_rows(text)
         times = np.linspace(header.number(b"firstx"), header.number(b"lastx"), len(values))
     else:
         pairs = numbers(table[2])
@@ -66,11 +69,26 @@ def _chromatogram(block: bytes, table: re.Match[bytes]) -> Record:
 
 def _about(header: Header) -> dict[str, str]:
     date = header.text(b"longdate") or f"{header.text(b'date')} {header.text(b'time')}"
+    if (short := SHORT_DATE.match(date)) and int(short[2]) <= 12:
+        date = ("19" if int(short[1]) >= 70 else "20") + date
     return {"sample_name": header.text(b"title"), "date": timestamp(date)}
+
+
+def _is_plain(table: str) -> bool:
+    """Whether each E marks an exponent. In a packed table it is the digit 5, and may stand right after the time."""
+    if re.search(r"[^\s,;]", PLAIN_NUMBER.sub("", table)):
+        return False
+    return all(len(PLAIN_NUMBER.findall(row)) > 1 for row in table.splitlines() if row.strip())
+
+
+def _plain_rows(table: str) -> Array:
+    return np.array([word for row in table.splitlines() for word in PLAIN_NUMBER.findall(row)[1:]], float)
 
 
 def unpack_rows(table: str) -> Array:
     """The ordinates of (X++(Y..Y)) rows. After a row that ends in a difference, the next repeats its last value."""
+    if stray := re.search(r"[^\s,;]", PACKED_NUMBER.sub("", table)):
+        raise DataError(f"{stray[0]!r} stands among its values, so some are missing or damaged")
     values: list[float] = []
     step = None
     for row in table.splitlines():

@@ -6,7 +6,7 @@ from pathlib import PureWindowsPath
 
 from spectra.core.errors import DataError
 from spectra.io.damage import damaged
-from spectra.io.formats.parsing import column_of, csv_rows
+from spectra.io.formats.parsing import column_of, csv_rows, place_of
 from spectra.io.record import Export, Format, Record, peak_list, require_count, trace
 from spectra.io.text import Header, cell_numbers, decimal_mark, decode, number, number_rows, split_at, timestamp
 
@@ -71,7 +71,7 @@ def _peaks(section: bytes, separator: bytes, units: str, channel: str, meta: dic
     if top == len(lines):
         return []
     heading = lines[top]
-    time = next((place for place, title in enumerate(heading) if re.fullmatch(TIME, title)), None)
+    time = place_of(heading, TIME)
     if time is None:
         raise damaged("its peak table has no R.Time column")
     minutes, areas = cell_numbers(column_of(rows, time), column_of(rows, heading.index("Area")))
@@ -79,12 +79,4 @@ def _peaks(section: bytes, separator: bytes, units: str, channel: str, meta: dic
     return [peak_list(minutes, areas, names, units, channel, **meta)]
 
 
-def refuse_gcd(export: Export) -> list[Record]:
-    raise DataError(
-        "Shimadzu's binary .gcd and .qgd are not read. In LabSolutions, export it as ASCII (with the chromatogram) "
-        "or as ANDI/AIA, and give that file"
-    )
-
-
-GCD = Format("Shimadzu GCD", lambda head: False, refuse_gcd)  # an OLE container like any .doc, so known by name
 FORMAT = Format("Shimadzu ASCII", lambda head: b"[header]" in head and FIRST_KEY.search(head), read)

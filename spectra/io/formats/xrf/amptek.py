@@ -7,7 +7,7 @@ import numpy as np
 
 from spectra.core.errors import DataError
 from spectra.io.record import Export, Format, Record, require_count, spectrum
-from spectra.io.text import Header, decimal_mark, number_rows, numbers, split_at, timestamp
+from spectra.io.text import Header, decimal_mark, number_rows, numbers, split_at, timestamp, units_per_kev
 
 
 def read(export: Export) -> list[Record]:
@@ -41,7 +41,7 @@ def _calibration(section: bytes) -> tuple[float, ...]:
     if np.ptp(channel) == 0:
         return ()
     gain = np.cov(channel, energy)[0, 1] / np.var(channel, ddof=1)
-    per_kev = 1000 if label and label[1].strip().lower() == b"ev" else 1
+    per_kev = units_per_kev(label[1] if label else b"") or 1
     return (energy.mean() - gain * channel.mean()) / per_kev, gain / per_kev
 
 

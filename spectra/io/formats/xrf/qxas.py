@@ -6,7 +6,7 @@ from typing import Any
 
 from spectra.core.errors import DataError
 from spectra.io.record import Export, Format, Record, require_count, require_size, spectrum
-from spectra.io.text import Header, decimal_mark, number, numbers, timestamp
+from spectra.io.text import Header, decimal_mark, number, numbers, timestamp, units_per_kev
 
 
 def read(export: Export) -> list[Record]:
@@ -41,7 +41,7 @@ def read(export: Export) -> list[Record]:
 def _calibration(header: Header) -> list[float]:
     """Offset, gain and quadratic term. $MCA_CAL has more digits than $ENER_FIT, and opens with their count."""
     for words in (header.raw(b"mcacal").split()[1:], header.raw(b"enerfit").split()):
-        per_kev = 1000 if words and words[-1].lower() == b"ev" else 1
+        per_kev = units_per_kev(b"".join(words[-1:])) or 1
         terms = [*(number(word) / per_kev for word in words if not word.isalpha()), 0.0, 0.0, 0.0][:3]
         if terms[1] > 0:
             return terms

@@ -55,8 +55,9 @@ def read_itrax(export: Export) -> list[Record]:
     return [element_table(grid, export.options, unit="counts")]
 
 
+ITRAX = Format("Itrax results", lambda head: b"\tvalidity\te-gain" in head, read_itrax)
 FORMATS = [
     Format("Bruker Results.csv", re.compile(rb'\s*"?file #"?[,;\t]"?datetime').match, read_bruker),
     Format("PANalytical results", re.compile(rb"\tiraw *\tinet *\tc *\tunit").search, read_panalytical),
-    Format("Itrax results", lambda head: b"\tvalidity\te-gain" in head, read_itrax),
+    ITRAX,
 ]
