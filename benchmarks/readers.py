@@ -6,12 +6,15 @@ from functools import partial
 from pathlib import Path
 from struct import pack_into, unpack_from
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 from timing import SHARED, WORK, best, command, compare, heading, row
 
 import spectra
+
+SIMULATED_VANTA = "simulated-vanta.csv"  # no real export has an open licence
 
 
 def peers() -> dict[str, tuple[str, Callable[[str], Any]]]:
@@ -39,6 +42,13 @@ def peers() -> dict[str, tuple[str, Callable[[str], Any]]]:
         "xrf/amptek-mca/Fe50Cr50.mca": ("mcareader", lambda path: mcareader.Mca(path).get_points()),
         "xrf/emsa/stainless steel.txt": ("RosettaSciIO", msa.file_reader),
         "xrf/bruker-spx/bruker_m6_jetstream_file_example.spx": ("PyMca", pymca),
+        "xrf/bruker-rtx/Oxtotitlan.rtx": ("ElementTree", ElementTree.parse),
+        SIMULATED_VANTA: ("pandas", lambda path: pd.read_csv(path, skiprows=1, header=None)),
+        "xrf/itrax/CD166_19_S1_Results.txt": ("pandas", lambda path: pd.read_csv(path, sep="\t", skiprows=2)),
+        "xrf/results-tables/avaatech_example_three_energies.xlsx": (
+            "pandas",
+            lambda path: pd.read_excel(path, None, engine="calamine"),
+        ),
         "xrf/spe/Steel.spe": ("PyMca", pymca),
         "xrf/bruker-pdz/pdz24_example.pdz": ("pdz-tool", lambda path: PDZTool(path).parse()),
         "xrf/study-mudrock/Major/MS15W8-IVSD-MAJ.CSV": ("PyMca", pymca),
@@ -57,9 +67,25 @@ def peers() -> dict[str, tuple[str, Callable[[str], Any]]]:
         "gc/openlab/FBS-FA-033-A1.dx_FID1A.CSV": ("pandas", lambda path: pd.read_csv(path, header=None)),
         "gc/shimadzu/labSolutions_GC.txt": ("splitting the text", split),
         "gc/chromeleon/format_6.txt": ("splitting the text", split),
+        "gc/chromeleon/0 h 25.1.txt": ("splitting the text", split),
+        "gc/peaksimple/20201217_calibration100ppm_FID01.ASC": ("splitting the text", split),
+        "gc/totalchrom/EXP-24-AK6145_a_001.TX0": ("splitting the text", split),
+        "gc/masshunter/DR_328.CSV": ("pandas", lambda path: pd.read_csv(path, skiprows=2, index_col=False)),
+        "gc/masshunter/example_cgram_file.csv": ("pandas", lambda path: pd.read_csv(path, comment="#", header=None)),
+        "gc/masshunter/standard_data.csv": ("pandas", pd.read_csv),
         "gc/mzml/example.mzML": ("pymzml", tic),
         "gc/study-olive/olive.csv": ("pandas", pd.read_csv),
     }
+
+
+def simulated_vanta(number: int) -> bytes:
+    """Ten readings of one beam. Each file has readings of its own, since repeated ones count once."""
+    readings = range(10 * number, 10 * number + 10)
+    fixed = {"Exposure Number": 1, "Energy Slope": 0.02, "Live Time": 20, "Tube Voltage Set": 40}
+    rows = [["Reading", *readings], *([key, *[value] * 10] for key, value in fixed.items())]
+    counts = np.random.default_rng(number).poisson(200, (2048, 10))
+    rows += [["" if channel else "Data", *row] for channel, row in enumerate(counts)]
+    return "".join(["sep=,\n", *(",".join(map(str, row)) + ",\n" for row in rows)]).encode()
 
 
 def batch(example: Path, count: int) -> list[str]:
@@ -74,6 +100,8 @@ def batch(example: Path, count: int) -> list[str]:
             data = bytearray((example / "FID1A.ch").read_bytes())
             pack_into(">2f", data, 0x11A, *np.add(unpack_from(">2f", data, 0x11A), number * 0.618 % 1 * 50))
             (path / "FID1A.ch").write_bytes(data)
+        elif example.name == SIMULATED_VANTA:
+            path.write_bytes(simulated_vanta(number))
         else:
             shutil.copyfile(example, path)
     return list(map(str, paths))
@@ -99,11 +127,12 @@ def readers(only: list[str]) -> None:
         if only and not any(word in name for word in only):
             continue
         example, cells = SHARED / "real" / name, []
-        count = int(np.clip(round(1e8 / len(load(str(example))), -2), 100, 2000))
+        signal = ["10kV"] if "avaatech" in name else []
+        count = int(np.clip(round(1e8 / len(load(batch(example, 1)[0])), -2), 100, 2000))
         for size in (count // 10, count):
             paths = batch(example, size)
             mine, theirs, floor = best(
-                lambda: spectra.read(WORK / "batch").values,
+                lambda signal=signal: spectra.read(WORK / "batch", *signal).values,
                 lambda paths=paths, peer=peer: [peer(path) for path in paths],
                 lambda paths=paths: [load(path) for path in paths],
                 rounds=5,
@@ -115,7 +144,7 @@ def readers(only: list[str]) -> None:
             count,
             *cells,
             f"{1e6 * floor / count:.0f}",
-            *best(command("convert", WORK / "batch"), rounds=2),
+            *best(command("convert", WORK / "batch", *(f"--signal={one}" for one in signal)), rounds=2),
         )
 
 

@@ -13,7 +13,8 @@ from spectra.io.text import decode, number, numbers, timestamp
 from tests.io import writers
 from tests.io.writers import COUNTS, EVERY, GAIN, LIVE, MINUTES, OFFSET, RAW, SPECTRA, TABLES, TRACES
 
-WITHOUT_LENGTH = {"energy.csv", "time.csv", "CHROMTAB.CSV", "complete.csv"}  # neither a count nor an end mark
+WITHOUT_LENGTH = {"energy.csv", "time.csv", "CHROMTAB.CSV", "complete.csv", "masshunter.csv"}  # no count or end mark
+RESAVED = ["a.rtx", "vanta.csv", "chromeleon6.txt", "masshunter.csv", "peaks.CSV", "unknowns.csv", "a.TX0"]
 
 
 @pytest.fixture
@@ -47,6 +48,9 @@ def test_trace_round_trip(read, name):
     ("name", "variables", "values"),
     [
         ("Report.TXT", ["ethanol", "4.06 min"], [[45713.7, 955.59546]]),
+        ("peaks.CSV", ["4.14 min", "6.55 min"], [[171986.51, 9863.89]]),
+        ("unknowns.csv", ["2,3-Butanedione", "Pinene"], [[155.25, 2083.75], [282.5, 0]]),
+        ("a.TX0", ["ethanol", "9.39 min"], [[3843.6, 1281.2]]),
         ("table.csv", ["Fe", "Rb"], [[1.5, 0], [2.5, 12], [np.nan, 14]]),
         ("Results.csv", ["Fe", "Cu"], [[1.5, np.nan], [np.nan, 0]]),
         ("panalytical.txt", ["Fe"], [[1.5], [2.5]]),
@@ -192,7 +196,7 @@ def test_faulty_jcamp_is_refused(read, old, new, cause):
         read("a.jdx", writers.jcamp_trace().replace(old, new))
 
 
-@pytest.mark.parametrize("name", ["a.mca", "a.msa", "a.spe", "a.mps", "shimadzu.txt", "a.asc", "time.csv"])
+@pytest.mark.parametrize("name", ["a.mca", "a.msa", "a.spe", "a.mps", "shimadzu.txt", "a.asc", "time.csv", *RESAVED])
 @pytest.mark.parametrize(
     "change",
     [
@@ -228,11 +232,22 @@ def test_unicode_text_is_never_garbled(text, encoding):
     assert decode(text.encode(encoding)) == text
 
 
+@given(st.binary(), st.sampled_from([b"", b"\xff\xfe", b"\xfe\xff", b"\xef\xbb\xbf"]))
+def test_any_bytes_become_text(data, mark):
+    assert isinstance(decode(mark + data).encode(), bytes)
+
+
+@pytest.mark.parametrize("end", ["\r", "\n"])
+def test_windows_text_keeps_its_letters(end):
+    assert decode(f"25 µV{end}Müller – €".encode("cp1252")) == f"25 µV{end}Müller – €"
+
+
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
         ("13-Jan-15, 11:16:49", "2015-01-13T11:16:49"),
         ("8/28/95 2:09:31 PM", "1995-08-28T14:09:31"),
+        ("10.5.2017 13:4:6", "2017-05-10T13:04:06"),
         ("1.2.2021 15:11", "2021-02-01T15:11:00"),
         ("2023-08-12T04:45:48.79+02:00", "2023-08-12T04:45:48"),
         ("01/02/2024 13:48", "01/02/2024 13:48"),

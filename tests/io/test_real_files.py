@@ -1,4 +1,4 @@
-"""Every entry of both expected.json files."""
+"""Every entry of the expected.json and expected-more.json files, the maps apart."""
 
 import json
 
@@ -12,8 +12,9 @@ from tests.conftest import SHARED
 
 ENTRIES = [
     pytest.param(path.parent / entry["path"], entry, id=entry["path"])
-    for path in sorted(SHARED.glob("real/*/expected.json"))
+    for path in sorted(SHARED.glob("real/*/expected*.json"))
     for entry in json.loads(path.read_text(encoding="utf-8"))
+    if not entry["path"].startswith("maps/")
 ]
 
 
@@ -32,6 +33,10 @@ def check_spectra(path, entry):
         )
     live_time = first.live_time.item() if "live_time" in first.coords else np.nan
     assert live_time == pytest.approx(entry["live_time_s"] or np.nan, abs=1e-3, nan_ok=True)
+    if "date" in entry:
+        assert first.date == entry["date"]
+    if "first_name" in entry:
+        assert first["sample"] == entry["first_name"]
     everything = (
         [data.values] if path.is_dir() else [record.values for record in read_source(str(path), Input()).records]
     )
@@ -51,9 +56,30 @@ def check_table(path, entry):
         assert data.isnull().sum() == entry["n_cells_empty"]
     if "first_fe_value" in entry:
         assert data.sel(variable="Fe")[0] == entry["first_fe_value"]
+    if "column_sums_ppm" in entry:
+        ppm = data * data["unit"].copy(data=[{"%": 1e4, "ppm": 1}[unit] for unit in data["unit"].values])
+        assert ppm.sel(variable="Mg")[:6].values == pytest.approx(entry["first_mg_values_ppm"])
+        for element, total in entry["column_sums_ppm"].items():
+            assert ppm.sel(variable=element).sum().item() == pytest.approx(total)
     if counts := entry.get("classes") or entry.get("label_counts"):
         labels = data["given_name" if entry["label_column"] == "sample" else entry["label_column"]]
         assert labels.to_series().value_counts().to_dict() == counts
+
+
+def check_components(path, entry):
+    data = spectra.read(path)
+    assert data.shape == (entry["rows"], entry["numeric_columns"])
+    for compound, areas in entry["areas"].items():
+        assert data.sel(variable=compound).to_series().to_dict() == pytest.approx(areas)
+
+
+def check_sheets(path, entry):
+    for sheet, expected in ({"10kV": entry} | entry["other_sheets"]).items():
+        data = spectra.read(path, sheet)
+        assert data.shape == (expected["rows"], expected["n_numeric_columns"])
+        for element in ("Fe", "Sr"):
+            if value := expected.get(f"first_{element.lower()}_value"):
+                assert data.sel(variable=element)[0] == value
 
 
 def check_traces(path, entry):
@@ -73,12 +99,16 @@ def check_traces(path, entry):
         assert [time[0], time[-1], time[values.argmax()]] == pytest.approx(times, abs=record.axis.step)
         assert record.units == (expected["signal_unit"] or record.units)
         assert record.meta.get("sample_name") == (entry.get("sample_name") or record.meta.get("sample_name"))
+        if entry["format"] == "masshunter-traces":
+            assert f"{record.signal} {record.meta['sample']}.d" == expected["signal"]
 
 
 def check_peaks(path, entry):
     lists = [record for record in read_source(str(path), Input()).records if record.technique == "peaks"]
     for record, expected in zip(lists, entry.get("signals", [entry]), strict=True):
         assert record.values.size == expected["n_vendor_peaks"]
+        if entry["format"] == "totalchrom-tx0":
+            assert (record.units, record.meta["sample_name"]) == (entry["area_unit"], entry["sample_name"])
         for time, area in expected["vendor_peaks"]:
             assert record.values[0, np.abs(record.axis.values - time).argmin()] == pytest.approx(area, rel=1e-6)
 
@@ -97,6 +127,10 @@ def test_matches_expected(path, entry):
     elif entry["format"] == "study-labels":
         data = spectra.read(path.with_name("peak_data.txt"), samples=path)
         assert data.colony.to_series().value_counts().drop("").to_dict() == entry["label_counts"]
+    elif entry["format"] == "masshunter-unknowns":
+        check_components(path, entry)
+    elif "other_sheets" in entry:
+        check_sheets(path, entry)
     elif "n_channels" in entry:
         check_spectra(path, entry)
     elif entry.get("n_points"):
@@ -122,6 +156,26 @@ def test_binary_trace_equals_the_vendors_text(shared):
 def test_one_mixture_at_three_rates_shares_a_grid(shared):
     data = spectra.read(shared / "real/gc/chemstation-d/gcfid_*.d")
     assert data.time[data.values.argmax(axis=1)].values == pytest.approx([0.38] * 3, abs=0.01)
+
+
+def test_an_itrax_scan_is_its_latest_results(shared):
+    scan = shared / "real/xrf/study-itrax-core/CD166_19_S2_REP1"
+    data = spectra.read(scan)
+    assert len(data) == 150
+    np.testing.assert_array_equal(data, spectra.read(scan / "Results.txt"))
+
+
+def test_brukers_detectors_tubes_and_filters_are_signals(shared):
+    folder = shared / "real/xrf/bruker-spx"
+    with pytest.raises(spectra.UsageError, match=r"(?s)11881_0239.*Al_630.*11827_239"):
+        spectra.read(folder / "2017*")
+    assert spectra.read(folder, "11827_239")["sample"].item().startswith("20170510_D2")
+
+
+def test_an_artax_project_keeps_its_folders(shared):
+    data = spectra.read(shared / "real/xrf/bruker-rtx/Oxtotitlan.rtx")
+    assert (data.project_folder[0], data.group[0]) == ("Oxtotitlan/Panel1_GrutaNorte/Negro", "Negro")
+    assert (data.voltage[0], data.current[0]) == (40, 45)
 
 
 def test_beams_are_not_mixed(shared):

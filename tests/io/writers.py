@@ -33,11 +33,16 @@ def amptek(counts=COUNTS, gain=GAIN, live=LIVE):
     return lines(head, calibration if gain else [], "<<ROI>>", "3 9", "<<DATA>>", counts, "<<END>>", "Temp: 25°C")
 
 
-def emsa(live=LIVE):
+def emsa(live=LIVE, extra=()):
     head = ["#FORMAT : EMSA/MAS Spectral Data File", "#NPOINTS : 256.", "#XUNITS : eV", "#DATATYPE : Y"]
     keys = [f"#XPERCHAN : {1000 * GAIN}", f"#OFFSET : {1000 * OFFSET}", f"#LIVETIME  -s: {live}", "#REALTIME -s: 15"]
     return lines(
-        head, keys, "#SPECTRUM :", (", ".join(map(str, row)) + "," for row in COUNTS.reshape(-1, 4)), "#ENDOFDATA :"
+        head,
+        keys,
+        extra,
+        "#SPECTRUM :",
+        (", ".join(map(str, row)) + "," for row in COUNTS.reshape(-1, 4)),
+        "#ENDOFDATA :",
     )
 
 
@@ -55,6 +60,43 @@ def spx():
     opening = '<?xml version="1.0"?><TRTSpectrum><ClassInstance Type="TRTSpectrum" Name="a &amp; b">'
     channels = f"<Channels>{','.join(map(str, COUNTS))}</Channels>"
     return lines(opening, hardware, background, header, channels, "</ClassInstance></TRTSpectrum>")
+
+
+def rtx(folders=(("Red", "a"),)):
+    def spectrum(name):
+        own = spx().decode().partition("<TRTSpectrum>")[2].replace("</TRTSpectrum>", "")
+        return own.replace("a &amp; b", name)
+
+    def folder(name, inner):
+        return f'<ClassInstance Type="TRTBase" Name="Points {name}"><ChildClassInstances>{inner}</ChildClassInstances></ClassInstance>'  # noqa: E501
+
+    site = folder("Cañada", "".join(folder(name, spectrum(sample)) for name, sample in folders))
+    return lines('<?xml version="1.0" encoding="WINDOWS-1252"?>', f"<TRTProject>{site}</TRTProject>")
+
+
+def vanta(exposures=(("1", 40, COUNTS),), day="2021-03-04"):
+    """Each exposure is a reading's label, a voltage and counts."""
+    columns = [
+        {
+            "Date": day,
+            "Time": f"09:{int(label.rstrip('C')):02d}:00",
+            "Reading": label.rstrip("C"),
+            "Reading Label": label,
+            "Exposure Number": voltage // 20,
+            "Energy Slope": GAIN,
+            "Energy Offset": OFFSET,
+            "Hardware LiveTime": LIVE + 1,
+            "Live Time": LIVE,
+            "Tube Voltage Set": voltage,
+            "Filter Material": 13,
+            "Filter Thickness": 2,
+            "Total Counts": counts.sum(),
+        }
+        for label, voltage, counts in exposures
+    ]
+    rows = [[key, *(column[key] for column in columns)] for key in columns[0]]
+    rows += zip(["Data", *[""] * 255], *(counts for _, _, counts in exposures), strict=True)
+    return lines("sep=,", ("".join(f"{cell}," for cell in row) for row in rows))
 
 
 def pdz24():
@@ -253,6 +295,60 @@ def chromeleon():
     return lines(head, _rows("{:.6f}\tn.a.\t{:,.3f}"))
 
 
+def chromeleon_6(channel="FID"):
+    head = ["Filepath\tC:\\data\\1.acd", f"Channel\t{channel}", "", "Sample Information:", "Sample\tstd"]
+    keys = [
+        "Date\t02.03.2023",
+        "Time\t03:23:54",
+        "Data Points\t300",
+        "",
+        "Raw Data:",
+        "Time(min)\tStep(sec)\tValue(pA)",
+    ]
+    return lines(head, keys, (row.replace(".", ",") for row in _rows("{:.6f}\t0.20\t{:.3f}")))
+
+
+def peaksimple():
+    head = ["<TYPE>=CHROM", "<DESCRIPTION>=FID", "<DATE>= 9- 2-2021", "<TIME>=13:19:30", "<RATE>=5Hz", "<SIZE>=300"]
+    points = (f"{value},{value - 5000}" for value in RAW)
+    return b"\xef\xbb\xbf" + lines(head) + lines(points, "IPOINT=2,0,0,0,0,0.000000,0.000000,0,0,0", end="\r\r\n")
+
+
+def masshunter_traces(runs=("oil 1",), signal="+EI TIC Scan"):
+    rows = [f"{point},{row}" for point, row in enumerate(_rows("{:.5f},{}"))]
+    return b"".join(lines(f'#"{signal} {run}.D "', "#Point,X(Minutes),Y(Counts)", rows) for run in runs)
+
+
+def masshunter_peaks(run="a"):
+    head = [f"#Peaks: + TIC Scan - {run}.D ({run}.D)", "#", "Peak,Center X,Area,Height,Type,Saturated,Width,FWHM,SNR"]
+    return lines(head, "1,4.138,171986.51,27167.36,,,0.331,0.06,,", "2,6.549,9863.89,2709.47,,,0.134,0.382,,")
+
+
+def masshunter_unknowns():
+    return lines(
+        "Component RT,Base Peak MZ,Base Peak Area,Component Area,Compound Name,Match Factor,Sample Name,File Name",
+        '4.119,43,136.5,155.25,"2,3-Butanedione",76.04,a,a1.D',
+        '4.124,43,193.5,282.5,"2,3-Butanedione",67.81,b,b1.D',
+        "6.139,93,832.5,2083.75,Pinene,84.53,a,a1.D",
+    )
+
+
+def totalchrom(channel="A"):
+    rule = '"' + "=" * 40 + '"'
+    head = [rule, '"Software Version:",6.3.2', '"Operator:","x","Sample Name:","a 1"', f'"Channel:","{channel}"', rule]
+    table = [
+        '"Peak","Time","Area","Area","Component"',
+        '"#","[min]","[%]","[µV·s]","Name"',
+        "------,------,------,------,------",
+        '1,"1,704","75,00","3843,600","ethanol"',
+        '-,"3,941","0,00","0,00","hexanol"',
+        '2,"9,386","25,00","1281,20",""',
+        '"","",------,------,""',
+        '"","","100,00",5,12e+03,""',
+    ]
+    return lines(head, table, '"Missing Component Report"', "------,------", '"hexanol","3,941"')
+
+
 def ezchrom(rate=5):
     head = [
         "Version:,3",
@@ -338,6 +434,8 @@ SPECTRA = {
     "a.msa": emsa,
     "a.spe": qxas,
     "a.spx": spx,
+    "a.rtx": rtx,
+    "vanta.csv": vanta,
     "24.pdz": pdz24,
     "25.pdz": pdz25,
     "s1pxrf.csv": s1pxrf,
@@ -362,6 +460,9 @@ TRACES = {
     "CHROMTAB.CSV": (chromtab, 1),
     "shimadzu.txt": (shimadzu, 1),
     "chromeleon.txt": (chromeleon, 1),
+    "chromeleon6.txt": (chromeleon_6, 1),
+    "peaksimple.ASC": (peaksimple, 1),
+    "masshunter.csv": (masshunter_traces, 1),
     "a.asc": (ezchrom, 0.5),
     "a.jdx": (jcamp, 1),
     **{f"{form}.jdx": (lambda form=form: jcamp_trace(form), 0.5) for form in ("packed", "plain", "pairs")},
@@ -371,6 +472,9 @@ TRACES = {
 }
 TABLES = {
     "Report.TXT": report_text,
+    "peaks.CSV": masshunter_peaks,
+    "unknowns.csv": masshunter_unknowns,
+    "a.TX0": totalchrom,
     "table.csv": lambda: lines("Sample;Fe;Fe Error;Rb", "a;1,5;0,1;<LOD", "b;2,5;0,2;12", "c;;;14"),
     "Results.csv": lambda: lines(
         "File #,DateTime,Fe,Fe Err", "1,x,1.5,0.1", "File #,DateTime,Cu,Cu Err", "2,x,< LOD,0.2"

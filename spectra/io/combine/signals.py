@@ -101,8 +101,9 @@ def _resolve(wanted: str, names: list[str]) -> str:
 
     exact = [name for name in names if compact(name) == compact(wanted)]
     by_position = names[int(wanted) : int(wanted) + 1] if wanted.isdigit() else []
-    words = folded(wanted).split()
-    partly = [name for name in names if all(re.search(rf"(?<!\d){re.escape(word)}", compact(name)) for word in words)]
+    # A word may be part of a name, but a number must not be part of a longer one.
+    words = [rf"(?!(?<=\d)\d){re.escape(word)}(?!(?<=\d)\d)" for word in folded(wanted).split()]
+    partly = [name for name in names if all(re.search(word, f"{folded(name)} {compact(name)}") for word in words)]
     traces = [name for name in partly if not name.endswith("peaks")]
     for matches in (exact, by_position, traces, partly, names if names == [""] and not wanted.isdigit() else []):
         if len(matches) == 1:

@@ -7,14 +7,17 @@ from dataclasses import dataclass
 from itertools import product
 from math import prod
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from spectra.core.arrays import Array
 from spectra.core.errors import DataError
+from spectra.io.damage import as_damage
 
 SHUFFLE, DEFLATE = 2, 1  # HDF5's filter numbers
+# h5py and Zarr report bad bytes as the nearest built-in exception.
+LIBRARY_FAULTS = (OSError, RuntimeError, KeyError, ValueError, TypeError, zlib.error)
 
 
 @contextmanager
@@ -22,12 +25,19 @@ def open_root(path: str) -> Iterator[Any]:
     if Path(path).is_dir():
         import zarr
 
-        root = zarr.open(path, mode="r")
+        with as_damage("structure", *LIBRARY_FAULTS):
+            root = zarr.open(path, mode="r")
         yield _LoneArray(data=root) if hasattr(root, "shape") else root
     else:
         import h5py
+        import hdf5plugin  # noqa: F401  (registers the filters that detectors write)
 
-        with h5py.File(path, "r") as file:
+        with as_damage("structure", *LIBRARY_FAULTS):
+            try:
+                file = h5py.File(path, "r")
+            except BlockingIOError:
+                raise DataError("it is locked by a program that is writing it. Wait for that, or close it") from None
+        with file:
             yield file
 
 
@@ -42,25 +52,69 @@ class _LoneArray(dict[str, Any]):
         return self["data"]
 
 
+class Packing(NamedTuple):
+    """How stored numbers become values."""
+
+    scale: float = 1
+    offset: float = 0
+    marks: tuple[float, ...] = ()  # stand for "no value"
+
+    def unpack(self, stored: Array) -> Array:
+        if self == PLAIN:
+            return stored
+        values = np.array(stored, np.result_type(stored.dtype, np.float32) if self.scale == 1 else float)
+        values[np.isin(stored, self.marks)] = np.nan
+        return values * self.scale + self.offset
+
+
+PLAIN = Packing()
+
+
+class Elements(NamedTuple):
+    """The elements of a detector that make one signal. Several are summed."""
+
+    dimension: int
+    start: int
+    stop: int
+
+
 @dataclass(frozen=True)
 class StoredArray:
     """A stack or a map, seen as (spectrum, channel)."""
 
     path: str
     name: str
-    layout: tuple[int, ...]
-    dtype: np.dtype
+    layout: tuple[int, ...]  # the stack's or map's shape, and then the channels
+    order: tuple[int, ...]  # the stored dimension that each of those is
+    stored_type: np.dtype
     chunk_rows: int  # spectra that must be unpacked together
     offset: int | None  # of the bytes in the file, if they lie there as in memory
-    channels_first: bool  # as stored; `layout` has them last either way
+    elements: Elements | None
+    packing: Packing
 
     @classmethod
-    def of(cls, path: str, name: str, dataset: Any, channels_first: bool = False) -> Self:
-        layout = (*dataset.shape[1:], dataset.shape[0]) if channels_first else dataset.shape
-        chunk_rows = dataset.chunks[channels_first] * prod(layout[1:-1]) if dataset.chunks else 1
+    def of(
+        cls,
+        path: str,
+        name: str,
+        dataset: Any,
+        channel: int = -1,
+        elements: Elements | None = None,
+        packing: Packing = PLAIN,
+    ) -> Self:
+        """`channel` is the stored dimension of the channels."""
+        stored = tuple(range(len(dataset.shape)))
+        apart = (stored[channel], elements.dimension if elements else None)
+        order = (*(place for place in stored if place not in apart), stored[channel])
+        layout = tuple(dataset.shape[place] for place in order)
+        chunk_rows = dataset.chunks[order[0]] * prod(layout[1:-1]) if dataset.chunks else 1
         plain = hasattr(dataset, "id") and Path(dataset.file.filename) == Path(path) and dataset.id.get_storage_size()
-        offset = dataset.id.get_offset() if plain and not channels_first else None
-        return cls(str(Path(path).resolve()), name, layout, dataset.dtype, chunk_rows, offset, channels_first)
+        offset = dataset.id.get_offset() if plain and order == stored else None
+        return cls(str(Path(path).resolve()), name, layout, order, dataset.dtype, chunk_rows, offset, elements, packing)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self._values(np.empty((0,) * (len(self.order) + bool(self.elements)), self.stored_type)).dtype
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -72,24 +126,44 @@ class StoredArray:
         runs = np.split(rows, np.flatnonzero(np.diff(rows) > gap) + 1)
         try:
             parts = [self._run(run) for run in runs]
-        except (OSError, RuntimeError, ValueError, zlib.error) as error:
-            raise DataError(f"{self.path}: its spectra cannot be read ({error}). Copy or export it again.") from None
+        except DataError as error:
+            raise DataError(f"{self.path}: {error}. Copy or export it again.") from error
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _run(self, rows: Array) -> Array:
         start, stop = int(rows[0]), int(rows[-1]) + 1
         channels = self.layout[-1]
         if self.offset is not None:  # h5py's lock would let one thread read at a time
-            first = self.offset + start * channels * self.dtype.itemsize
-            span = np.fromfile(self.path, self.dtype, (stop - start) * channels, offset=first)
-            span = span.reshape(stop - start, channels)
+            first = self.offset + start * channels * self.stored_type.itemsize
+            with as_damage("spectra", OSError, ValueError, OverflowError):
+                stored = np.fromfile(self.path, self.stored_type, (stop - start) * channels, offset=first)
+                stored = stored.reshape(stop - start, channels)
+            span = self.packing.unpack(stored)
         else:
             across = prod(self.layout[1:-1])
-            with open_root(self.path) as root:
-                dataset, low, high = root[self.name], start // across, -(-stop // across)
-                slab = np.moveaxis(dataset[:, low:high], 0, -1) if self.channels_first else _slab(dataset, low, high)
+            slab = self._values(self._stored(start // across, -(-stop // across)))
             span = slab.reshape(-1, channels)[start % across :][: stop - start]
         return span if len(rows) == len(span) else span[rows - start]
+
+    def _stored(self, low: int, high: int) -> Array:
+        """These places along the stack, or these lines of the map."""
+        index = [slice(None)] * (len(self.order) + bool(self.elements))
+        index[self.order[0]] = slice(low, high)
+        if self.elements:
+            index[self.elements.dimension] = slice(self.elements.start, self.elements.stop)
+        with open_root(self.path) as root, as_damage("spectra", *LIBRARY_FAULTS):
+            if self.order[0] == 0 and not self.elements:
+                return _slab(root[self.name], low, high)
+            return np.asarray(root[self.name][tuple(index)])
+
+    def _values(self, stored: Array) -> Array:
+        """Unpacked, and with the dimensions of `layout`."""
+        values = self.packing.unpack(stored)
+        if not self.elements:
+            return values.transpose(self.order)
+        values = values.transpose(self.elements.dimension, *self.order)
+        alone = self.elements.stop - self.elements.start == 1
+        return values.sum(axis=0, dtype=np.result_type(values.dtype, np.uint8 if alone else np.int32))
 
 
 def _slab(dataset: Any, start: int, stop: int) -> Array:

@@ -13,7 +13,12 @@ from spectra.io.record import Export, Format, Record, linear_axis, peak_list, tr
 from spectra.io.text import decode
 
 STAMP = re.compile(r"(\d{4})\D?(\d\d)\D?(\d\d)\D?(\d\d)\D?(\d\d)\D?(\d\d)")
-SIGNALS = ("ordinate_values", "total_intensity")
+FLAVOURS = (["ordinate_values"], ["total_intensity", "scan_acquisition_time"])  # the variables that tell them
+VARIABLES = (
+    *("ordinate_values", "actual_sampling_interval", "actual_delay_time", "raw_data_retention"),
+    *("peak_retention_time", "peak_area", "peak_name"),
+    *("total_intensity", "scan_acquisition_time", "intensity_values", "scan_index", "point_count"),
+)
 ATTRIBUTES = (
     *("injection_date_time_stamp", "experiment_date_time_stamp", "sample_name", "experiment_title"),
     *("detector_unit", "retention_unit", "uniform_sampling_flag", "units"),

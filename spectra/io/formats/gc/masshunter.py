@@ -18,7 +18,7 @@ TITLE = re.compile(r"(.*(?: -| Scan(?: Frag=\S+)?| SIM|\))) (.+?)\.d|(.*) (\S+)\
 
 
 def _signal_and_run(line: bytes) -> tuple[str, str]:
-    title = decode(line).strip(' \t#",;')
+    title = decode(line).strip(' \t\r\n#",;')
     title = re.sub(r"(?i)(\.d) \(.*\.d\)$", r"\1", title)  # a peak list gives the file twice
     found = TITLE.fullmatch(title)
     signal, run = (found[1] or found[3] or "", found[2] or found[4]) if found else (title, "")
