@@ -1,24 +1,24 @@
 """Spectra in HDF5, NeXus or Zarr: a stack (sample, channel) or a map (y, x, channel), read lazily."""
 
 from math import prod
-from typing import Any
 
 from spectra.io.archives import require_small_file
 from spectra.io.formats.arrays.contents import spectra_in
+from spectra.io.formats.arrays.converted import read_converted
 from spectra.io.formats.arrays.records import records_of
-from spectra.io.formats.arrays.stored import StoredArray, open_root
+from spectra.io.formats.arrays.stored import open_root
 from spectra.io.formats.arrays.tree import Tree, as_damaged_structure
 from spectra.io.formats.gc import andi
 from spectra.io.formats.gc.netcdf import NetCDF, Variable
 from spectra.io.record import Export, Format, NotData, Record
-from spectra.io.results import CONVERTED, read_group
+from spectra.io.results import CONVERTED
 
 
 def read(export: Export) -> list[Record]:
     with open_root(export.path) as root:
         with as_damaged_structure():
             if str(root.attrs.get("content")) == CONVERTED:
-                return [_converted(root, export.path)]
+                return [read_converted(root, export.path)]
             if "format_version" in root.attrs and "recipe" in root.attrs:
                 raise NotData("it is a results file. To put new samples through it, use `spectra apply`")
         tree = Tree(root, export.path)
@@ -45,23 +45,6 @@ def _as_netcdf(tree: Tree) -> NetCDF:
         require_small_file(prod(node.shape) * 8)
     variables = {name: Variable(tree.load_packed(node), node.attrs) for name, node in nodes.items()}
     return NetCDF(variables, tree.nodes[""].attrs)
-
-
-def _converted(root: Any, path: str) -> Record:
-    group = read_group(root, leave=["values"])
-    axis = group.axis
-    dataset = root["values"]
-    values = dataset[()] if axis.is_table else StoredArray.of(path, "values", dataset)
-    cells = {name: entry.values for name, entry in group.variables.items() if entry.dims == ("sample", axis.name)}
-    return Record(
-        values,
-        axis,
-        group.attrs["technique"],
-        group.attrs["units"],
-        meta=group.over("sample"),
-        cells=cells,
-        converted=True,
-    )
 
 
 HDF5 = Format("HDF5", lambda head: head.startswith(b"\x89hdf\r\n"), read, (".h5", ".hdf5", ".nxs"), lazy=True)
