@@ -16,7 +16,7 @@ from bs4 import UnicodeDammit
 from spectra.core.arrays import Array
 from spectra.core.errors import DataError, counted
 from spectra.io.damage import damaged
-from spectra.io.decimals import find_decimal_mark
+from spectra.io.decimals import find_decimal_mark, tidy_number
 
 # Tried in turn after any byte-order mark; the last fits all bytes. Left to guess, a library reads "µV" as Chinese.
 ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
@@ -83,8 +83,12 @@ def number(text: bytes, mark: str = "") -> float:
 
 def cell_numbers(*columns: list[str]) -> list[list[float]]:
     """Columns of one table, which share a decimal mark."""
-    mark = decimal_mark(" ".join(cell for column in columns for cell in column).encode())
-    return [[number(cell.encode(), mark) for cell in column] for column in columns]
+    tidy = [[tidy_number(cell).encode() for cell in column] for column in columns]
+    mark = decimal_mark(b" ".join(cell for column in tidy for cell in column))
+    values = [[number(cell, mark) for cell in column] for column in tidy]
+    if not np.isfinite(values).all():
+        raise DataError("a cell of its table is NaN or infinite")
+    return values
 
 
 def timestamp(text: str, day_first: bool | None = None) -> str:

@@ -212,6 +212,21 @@ def test_saved_another_way(read, name, change):
     np.testing.assert_array_equal(read("other.txt", change(clean.decode("latin-1"))), read(name, clean))
 
 
+@pytest.mark.parametrize("name", [*RESAVED[1:], "peaksimple.ASC"])
+def test_a_title_does_not_hide_the_format(read, name):
+    clean = EVERY[name]().removeprefix(b"\xef\xbb\xbf")
+    np.testing.assert_array_equal(read("a.txt", b"Batch of Tuesday\r\n\r\n" + clean), read("b.txt", clean))
+
+
+def test_chromeleon_text_saved_by_a_spreadsheet(read):
+    np.testing.assert_array_equal(read("a.csv", writers.chromeleon_6().replace(b"\t", b";")), [RAW])
+
+
+def test_a_peak_without_a_time_is_not_dropped_unsaid(read):
+    with pytest.raises(spectra.DataError, match="NaN"):
+        read("a.csv", writers.masshunter_peaks().replace(b"4.138", b"NaN"))
+
+
 def test_a_decompression_bomb_is_refused(read, monkeypatch):
     monkeypatch.setattr(archives, "MOST_UNPACKED", 2**25)
     with pytest.raises(spectra.DataError, match="limit"):

@@ -2,22 +2,29 @@
 
 import re
 
+from spectra.io.damage import damaged
 from spectra.io.record import Export, Format, Record, require_count, trace
-from spectra.io.text import Header, decimal_mark, decode, number_rows, split_at, timestamp
+from spectra.io.tables.grid import split_rows
+from spectra.io.text import Header, decimal_mark, decode, number_rows, timestamp
 
 TITLES = (b"chrom://", b"injection information:", b"raw data header information:")
-VERSION_6 = re.compile(rb"\s*file ?path\t[^\r\n]*\s+channel\t")
+HEADING = re.compile(rb'time ?\(min\)"? *([\t,;]) *"?step ?\(s[^\r\n]*', re.I)
 
 
 def read(export: Export) -> list[Record]:
-    head, rest = split_at(rb"(?:Chromatogram|Raw) Data:", export.data, "'Chromatogram Data:' line")
-    heading, body = re.split(rb"[\r\n]", rest.lstrip() + b"\n", maxsplit=1)
+    data, heading = export.data, HEADING.search(export.data)
+    if heading and heading[1] != b"\t":  # saved again by a spreadsheet
+        data = "\n".join(map("\t".join, split_rows(data))).encode()
+        heading = HEADING.search(data)
+    if not heading:
+        raise damaged("it has no heading of Time (min), Step and Value")
+    head, body = data[: heading.start()], data[heading.end() :]
     header = Header.parse(head, b"\t")
     mark = decimal_mark(body)
     rows = number_rows(body.replace(b"n.a.", b"0"), mark, "," if mark == "." else ".", widths=[3])
     points = re.sub(rb"\D", b"", header.raw(b"datapoints", b"points"))
     require_count(len(rows), float(points or "nan"))
-    units = re.search(rb"Value ?\((.*)\)", heading, re.I)
+    units = re.search(rb"Value ?\((.*)\)", heading[0], re.I)
     date = header.text(b"injecttime") or " ".join(
         [header.text(b"injectiondate", b"date"), header.text(b"injectiontime", b"time")]
     )
@@ -26,7 +33,7 @@ def read(export: Export) -> list[Record]:
 
 
 def _matches(head: bytes) -> bool:
-    return any(title in head for title in TITLES) or bool(VERSION_6.match(head))
+    return any(title in head for title in TITLES) or (b"step" in head and bool(HEADING.search(head)))
 
 
 FORMAT = Format("Chromeleon text", _matches, read)

@@ -12,9 +12,10 @@ from spectra.io.tables.grid import split_rows
 from spectra.io.text import cell_numbers, decimal_mark, decode, number_rows
 
 PEAKS_TITLE = re.compile(rb'"?#Peaks:([^\r\n]*)', re.I)
-TRACE_HEADING = re.compile(rb'"?#Point"?([,;\t])"?X ?\(([^)\r\n]*)\)"?[,;\t]"?Y ?\(([^)\r\n]*)\)[^\r\n]*', re.I)
+TRACE_HEADING = re.compile(rb'#Point[" ]*([,;\t])[" ]*X ?\(([^)\r\n]*)\)[" ,;\t]+Y ?\(([^)\r\n]*)\)[^\r\n]*', re.I)
 # A title ends in the run's file, which follows a dash or the words that describe the signal.
 TITLE = re.compile(r"(.*(?: -| Scan(?: Frag=\S+)?| SIM|\))) (.+?)\.d|(.*) (\S+)\.d", re.I)
+NO_COLUMNS = "its table has no retention time or no area. Show those columns, and export it again"
 
 
 def _signal_and_run(line: bytes) -> tuple[str, str]:
@@ -30,10 +31,11 @@ def read_peaks(export: Export) -> list[Record]:
     titles = list(map(_signal_and_run, parts[::2]))
     records = []
     for (signal, run), table in zip(titles, parts[1::2], strict=True):
-        rows = [row for row in split_rows(table) if not row[0].startswith("#")] if table.strip() else []
-        if not rows:
-            raise damaged("a peak list lacks its heading")
-        record = _peaks(rows[0], rows[1:], r"center x|rt", "area", signal, sample_name=run)
+        rows = split_rows(table) if table.strip() else []
+        top = next((line for line, row in enumerate(rows) if place_of(row, "area") is not None), None)
+        if top is None:
+            raise DataError(NO_COLUMNS)
+        record = _peaks(rows[top], rows[top + 1 :], r"center x|rt", "area", signal, sample_name=run)
         if len({run for _, run in titles}) > 1:
             record.meta["sample"] = run
         records.append(record)
@@ -42,7 +44,7 @@ def read_peaks(export: Export) -> list[Record]:
 
 def read_components(export: Export) -> list[Record]:
     """The samples' rows are mixed. Two injections of one sample differ in their file."""
-    heading, *rows = split_rows(export.data)
+    heading, *rows = split_rows(export.data[export.data.find(_components_heading(export.data)) :])
     places = [place for title in ("sample name", "file name") if (place := place_of(heading, title)) is not None]
     runs: dict[tuple[str, ...], list[list[str]]] = {}
     rows = [row for row in rows if row != heading]
@@ -62,7 +64,7 @@ def read_components(export: Export) -> list[Record]:
 def _peaks(heading: list[str], rows: list[list[str]], time: str, area: str, signal: str, **meta: str) -> Record:
     times, areas, names = (place_of(heading, title) for title in (time, area, "(compound )?name"))
     if times is None or areas is None:
-        raise DataError("its table has no retention time or no area. Show those columns, and export it again")
+        raise DataError(NO_COLUMNS)
     if any(any(row[len(heading) :]) for row in rows):
         raise damaged("a row of its table has more cells than its heading")
     minutes, values = cell_numbers(column_of(rows, times), [cell or "0" for cell in column_of(rows, areas)])
@@ -73,16 +75,17 @@ def read_traces(export: Export) -> list[Record]:
     parts = TRACE_HEADING.split(export.data)
     if len(parts) == 1:
         raise damaged("it has no '#Point' heading")
-    # What lies between two headings is one trace's points, and the next one's title.
-    texts = [re.split(rb'"?#', text + b"#", maxsplit=1) for text in parts[::4]]
-    titles = [_signal_and_run(title) for _, title in texts[:-1]]
+    # What lies between two headings is one trace's points, and then a line with the next one's title.
+    texts = [_without_last_line(text) for text in parts[:-1:4]]
+    titles = [_signal_and_run(title) for _, title in texts]
+    bodies = [*(points for points, _ in texts[1:]), parts[-1]]
     records = []
     for place, (signal, run) in enumerate(titles):
         separator, time_unit, units = parts[4 * place + 1 : 4 * place + 4]
         per_minute = time_units(decode(time_unit))
         if not per_minute:
             raise DataError(f"its X is in '{decode(time_unit)}', not a time. Export chromatograms, not mass spectra")
-        body = texts[place + 1][0]
+        body = bodies[place]
         point, times, values = number_rows(body, "." if separator == b"," else decimal_mark(body), widths=[3]).T
         if (point[1:] - point[:-1] != 1).any():
             raise damaged("the points of a trace are not numbered consecutively")
@@ -96,17 +99,26 @@ def read_traces(export: Export) -> list[Record]:
     return records
 
 
+def _without_last_line(text: bytes) -> tuple[bytes, bytes]:
+    text = text.rstrip(b' \t\r\n",;')
+    start = max(text.rfind(b"\r"), text.rfind(b"\n")) + 1
+    if start and not re.search(rb"[A-DF-Za-df-z#]", text[start:]):
+        raise damaged("one of its traces has no title")
+    return text[:start], text[start:]
+
+
 def _repeated(names: list[str]) -> list[str]:
     return [name for name, count in Counter(names).items() if name and count > 1]
 
 
-def _is_components(head: bytes) -> bool:
-    titles = b"".join(head.lstrip().splitlines()[:1]) if b"component area" in head else b""
-    return b"component rt" in titles and b"component area" in titles
+def _components_heading(data: bytes) -> bytes:
+    """The line of titles, if it is that of Unknowns Analysis."""
+    lines = data[:4096].splitlines() if b"component area" in data[:4096].lower() else []
+    return next((line for line in lines if b"component rt" in line.lower() and b"component area" in line.lower()), b"")
 
 
 FORMATS = [
-    Format("MassHunter peak list", re.compile(rb'\s*"?#peaks:').match, read_peaks),
+    Format("MassHunter peak list", lambda head: b"#peaks:" in head, read_peaks),
     Format("MassHunter traces", lambda head: b"#point" in head and TRACE_HEADING.search(head), read_traces),
-    Format("MassHunter Unknowns", _is_components, read_components),
+    Format("MassHunter Unknowns", _components_heading, read_components),
 ]

@@ -28,4 +28,4 @@ def read(export: Export) -> list[Record]:
     return [trace(axis, values, "", header.text(b"description"), date=timestamp(f"{day} {time}", day_first=False))]
 
 
-FORMAT = Format("SRI PeakSimple", re.compile(rb'\s*"?<type>=chrom').match, read)
+FORMAT = Format("SRI PeakSimple", lambda head: b"<type>=chrom" in head, read)

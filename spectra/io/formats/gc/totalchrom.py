@@ -46,4 +46,4 @@ def read(export: Export) -> list[Record]:
     return [record]
 
 
-FORMAT = Format("TotalChrom report", re.compile(rb'[\s",;]*={20,}[\s",;]*software version').match, read, (".tx0",))
+FORMAT = Format("TotalChrom report", re.compile(rb'====[\s",;]+software version:').search, read, (".tx0",))

@@ -85,7 +85,7 @@ def _vanta_exposure(header: Header, counts: Array) -> Record:
     total = header.number(b"totalcounts")
     if isfinite(total) and counts.sum() != total:
         raise damaged(f"a spectrum sums to {counts.sum():,.0f} where its Total Counts are {total:,.0f}")
-    day, reading = header.text(b"date"), header.text(b"reading")
+    day, reading = timestamp(header.text(b"date")), header.text(b"reading")
     record = spectrum(
         counts,
         header.number(b"energyoffset"),
