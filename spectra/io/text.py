@@ -61,6 +61,10 @@ class Header(dict[bytes, bytes]):
     def text(self, *keys: bytes) -> str:
         return decode(self.raw(*keys))
 
+    def date(self, *keys: bytes, day_first: bool) -> str:
+        """From a date's and a time's field, in a format that writes them in ASCII like its numbers."""
+        return timestamp(b" ".join(map(self.raw, keys)).decode("ascii", "replace"), day_first)
+
     def number(self, *keys: bytes) -> float:
         """The leading number of the field, or NaN where the field is absent or empty."""
         words = self.raw(*keys).split()
@@ -167,7 +171,7 @@ def decimal_mark(body: bytes) -> str:
 def _checked(body: bytes, mark: str, grouping: str) -> tuple[Array, int]:
     values, columns, stop = scan(body, mark, grouping)
     if stop >= 0:
-        word = decode(re.split(rb"[ \t\r\n]", body[stop : stop + 20])[0])
+        word = decode(re.split(rb"[ \t\r\n]", body[stop : stop + 200])[0])[:20]
         raise DataError(f"{word!r} stands among its numbers, after value {len(values):,}")
     if not len(values):
         raise DataError("it holds no data, so it is cut short")

@@ -208,6 +208,9 @@ def _files_behind(dataset: Any, name: str, depth: int) -> list[str]:
     files = [own, *(os.path.abspath(file) for file, _, _ in dataset.external or ())]
     parts = {(part.file_name, part.dset_name) for part in dataset.virtual_sources()} if dataset.is_virtual else set()
     for stated, inner in sorted(parts) if depth else ():
+        if "%b" in stated + inner:  # numbered parts, of which the dataset has as many as exist
+            continue
+        stated, inner = stated.replace("%%", "%"), inner.replace("%%", "%")
         path = own if stated == "." else _located(stated, os.path.dirname(own))
         if path is None or not h5py.is_hdf5(path):
             raise _absent(name, stated)

@@ -7,7 +7,7 @@ from spectra.io.record import Export, Format, Record, require_count, trace
 from spectra.io.tables.grid import split_rows
 from spectra.io.text import Header, decimal_mark, decode, number_rows, timestamp
 
-TITLES = (b"chrom://", b"injection information:", b"raw data header information:")
+TITLES = (b"chrom://", b"injection information:", b"chromatogram data:", b"raw data header information:")
 HEADING = re.compile(rb'time ?\(min\)"? *([\t,;]) *"?step ?\(s[^\r\n]*', re.I)
 
 
@@ -33,7 +33,7 @@ def read(export: Export) -> list[Record]:
 
 
 def _matches(head: bytes) -> bool:
-    return any(title in head for title in TITLES) or (b"step" in head and bool(HEADING.search(head)))
+    return any(title in head for title in TITLES) or (b"step" in head and b"raw data:" in head)
 
 
 FORMAT = Format("Chromeleon text", _matches, read)

@@ -7,7 +7,7 @@ import numpy as np
 
 from spectra.core.errors import DataError
 from spectra.io.record import Export, Format, Record, require_count, spectrum
-from spectra.io.text import Header, decimal_mark, number_rows, numbers, split_at, timestamp, units_per_kev
+from spectra.io.text import Header, decimal_mark, number_rows, numbers, split_at, units_per_kev
 
 
 def read(export: Export) -> list[Record]:
@@ -25,7 +25,7 @@ def read(export: Export) -> list[Record]:
         *(_calibration(calibration[1]) if calibration else ()),
         live_time=header.number(b"livetime"),
         real_time=header.number(b"realtime"),
-        date=timestamp(header.text(b"starttime"), day_first=False),
+        date=header.date(b"starttime", day_first=False),
     )
     return [record]
 

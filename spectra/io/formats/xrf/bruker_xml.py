@@ -10,7 +10,7 @@ from spectra.core.errors import DataError
 from spectra.core.xray import SYMBOLS
 from spectra.io.formats.parsing import xml_root
 from spectra.io.record import Export, Format, Record, require_count, spectrum
-from spectra.io.text import Header, decode, numbers, timestamp
+from spectra.io.text import Header, decode, numbers
 
 # The fields that are read, by the type of header that holds them. Artax has the last two in place of TRTXrfHeader.
 FIELDS = {
@@ -89,7 +89,7 @@ def _spectrum(channels: bytes, header: Callable[[bytes], Header], **labels: str)
         real_time=hardware.number(b"realtime") / 1000,
         voltage=tube.number(b"voltage", b"highvoltage"),
         current=tube.number(b"current", b"tubecurrent"),
-        date=timestamp(decode(calibration.raw(b"date") + b" " + calibration.raw(b"time")), day_first=True),
+        date=calibration.date(b"date", b"time", day_first=True),
     )
     record.meta |= labels
     anode = tube.number(b"anode")

@@ -10,9 +10,9 @@ from spectra.io.axes import HIGHEST_KEV
 from spectra.io.damage import damaged
 from spectra.io.options import Input
 from spectra.io.record import Export, Format, Record, listed_axis, require_count, spectrum
-from spectra.io.text import Header, decimal_mark, decode, numbers, split_at, timestamp, units_per_kev
+from spectra.io.text import Header, decimal_mark, decode, numbers, split_at, units_per_kev
 
-FIELD = re.compile(rb"(?<!#)#([A-Za-z]+)[^:\r\n]*:([^\r\n]*)")  # a unit may be glued to the key
+FIELD = re.compile(rb"#(?<!##)([A-Za-z]+)[^:\r\n]*:([^\r\n]*)")  # a unit may be glued to the key
 GAIN_LINE = re.compile(rb"#XPERCHAN([^\r\n]*)", re.I)
 IN_MILLISECONDS = re.compile(rb"#((?:LIVE|REAL)TIME)[ -]*ms", re.I)
 DETECTOR = re.compile(rb"##DETECTOR[ _]?ID *:[ \t]*(\w+)", re.I)
@@ -89,7 +89,7 @@ def _spectrum(header: Header, counts: np.ndarray, per_kev: float, beam: str = ""
         voltage=header.number(b"beamkv"),
         current=header.number(b"probecur") / 1000,
         sample_name=header.text(b"title"),
-        date=timestamp(decode(header.raw(b"date") + b" " + header.raw(b"time")), day_first=False),
+        date=header.date(b"date", b"time", day_first=False),
     )
 
 
