@@ -36,8 +36,9 @@ def xml_root(data: bytes) -> ElementTree.Element:
 
 def csv_rows(text: str, separator: str = ",") -> list[list[str]]:
     """The rows that are not empty."""
+    lines = [line.strip(" ") for line in text.splitlines()]
     with as_damage("table", csv.Error):
-        return [row for row in csv.reader(map(str.strip, text.splitlines()), delimiter=separator) if any(row)]
+        return list(filter(any, csv.reader(lines, delimiter=separator, skipinitialspace=True)))
 
 
 def column_of(rows: list[list[str]], place: int) -> list[str]:
