@@ -1,5 +1,7 @@
 """Nothing is pooled, doubled or dropped unsaid. All data are simulated."""
 
+import tarfile
+
 import pytest
 
 import spectra
@@ -68,6 +70,15 @@ def test_an_unread_format_is_called_that(write):
     assert "no measurements: p.jpg." in notes
     with pytest.raises(spectra.DataError, match=r"EDAX.*export it as EMSA"):
         spectra.read("new/c.spc")
+
+
+@pytest.mark.parametrize("packing", ["", "xz"])
+def test_a_tar_archive_is_not_its_first_member(write, packing):
+    with tarfile.open("all.tar", f"w:{packing}") as archive:
+        for name in ("a", "b"):
+            archive.add(f"new/{name}.mca", f"a long folder name/{name}.mca")
+    with pytest.raises(spectra.DataError, match="Unpack it first"):
+        spectra.read("all.tar")
 
 
 def test_detectors_are_named_only_where_they_differ(write):

@@ -18,6 +18,7 @@ ZIP = b"PK\x03\x04"
 WRAPPED = (*archives.SIGNATURES, ZIP, *UTF16)
 REPORT_CSV = re.compile(r"report\d\d\.csv", re.I)
 VANTA_CSV = re.compile(r"beamspectra-\d+-[-\d]+\.csv", re.I)
+ARCHIVE = "it is an archive of several files. Unpack it first"
 HDF5_MARK = b"\x89HDF\r\n\x1a\n"
 PICTURES_AND_DOCUMENTS = {
     *(".jpg", ".jpeg", ".png", ".gif", ".bmp", ".tif", ".tiff", ".heic", ".svg", ".wmf", ".emf"),
@@ -39,6 +40,8 @@ UNREAD = {
 
 
 def detect(data: bytes, path: str) -> Format | None:
+    if _is_tar(data):  # its first member would pass for the whole
+        return None
     if _follows_user_block(data):
         return hdf5.HDF5
     head = data[: BINARY_HEAD if b"\0" in data[:16] else HEAD].removeprefix(b"\xef\xbb\xbf").lower()
@@ -50,6 +53,10 @@ def detect(data: bytes, path: str) -> Format | None:
         if known.matches(head):
             return _by_name(path) if known is delimited.FORMAT else known
     return None
+
+
+def _is_tar(data: bytes) -> bool:
+    return data.startswith(b"ustar", 257)
 
 
 def _follows_user_block(data: bytes) -> bool:
@@ -66,8 +73,10 @@ def _by_name(path: str) -> Format:
     return olympus.VANTA if VANTA_CSV.fullmatch(name) else delimited.FORMAT
 
 
-def why_unread(path: str, otherwise: str = "") -> NotData:
+def why_unread(path: str, data: bytes, otherwise: str = "") -> NotData:
     """For a file that no reader accepts."""
+    if _is_tar(data):
+        return UnreadFormat(ARCHIVE)
     suffix = os.path.splitext(path)[1].lower()
     if suffix in PICTURES_AND_DOCUMENTS:
         return NotData("it is a picture or a document")
@@ -88,11 +97,11 @@ def unwrap(data: bytes, path: str) -> tuple[bytes, Format]:
         if any(name.startswith("xl/") for name in names) or path.lower().endswith(".ods"):
             return data, delimited.WORKBOOK
         if len(names) != 1:
-            raise why_unread(path, "it is an archive of several files. Unpack it first")
+            raise why_unread(path, data, ARCHIVE)
         data = archives.zip_member(data, names[0])
     if data.startswith(UTF16):
         data = as_utf8(data) if data not in UTF16 else b"\n"
     known = detect(data, path)
     if known is None or known.lazy:
-        raise why_unread(path, "it holds a format that spectra does not read, or one that must be unpacked first")
+        raise why_unread(path, data, "it holds a format that spectra does not read, or one that must be unpacked first")
     return data, known

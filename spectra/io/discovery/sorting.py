@@ -100,4 +100,4 @@ def _reason(source: Source) -> str:
         return "With no measurements"
     if source.format == CONVERTED_FORMAT:
         return "Made by spectra convert, and read only if named"
-    return "Other tables, read only if named" if _is_table(source) else "Sum spectra, read only if named"
+    return "Other tables, read only if named" if _is_table(source) else "Single or sum spectra, read only if named"

@@ -111,6 +111,7 @@ def _read_file(source: Source, options: Input) -> None:
         raise unreadable(error) from None
     if known is None:
         data, known = unwrap(data, path)
+        source.opening = data[:12]
     source.format = known.name
     with np.errstate(over="ignore", invalid="ignore"):  # damaged numbers become infinite, and are refused as such
         source.records = known.read(Export(data.removeprefix(b"\xef\xbb\xbf"), path, options))
@@ -136,7 +137,7 @@ def _load(source: Source) -> tuple[bytes, Format | None]:
         source.opening = data[:12]
         known = detect(data, source.path)
         if known is None and not data.startswith(WRAPPED):
-            raise why_unread(source.path) if data else NotData("it is empty")
+            raise why_unread(source.path, data) if data else NotData("it is empty")
         if len(data) == FIRST_READ and not (known and known.lazy):
             archives.require_small_file(size := os.lseek(descriptor, 0, os.SEEK_END))
             os.lseek(descriptor, 0, os.SEEK_SET)
