@@ -56,7 +56,7 @@ def detect(data: bytes, path: str) -> Format | None:
 
 
 def _is_tar(data: bytes) -> bool:
-    return data.startswith(b"ustar", 257)
+    return data.startswith((b"ustar\0", b"ustar  \0"), 257)
 
 
 def _follows_user_block(data: bytes) -> bool:
