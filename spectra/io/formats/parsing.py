@@ -1,6 +1,7 @@
 """Binary fields, XML and quoted cells, with damage to them reported as such."""
 
 import csv
+import re
 import struct
 from typing import Any
 from xml.etree import ElementTree
@@ -35,11 +36,17 @@ def xml_root(data: bytes) -> ElementTree.Element:
 
 def csv_rows(text: str, separator: str = ",") -> list[list[str]]:
     """The rows that are not empty."""
+    lines = [line.strip(" ") for line in text.splitlines()]
     with as_damage("table", csv.Error):
-        return [row for row in csv.reader(map(str.strip, text.splitlines()), delimiter=separator) if any(row)]
+        return list(filter(any, csv.reader(lines, delimiter=separator, skipinitialspace=True)))
 
 
 def column_of(rows: list[list[str]], place: int) -> list[str]:
     if any(len(row) <= place for row in rows):
         raise damaged("a row of its table lacks cells")
     return [row[place] for row in rows]
+
+
+def place_of(heading: list[str], title: str) -> int | None:
+    """The first column whose whole title fits the pattern, in any letter case."""
+    return next((place for place, cell in enumerate(heading) if re.fullmatch(title, cell, re.I)), None)
