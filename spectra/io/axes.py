@@ -10,7 +10,9 @@ from spectra.io.options import Input
 from spectra.io.record import TECHNIQUES, Record, listed_axis
 
 AXIS_TITLE = re.compile(
-    r"\W*(time|zeit|r\.? ?t\b|rt_|ret|min|sec|t\b|energ|e\b|k?ev\b|chan|wave|x ?\((min|sec|k?ev))", re.I
+    r"\W*(time|zeit|temps|tiempo|r\.? ?t(ime)?|ret(en\w*)?\.?[ _]?(time|zeit)|ret|min(utes?)?|sec(onds?)?|t"
+    r"|energ(y|ie|ia)|e|k?ev|chan(nels?)?|kanal|wave(length|number)s?|x ?[(\[](min\w*|s|sec\w*|k?ev))(?![a-z]).*",
+    re.I,
 )
 # The axis, and how many of the unit make a keV or a minute.
 UNITS = {"kev": ("energy", 1), "ev": ("energy", 1000), "min": ("time", 1), "s": ("time", 60), "ms": ("time", 60_000)}
@@ -20,7 +22,12 @@ SPELLINGS = {
     **dict.fromkeys(["milliseconds", "msec"], "ms"),
 }
 HIGHEST_KEV = 200
+LONGEST_MINUTES = 300
 ANALYSER_SIZES = (256, 512, 1024, 2048, 4096, 8192, 16384)
+
+
+def is_axis_title(title: str) -> bool:
+    return bool(AXIS_TITLE.fullmatch(title))
 
 
 def stated_unit(title: str) -> str:
@@ -47,11 +54,11 @@ def guess_axis(positions: Array, title: str, values: Array, options: Input, *, o
     words = _words(options.axis_unit or title)
     if unit := _unit(words):
         name, per_unit = UNITS[unit]
-    elif any(word.startswith(("chan", "index", "wave", "nm")) for word in words):
+    elif any(word.startswith(("chan", "kanal", "index", "wave", "nm", "theta", "angle", "shift")) for word in words):
         name, per_unit = "channel", 1
     elif any(word.startswith("energ") for word in words):
         name, per_unit = "energy", 1000 if positions[-1] > 2 * HIGHEST_KEV else 1
-    elif any(word.startswith(("time", "zeit", "ret", "rt")) for word in words):
+    elif any(word.startswith(("time", "zeit", "temps", "tiempo", "ret", "rt")) for word in words):
         name, per_unit = "time", 1
     elif (positions == np.round(positions)).all() or positions[-1] > HIGHEST_KEV:
         name, per_unit = "channel", 1
@@ -60,6 +67,26 @@ def guess_axis(positions: Array, title: str, values: Array, options: Input, *, o
     else:
         name, per_unit = "energy" if _is_counts(values) and len(positions) <= 2**14 else otherwise, 1
     return listed_axis(name, positions if name == "channel" else positions / per_unit)
+
+
+def axis_doubt(axis: Axis, title: str, values: Array, options: Input) -> str:
+    """Why the numbers do not bear out an axis that `guess_axis` had to assume, or "" if they do."""
+    if axis.name == "channel" or _unit(_words(options.axis_unit or title)):
+        return ""
+    if stated_unit(title) or (axis.name == "time" and axis.values[-1] > LONGEST_MINUTES):
+        return f"its axis '{title}' runs to {axis.values[-1]:g} in no unit that spectra knows"
+    if is_axis_title(title) or options.technique:
+        return ""
+    first = np.nan_to_num(values[0])
+    above_half = first > (first.max() + np.median(first)) / 2
+    peak = np.argmax(first)
+    width = axis.step * (np.argmin(np.r_[above_half[peak:], 0]) + np.argmin(np.r_[above_half[peak::-1], 0]) - 1)
+    like_xrf = axis.values[0] < 3 and first.min() >= 0 and axis.step > 0.002 and 0.07 < width < 1
+    if axis.name == "energy":
+        fits = like_xrf or (axis.values[0] < 3 and _is_counts(values))
+    else:  # a detector is read at least once a second
+        fits = axis.step < 0.017 and not (like_xrf and len(axis) in ANALYSER_SIZES)
+    return "" if fits else "nothing says what its axis is"
 
 
 def guess_technique(record: Record) -> str:

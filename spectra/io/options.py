@@ -1,5 +1,6 @@
 """The `input` section of a recipe."""
 
+import re
 from typing import Literal
 
 from spectra.core.errors import UsageError
@@ -14,6 +15,9 @@ class Input(Settings):
     samples: str | None = None
     signal: str | list[str] | None = None
     pair: str | None = None
+    layout: Literal["rows", "columns", "long"] | None = None
+    header: int | None = None
+    separator: str | None = None
     variables: list[str] | None = None
     labels: list[str] = []
     exclude: Choice | None = None
@@ -31,6 +35,12 @@ class Input(Settings):
     def check(self) -> None:
         if self.calibration is not None and self.calibration.get("gain", 0) <= 0:
             raise UsageError("'calibration' needs a positive gain in keV per channel, such as {gain: 0.02, offset: 0}.")
+        if self.header is not None and self.header < 0:
+            raise UsageError("'header' is the line that holds the titles, counted from 1, or 0 if there are none.")
+        if self.separator in ("tab", "\\t"):
+            self.separator = "\t"
+        if self.separator is not None and not re.fullmatch(r'[^\w"\r\n\x80-\U0010ffff]', self.separator):
+            raise UsageError("'separator' is one character, such as ';' or ' ', or the word tab.")
 
     @property
     def signals(self) -> list[str]:

@@ -10,6 +10,7 @@ from spectra.io.discovery.inventory import take_inventory
 from spectra.io.options import Input
 from spectra.io.record import Record
 from spectra.io.results import is_results, read_results
+from spectra.io.tables.measurements import GridRecord
 from spectra.report.summary import summary_text
 
 
@@ -27,7 +28,10 @@ def describe(paths: Sequence[str], options: Input) -> str:
         kinds: dict[str, list[Record]] = {}
         for record in (record for source in found.sources for record in source.records if record.signal == name):
             kinds.setdefault(record.axis.name, []).append(record)
-        lines += [f"Signal {position}{f' ({name})' if name else ''}: {_about(records)}" for records in kinds.values()]
+        lines += [
+            f"Signal {position}{f' ({name})' if name else ''}: {_about(records)}{_roles(records[0])}"
+            for records in kinds.values()
+        ]
     lines += found.notes + list(
         dict.fromkeys(note for source in found.sources for record in source.records for note in record.notes)
     )
@@ -39,7 +43,8 @@ def _about(records: list[Record]) -> str:
     samples = counted(sum(record.values.shape[0] for record in records), "sample")
     if first.technique == "peaks":
         return f"{samples}, with up to {counted(max(len(record.axis) for record in records), 'peak')}"
-    labels = f"\n  Labels: {listing(keys, 20)}" if (keys := [key for key in first.meta if key != "sample"]) else ""
+    keys = [] if isinstance(first, GridRecord) else [key for key in first.meta if key != "sample"]
+    labels = f"\n  Labels: {listing(keys, 20)}" if keys else ""
     if axis.is_table:
         return f"{samples} x {counted(len(axis), 'variable')}: {listing(axis.values, 60)}{labels}"
     alike = "" if all(record.axis.same_as(axis) for record in records) else " in the first; the axes differ"
@@ -47,3 +52,12 @@ def _about(records: list[Record]) -> str:
         f"{samples} x {len(axis):,} points, "
         f"{axis.name} {axis.extent}{alike}{f', in {first.units}' * bool(first.units)}{labels}"
     )
+
+
+def _roles(record: Record) -> str:
+    """What each column of a table was taken for. The channels of a spectrum are too many to list."""
+    titles: dict[str, list[str]] = {role: [] for role in ("name", "axis", "value", "error", "unit", "setting", "label")}
+    for title, role in record.roles if isinstance(record, GridRecord) else []:
+        titles[role].append(title)
+    most = 12 if record.axis.is_spectral else 200
+    return "".join(f"\n  {role.capitalize()} columns: {listing(own, most)}" for role, own in titles.items() if own)

@@ -43,6 +43,9 @@ def check_spectra(path, entry):
 
 def check_table(path, entry):
     data = spectra.read(path)
+    if entry.get("last_numeric_column", "").startswith("rt_"):  # retention times are analysed only on request
+        assert all(name.startswith("area_") for name in data["variable"].values)
+        data = spectra.read(path, variables=["area_*", "rt_*"])
     rows = entry["rows"] - entry.get("n_rows_invalid", 0)
     assert data.shape == (rows, entry.get("n_numeric_columns") or entry["numeric_columns"])
     if "n_cells_below_lod" in entry:

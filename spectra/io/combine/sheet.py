@@ -18,6 +18,7 @@ from spectra.io.text import as_utf8
 
 
 def read_sheet(path: str, options: Input) -> Grid:
+    options = options.model_copy(update={"header": None, "separator": None})  # those describe the exports
     try:
         data = Path(path).read_bytes()
         data = unpack(data) if data.startswith(SIGNATURES) else data

@@ -1,5 +1,7 @@
 """Tables from several files, brought onto one list of variables."""
 
+import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -7,17 +9,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectra.core.arrays import Array, texts
+from spectra.core.arrays import Array, as_text, folded, texts
 from spectra.core.axis import Axis
-from spectra.core.errors import DataError, listing
+from spectra.core.errors import DataError, counted, listing
 from spectra.io.combine.signals import Signal
-from spectra.io.tables.roles import PPM_PER_UNIT, conversion, variable_key
+from spectra.io.record import Record
+from spectra.io.tables.roles import variable_key
+from spectra.io.tables.units import conversion
 
 LEVELS = ("smallest", "typical", "largest")
+FEWEST_TO_SHOW_A_UNIT = 3  # fewer rows that are far off may be odd samples
+READING = re.compile(r"sample|date.*|time|reading.*|file #")  # the labels that tell one reading from another
 
 
 class Usual(NamedTuple):
-    """What is known of a variable, by which an unstated unit is told."""
+    """What is known of a variable, by which a mistaken unit is noticed."""
 
     name: str
     unit: str
@@ -45,15 +51,45 @@ def align_tables(signals: Sequence[Signal], notes: list[str], target: Axis | Non
             raise DataError(f"{source.path}: it lacks variables that the model needs: {listing(absent, 12)}.")
         columns = [column for column, (key, _) in enumerate(table) if key in known]
         shared = [table[column] for column in columns]
-        factors = np.array([_factor(source.path, own, known[key]) for key, own in shared])
+        factors = np.array([_factor(source.path, own, known[key], len(record.values)) for key, own in shared])
         for (_, own), factor in zip(shared, factors, strict=True):
-            note = f"Multiplied {own.name} by {factor:g}, to convert from {own.unit or 'an unstated unit'}."
+            note = f"Multiplied {own.name} by {factor:g}, to convert from {own.unit}."
             if factor != 1 and note not in notes:
                 notes.append(note)
         spread = partial(_spread, places=[places[key] for key, _ in shared], width=len(axis), factors=factors)
         cells = {name: spread(values[:, columns]) for name, values in record.cells.items()}
         aligned.append((source, replace(record, values=spread(record.values[:, columns]), axis=axis, cells=cells)))
-    return aligned, axis
+    return _without_repeats(aligned, notes), axis
+
+
+def _without_repeats(signals: list[Signal], notes: list[str]) -> list[Signal]:
+    """An instrument's later export often holds its earlier readings again: the same values, names and times."""
+    if len({source.path for source, _ in signals}) == 1:
+        return signals
+    first_seen: dict[tuple[object, ...], str] = {}
+    kept = []
+    for source, record in signals:
+        readings = _readings(record)
+        new = np.array([one is None or first_seen.setdefault(one, source.path) == source.path for one in readings])
+        if not new.all():
+            notes.append(
+                f"Counted once {counted((~new).sum(), 'reading')} that {source.path} repeats from another file."
+            )
+            meta = {name: one[new] if isinstance(one, np.ndarray) else one for name, one in record.meta.items()}
+            cells = {name: values[new] for name, values in record.cells.items()}
+            record = replace(record, values=record.values[new], meta=meta, cells=cells)
+        if new.any():
+            kept.append((source, record))
+    return kept
+
+
+def _readings(record: Record) -> list[tuple[object, ...] | None]:
+    """What identifies each row, or None if too little does. Blanks, for one, are alike without being the same."""
+    names = sorted((name for name in record.meta if READING.fullmatch(folded(name))), key=folded)
+    labels = [as_text(record.meta[name]) for name in names if isinstance(record.meta[name], np.ndarray)]
+    telling = (np.nan_to_num(record.values) != 0).sum(axis=1) >= 2
+    rows = zip(record.values, telling, *labels, strict=True)
+    return [(values.tobytes(), *own) if tells and any(own) else None for values, tells, *own in rows]
 
 
 def levels(values: Array) -> dict[str, Array]:
@@ -66,7 +102,8 @@ def levels(values: Array) -> dict[str, Array]:
 def _described(axis: Axis, sizes: Mapping[str, Array]) -> list[tuple[str, Usual]]:
     units = axis.coords.get("unit", [""] * len(axis))
     rows = zip(axis.values, units, *(sizes[name] for name in LEVELS), strict=True)
-    return [(variable_key(row[0]), Usual(*row)) for row in rows]
+    uses = Counter(map(variable_key, axis.values))  # two lines of one element are two variables
+    return [(variable_key(row[0]) if uses[variable_key(row[0])] == 1 else folded(row[0]), Usual(*row)) for row in rows]
 
 
 def _spread(values: Array, places: list[int], width: int, factors: Array) -> Array:
@@ -75,7 +112,8 @@ def _spread(values: Array, places: list[int], width: int, factors: Array) -> Arr
     return out
 
 
-def _factor(path: str, own: Usual, usual: Usual) -> float:
+def _factor(path: str, own: Usual, usual: Usual, rows: int) -> float:
+    """Only stated units are converted. A level that betrays another unit is refused, and never rescaled."""
     factor = conversion(own.unit, usual.unit)
     if factor is None:
         raise DataError(
@@ -84,13 +122,8 @@ def _factor(path: str, own: Usual, usual: Usual) -> float:
         )
     ratio = own.typical / usual.typical
     far = abs(np.log10(ratio)) > 2.5 and not usual.smallest / 10 < own.typical < 10 * usual.largest
-    if (own.unit and usual.unit) or not far:
+    if (own.unit and usual.unit) or not far or rows < FEWEST_TO_SHOW_A_UNIT:
         return factor
-    if own.unit in PPM_PER_UNIT or usual.unit in PPM_PER_UNIT:  # the other is in ppm or percent, without saying which
-        for unstated in ("ppm", "%"):
-            factor = conversion(own.unit or unstated, usual.unit or unstated) or 1.0
-            if abs(np.log10(ratio * factor)) < 1.5:
-                return factor
     raise DataError(
         f"{path}: its {own.name} is about {ratio:.2g} times the usual level, so it is plainly in another unit. "
         f"Convert it, or state the units in the headings, as in '{own.name} (%)'."

@@ -5,36 +5,69 @@ from dataclasses import replace
 
 import numpy as np
 
-from spectra.core.arrays import texts
-from spectra.core.errors import DataError
-from spectra.io.axes import guess_axis, guess_technique, stated_unit, time_units
+from spectra.core.arrays import folded, texts
+from spectra.core.errors import DataError, listing
+from spectra.io.axes import guess_axis, guess_technique, is_axis_title
+from spectra.io.decimals import to_number
 from spectra.io.options import Input
-from spectra.io.record import Export, Format, NotData, Record, TableError, peak_list
-from spectra.io.tables.excel import read_workbook
+from spectra.io.record import Export, Format, NotData, Record, TableError
+from spectra.io.tables.excel import read_sheets
 from spectra.io.tables.grid import Grid
 from spectra.io.tables.measurements import plain_table, sample_coords
 from spectra.io.tables.orientation import with_samples_in_rows
+from spectra.io.tables.peaks import peak_lists_in, quantity_columns
 from spectra.io.tables.spectra import spectra_in
+from spectra.io.tables.units import without_unit
 from spectra.io.text import as_utf8, decode, scan
 
 FIRST_NUMBERS = re.compile(rb"[\r\n] *[-+.\d][-+.\deE]*(?:(?:, ?|[ \t;]+)[-+.\d][-+.\deE]*)? *[\r\n]")
 CONTROL = bytes([*range(9), *range(14, 26)])
 OWN_HEADING = ["sample", "axis_unit", "unit", "technique"]  # of the CSV that `spectra convert` writes
 OWN_CHANNEL = re.compile(r"(-?\d[\d.,]*(?:e[-+]?\d+)?)(?: \[(.+)\])?", re.I)  # a position, and which of several signals
+INERT = re.compile(r"^'(?=[-=+@])")  # the apostrophe with which it keeps a spreadsheet from running text as a formula
 
 
 def read_text(export: Export) -> list[Record]:
+    options = export.options
+    is_stated = options.header is not None or options.separator or options.decimal
     try:
-        grid = _bare_numbers(export.data) or Grid.of_text(as_utf8(export.data), export.options)
+        grid = (None if is_stated else _bare_numbers(export.data)) or Grid.of_text(as_utf8(export.data), options)
     except NotData:
         raise
     except DataError as error:
         raise TableError(error) from None
-    return _records(grid, export.options)
+    return _records(grid, options)
 
 
 def read_book(export: Export) -> list[Record]:
-    return _records(read_workbook(export.data, export.options), export.options)
+    """Sheets that hold measurements are signals. Hidden ones are read only when they are asked for by name."""
+    options = export.options
+    sheets = read_sheets(export.data)
+    asked = [sheet for sheet in sheets if folded(sheet.name) in map(folded, options.signals)]
+    usable = asked or [sheet for sheet in sheets if not sheet.hidden]
+    if not usable:
+        raise NotData("it is empty")
+    fullest = max(usable, key=lambda sheet: sheet.filled)
+    found: dict[str, list[Record]] = {}
+    for sheet in usable:
+        # The signal that names a sheet says nothing about the columns within it.
+        within = options.model_copy(update={"signal": None}) if len(usable) > 1 or asked else options
+        try:
+            found[sheet.name] = _records(Grid.of_rows(sheet.rows, within), within)
+        except DataError as error:  # the smaller sheets may be notes
+            if asked or (sheet.filled > fullest.filled / 2 and not isinstance(error, NotData)) or len(usable) == 1:
+                raise type(error)(f"sheet '{sheet.name}': {error}") from None
+    found = {name: records for name, records in found.items() if len(records[0].axis)} or dict([*found.items()][:1])
+    if not found:
+        raise NotData("it holds no table of numbers")
+    unread = [sheet.name + " (hidden)" * sheet.hidden for sheet in sheets if sheet.name not in found and not asked]
+    for name, records in found.items():
+        for record in records:
+            if len(found) > 1 or asked:
+                record.signal = f"{name} {record.signal}".strip()
+            if unread:
+                record.notes = [*record.notes, f"Read the sheet {name}, and passed over {listing(unread)}."]
+    return [record for records in found.values() for record in records]
 
 
 def _bare_numbers(data: bytes) -> Grid | None:
@@ -45,8 +78,11 @@ def _bare_numbers(data: bytes) -> Grid | None:
     values, columns, stop = scan(data[start.start() :])
     if stop >= 0 or not 0 < columns <= 2:
         return None
-    last_line = (decode(data[: start.start()]).strip("\r\n").splitlines() or [""])[-1]
-    if re.search(r"(^|[,;\t])[-\d.]+([,;\t]|$)", last_line):  # perhaps a faulty first row
+    if columns == 2 and np.ptp(np.sign(np.diff(values[::2]))) == 2:
+        return None  # no axis, so perhaps one column with decimal commas
+    *_, before, last_line = ["", "", *decode(data[: start.start()]).strip("\r\n").splitlines()]
+    is_faulty_row = re.search(r"(^|[,;\t])[-\d.]+([,;\t]|$)", last_line)
+    if is_faulty_row or (is_axis_title(before) and not re.search(r"\d", before)):  # or a line of units
         return None
     titles = [
         title.strip(' "#')
@@ -56,20 +92,27 @@ def _bare_numbers(data: bytes) -> Grid | None:
 
 
 def _records(grid: Grid, options: Input) -> list[Record]:
-    if peaks := _peak_lists(grid):
-        return peaks
     if grid.header[:4] == OWN_HEADING and "checksum" in grid.header:
+        columns = [texts(INERT.sub("", cell) for cell in one) if one.dtype == object else one for one in grid.columns]
+        grid = replace(grid, header=[INERT.sub("", title) for title in grid.header], columns=columns)
         return [_own_table(grid, options) if grid.text(3)[0] == "table" else _own_spectra(grid, options)]
-    records = [] if options.variables else spectra_in(grid, options)
+    # Areas and heights are those of peaks, but an intensity beside a retention time may be a trace's.
+    could_be_spectra = not options.variables and not quantity_columns(grid, "area", "height")
+    records = spectra_in(grid, options) if could_be_spectra else []
     for record in records:
         record.technique = guess_technique(record)
+    if not records and options.layout in (None, "long"):
+        records = peak_lists_in(grid)
     return records or [plain_table(with_samples_in_rows(grid, options), options)]
 
 
 def _own_table(grid: Grid, options: Input) -> Record:
     """Its labels stand before the column named "checksum", and its variables after."""
-    labels = [*options.labels, *grid.header[1 : grid.header.index("checksum")]]
-    record = plain_table(grid, options.model_copy(update={"labels": labels}))
+    end = grid.header.index("checksum")
+    errors = {f"{without_unit(title)[0]} error" for title in grid.header} | {f"{title} error" for title in grid.header}
+    variables = options.variables or [title for title in grid.header[end + 1 :] if title not in errors]
+    labels = [*options.labels, *grid.header[1:end]]
+    record = plain_table(grid, options.model_copy(update={"labels": labels, "variables": variables}))
     record.meta = {name: values for name, values in record.meta.items() if name not in OWN_HEADING[1:]}
     record.converted = True
     return record
@@ -80,7 +123,7 @@ def _own_spectra(grid: Grid, options: Input) -> Record:
     values = grid.matrix(channels, strict=True)
     meta = sample_coords(grid, [column for column in range(len(grid.header)) if column not in channels])
     title, units, technique = (meta.pop(name)[0] for name in OWN_HEADING[1:])
-    positions = np.array([found[1].replace(",", ".") for found in channels.values()], float)
+    positions = np.array([to_number(found[1], grid.mark) for found in channels.values()], float)
     signals = texts(found[2] or "" for found in channels.values())
     axis, *others = (
         guess_axis(positions[signals == name], title, values, options, otherwise="energy")
@@ -89,27 +132,6 @@ def _own_spectra(grid: Grid, options: Input) -> Record:
     if others:
         axis = replace(axis, values=np.concatenate([one.values for one in (axis, *others)]), coords={"signal": signals})
     return Record(values, axis, technique, units, meta=meta, converted=True)
-
-
-def _peak_lists(grid: Grid) -> list[Record]:
-    """Columns of retention time and area, for one run, or for several named in a further column."""
-
-    def find(pattern: str) -> int | None:
-        return min(grid.titled(pattern), default=None)
-
-    time = find(r"((apex )?rt|r\.? ?t(ime|\.)?|ret\w*[ ._]*time|time)[ _]*([(\[]?(min|s|sec)[)\]]?)?")
-    area = find(r"(peak[ _])?area( *[(\[][^%]*[)\]])?")
-    if time is None or area is None or not (grid.is_numeric(time) and grid.is_numeric(area)):
-        return []
-    per_minute, units = time_units(stated_unit(grid.header[time])) or 1, stated_unit(grid.header[area])
-    compound = find(r"(compound|component|peak)?[ _]?name|compound|component")
-    run = find(r"sample( name| id)?|run|file")
-
-    def peaks(rows: Grid, **meta: str) -> Record:
-        names = None if compound is None else list(rows.text(compound))
-        return peak_list(rows.numbers(time) / per_minute, rows.numbers(area), names, units, **meta)
-
-    return [peaks(grid)] if run is None else [peaks(rows, sample=name) for name, rows in grid.grouped(run).items()]
 
 
 def _is_text(head: bytes) -> bool:

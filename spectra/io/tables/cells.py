@@ -10,23 +10,8 @@ from spectra.core.arrays import Array
 from spectra.io.decimals import to_number
 
 MISSING = {
-    "",
-    "-",
-    "--",
-    "–",
-    "—",
-    "?",
-    ".",
-    "na",
-    "n/a",
-    "n.a.",
-    "#n/a",
-    "nan",
-    "null",
-    "none",
-    "no data",
-    "n.m.",
-    "nm",
+    *("", "-", "--", "---", "–", "—", "?", "."),
+    *("na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "no data", "n.m.", "nm"),
 }
 BELOW_DETECTION = re.compile(r"<.*|n\.? ?d\.?|b\.?d\.?l?\.?|lod|<?loq|not detected|below .*", re.I)
 
@@ -38,7 +23,7 @@ class Cells(NamedTuple):
 
 
 def parse_cells(cells: Array, mark: str) -> Cells:
-    if mark == "." or cells.dtype != object:
+    if cells.dtype != object or (mark == "." and "_" not in "".join(cells)):  # to Python, 1_2 is twelve
         with suppress(ValueError):  # plain numbers need no closer look
             values = cells.astype(float) if cells.dtype == object else cells
             return Cells(values, np.zeros(len(cells), bool), np.zeros(len(cells), bool))

@@ -1,10 +1,8 @@
 """Delimited text or a worksheet, as titled columns: whatever its separator, decimal mark or title lines."""
 
-import csv
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from io import StringIO
+from dataclasses import dataclass, field, replace
 from itertools import islice, zip_longest
 from typing import Any, Self
 
@@ -14,29 +12,17 @@ from spectra.core.arrays import Array, as_text, folded, texts
 from spectra.core.errors import DataError, counted, listing
 from spectra.io.decimals import find_decimal_mark, is_number
 from spectra.io.options import Input
-from spectra.io.record import NotData
+from spectra.io.record import TableError
 from spectra.io.tables.cells import Cells, parse_cells
 from spectra.io.tables.dialect import find_separator, plain_lines, read_columns, split_line
-from spectra.io.tables.header import find_header
-from spectra.io.tables.roles import BOOKKEEPING, naming_rank, unit_named
+from spectra.io.tables.header import find_header, lined_up, shown
+from spectra.io.tables.roles import BOOKKEEPING, naming_rank
+from spectra.io.tables.tidying import summary_rows, with_cells_split, without_blanks
 from spectra.io.text import decode
 
 HEAD_LINES = 100
 MOST_VOTES = 5000  # cells that are asked for the decimal mark
-LEADING_NUMBER = re.compile(r"<? ?([-+]?\d[\d.,]*)(?: ?(?:±|\+/-|%|pp[mb]|\w?g/).*)?", re.I)
-# The names of rows that are no samples, wherever they stand.
-NO_SAMPLE = {
-    name + ending
-    for name in (
-        *("mean", "average", "median", "stdev", "std dev", "std. dev", "st. dev", "standard deviation", "rsd", "%rsd"),
-        *("stddev", "lod", "loq", "detection limit", "method", "unit"),
-    )
-    for ending in ("", "s", ".", ":")
-}
-TOTAL = re.compile(r"(grand )?(totals?|sum):?")  # only at the foot
-STATISTIC = re.compile(r"(s\.?d\.?|std|min(imum)?|max(imum)?|n|count|cv|range):?")
-WITH_UNIT = re.compile(r"([-+]?\d[\d.,]*) ?([^\W\d_][^\s\d]{0,5}|%)")
-WITH_ERROR = re.compile(r"([-+]?\d[\d.,]*) ?(?:±|\+/?-) ?(\d[\d.,]*)")
+LEADING_NUMBER = re.compile(r"<? ?([-+]?\d[\d.,]*)(?: ?(?:±|\+/-|%|pp[mb]|\w?g/).*| \D{1,6})?", re.I)
 CODE_OR_WORD = re.compile(r"0\d+|.*[^-+\d.,eE].*")
 
 
@@ -48,62 +34,87 @@ class Grid:
     columns: list[Array]
     mark: str = "."
     notes: list[str] = field(default_factory=list)
-    _parsed: dict[int, Cells] = field(default_factory=dict)
-    _numeric: dict[int, bool] = field(default_factory=dict)
+    labels: list[str] = field(default_factory=list)  # titles that its former layout showed to be labels
+    _parsed: dict[int, Cells] = field(default_factory=dict, init=False)
+    _numeric: dict[int, bool] = field(default_factory=dict, init=False)
 
     @classmethod
     def of_text(cls, data: bytes, options: Input, *, as_typed: bool = False) -> Self:
-        """`data` are in UTF-8."""
-        text = plain_lines(data)
-        lines = [line.decode() for line in text.split(b"\n", HEAD_LINES)[:HEAD_LINES]]
-        separator = find_separator(lines)
+        """`data` are in UTF-8. With `as_typed`, every cell stays text and every row is kept."""
+        text, size = plain_lines(data), HEAD_LINES + (options.header or 0)
+        lines = [line.decode() for line in text.split(b"\n", size)[:size]]
+        separator = options.separator or find_separator(lines[max((options.header or 0) - 1, 0) :])
         head = [split_line(line, separator) for line in lines]
-        header, first = find_header(head)
+        header, first = find_header(head, options.header)
         _require_whole_last_line(text, separator, head[first:])
-        width = max(len(header), *map(len, head[first:]))
-        header += [""] * (width - len(header))
-        labels = set(map(folded, options.labels))
+        header = lined_up(header, head[first:], by_spaces=separator == " ")
         typed = [
-            as_typed or folded(name) in labels or _stays_text(name, column, head[first : first + 8])
-            for column, name in enumerate(header)
+            as_typed or _stays_text(title, [row[column] for row in head[first : first + 8] if row[column:]], options)
+            for column, title in enumerate(header)
         ]
         mark: str = options.decimal or "."
         columns = read_columns(text, first, separator, mark, typed)
         if not options.decimal:
             # Columns that pandas took for numbers have lost their spelling, but the first rows still show it.
-            spelt = zip_longest([""] * width, *head[first:], fillvalue="")
-            cells = [one if one.dtype == object else few for one, few in zip(columns, spelt, strict=True)]
+            spelt = zip_longest([""] * len(header), *head[first:], fillvalue="")
+            cells = [one if one.dtype == object else few for one, few in zip(columns, spelt, strict=False)]
             mark = _decimal_mark(header, cells, separator)
             columns = columns if mark == "." else read_columns(text, first, separator, mark, typed)
-        grid = cls(header, columns, mark)._without_blanks()
-        return (
-            grid if as_typed else grid._without_summaries()._without_errors_in_cells()._without_units_in_cells(labels)
-        )
+        return cls.tidied(header, columns, mark, options, as_typed=as_typed)
 
     @classmethod
     def of_rows(cls, rows: Iterable[Sequence[Any]], options: Input, *, as_typed: bool = False) -> Self:
-        text = StringIO()
-        csv.writer(text, delimiter="\t").writerows([_spelt(cell) for cell in row] for row in rows)
-        return cls.of_text(text.getvalue().encode(), options, as_typed=as_typed)
+        """Cells that are numbers stay those numbers. The decimal mark matters to text alone."""
+        rows = list(rows)
+        head = [[_spelt(cell, ".") for cell in row] for row in rows[: HEAD_LINES + (options.header or 0)]]
+        header, first = find_header(head, options.header)
+        cells = list(zip_longest([""] * len(header), *rows[first:], fillvalue=""))
+        header += [""] * (len(cells) - len(header))
+        written = ([cell.strip() for cell in column if isinstance(cell, str)] for column in cells)
+        mark = options.decimal or _decimal_mark(header, written, "\t")
+        columns = []
+        for title, (_, *column) in zip(header, cells, strict=True):
+            if (
+                as_typed
+                or _stays_text(title, [], options)
+                or not all(type(c) in (int, float) or c == "" for c in column)
+            ):
+                columns.append(texts(_spelt(cell, mark if naming_rank(title) is None else ".") for cell in column))
+            else:
+                columns.append(np.array([np.nan if cell == "" else cell for cell in column], float))
+        return cls.tidied(header, columns, mark, options, as_typed=as_typed)
+
+    @classmethod
+    def tidied(cls, header: list[str], columns: list[Array], mark: str, options: Input, *, as_typed: bool) -> Self:
+        header, columns = without_blanks(header, columns)
+        if as_typed:
+            return cls(header, columns, mark)
+        notes = []
+        if summaries := summary_rows(columns, mark):
+            names = listing(dict.fromkeys(summaries.values()))
+            notes.append(f"Left out {counted(len(summaries), 'row')} without a measurement: {names}.")
+            header, columns = without_blanks(header, [np.delete(values, list(summaries)) for values in columns])
+        header, columns = with_cells_split(header, columns, mark, set(map(folded, options.labels)))
+        return cls(header, columns, mark, notes)
 
     def __len__(self) -> int:
         return len(self.columns[0])
 
-    def rows(self, keep: Array) -> "Grid":
-        return self if keep.all() else Grid(self.header, [column[keep] for column in self.columns], self.mark)
+    def rows(self, keep: Any) -> "Grid":
+        return replace(self, columns=[column[keep] for column in self.columns])
 
-    def only(self, columns: Iterable[int]) -> "Grid":
-        header, values = zip(*((self.header[column], self.columns[column]) for column in columns), strict=True)
-        return Grid(list(header), list(values), self.mark, list(self.notes))
+    def only(self, columns: Sequence[int]) -> "Grid":
+        return replace(self, header=[self.header[c] for c in columns], columns=[self.columns[c] for c in columns])
+
+    def noting(self, note: str) -> "Grid":
+        return replace(self, notes=[*self.notes, note])
 
     def grouped(self, column: int) -> dict[str, "Grid"]:
         """The rows for each value of a column, in order of first appearance."""
         groups: dict[str, list[int]] = {}
         for row, name in enumerate(self.text(column)):
             groups.setdefault(name, []).append(row)
-        return {
-            name: Grid(self.header, [one[rows] for one in self.columns], self.mark) for name, rows in groups.items()
-        }
+        return {name: self.rows(rows) for name, rows in groups.items()}
 
     def titled(self, pattern: str | re.Pattern[str]) -> list[int]:
         """The columns whose whole title matches, in any letter case."""
@@ -134,6 +145,9 @@ class Grid:
         coded = any(cell.startswith("0") and cell[1:].isdigit() for cell in typed)
         return not coded and bool((~np.isnan(cells.values)).sum() > cells.stray.sum())
 
+    def has_numbers(self, column: int) -> bool:
+        return self.is_numeric(column) and not np.isnan(self.numbers(column)).all()
+
     def numbers(self, column: int, *, strict: bool = False) -> Array:
         cells = self.cells(column)
         if strict and cells.stray.any():
@@ -147,61 +161,10 @@ class Grid:
     def matrix(self, columns: Iterable[int], *, strict: bool = False) -> Array:
         return np.array([self.numbers(column, strict=strict) for column in columns]).T
 
-    def _without_blanks(self) -> Self:
-        """Drop empty columns that have no title, empty rows, and repeats of the header."""
-        filled = [values != "" if values.dtype == object else ~np.isnan(values) for values in self.columns]
-        kept = [column for column, name in enumerate(self.header) if name or filled[column].any()]
-        rows = np.any(filled, axis=0)
-        if all(self.columns[column].dtype == object for column in kept):
-            rows &= ~np.all([self.columns[column] == self.header[column] for column in kept], axis=0)
-        if not rows.any():
-            raise NotData("it holds no rows of data")
-        columns = [self.columns[column] if rows.all() else self.columns[column][rows] for column in kept]
-        return type(self)([self.header[column] for column in kept], columns, self.mark)
-
-    def _without_summaries(self) -> Self:
-        """Drop means, totals, detection limits and the like, and lines of text below the data."""
-        names, drop = self.columns[0], np.zeros(len(self), bool)
-        if names.dtype == object and not NO_SAMPLE.isdisjoint(map(str.lower, names)):
-            drop = np.array([name.lower() in NO_SAMPLE for name in names])
-            drop &= drop.mean() < 0.7  # else they are the instrument's name for a result
-        end = len(self)
-        while end > 1 and (drop[end - 1] or self._is_footer(end - 1) or STATISTIC.fullmatch(folded(names[end - 1]))):
-            end -= 1
-        beside_mean = drop[end:].any()  # alone, a row called Max or SD is somebody's sample
-        drop[end:] = [beside_mean or self._is_footer(row) for row in range(end, len(self))]
-        if not drop.any():
-            return self
-        note = f"Left out {counted(drop.sum(), 'row')} without a measurement: {listing(dict.fromkeys(names[drop]))}."
-        return type(self)(self.header, [values[~drop] for values in self.columns], self.mark, [note])
-
-    def _is_footer(self, row: int) -> bool:
-        cells = texts(values[row] for values in self.columns)
-        only_text = (
-            np.isnan(parse_cells(cells, self.mark).values).all() and sum(cell not in ("", "nan") for cell in cells) == 1
-        )
-        return bool(TOTAL.fullmatch(folded(cells[0])) or (only_text and len(cells) > 1))
-
-    def _without_errors_in_cells(self) -> Self:
-        """A column of cells such as "12.3 ± 0.4" becomes two."""
-        for column, (title, values) in enumerate(list(zip(self.header, self.columns, strict=True))):
-            if values.dtype == object and any(map(WITH_ERROR.fullmatch, values[:: len(values) // 30 + 1])):
-                parts = [found.groups() if (found := WITH_ERROR.fullmatch(cell)) else (cell, "") for cell in values]
-                self.columns[column], errors = map(texts, zip(*parts, strict=True))
-                self.header.append(f"{title} ±")
-                self.columns.append(errors)
-        return self
-
-    def _without_units_in_cells(self, labels: set[str]) -> Self:
-        """A unit that follows every number of a column belongs in its title."""
-        for column, (title, values) in enumerate(zip(self.header, self.columns, strict=True)):
-            first = WITH_UNIT.fullmatch(values[0]) if values.dtype == object and folded(title) not in labels else None
-            if first and naming_rank(title) is None and (" " in first[0] or unit_named(first[2])):
-                bare = texts(cell.removesuffix(first[2]).strip() for cell in values)
-                if not parse_cells(bare, self.mark).stray.any():
-                    self.columns[column] = bare
-                    self.header[column] = title if title.endswith((")", "]")) else f"{title} ({first[2]})"
-        return self
+    def unclear(self, doubt: str, remedy: str) -> TableError:
+        """The error for a layout that the evidence does not settle. It shows how the first lines were understood."""
+        rows = zip(*(as_text(values[:3]) for values in self.columns), strict=True)
+        return TableError(f"{doubt}. {shown(self.header, rows)}{remedy}")
 
 
 def split_rows(data: bytes) -> list[list[str]]:
@@ -212,14 +175,14 @@ def split_rows(data: bytes) -> list[list[str]]:
 
 
 def _decimal_mark(header: list[str], columns: Iterable[Any], separator: str) -> str:
-    """Names, and columns that are mostly text, have no say."""
+    """Names, and columns that are mostly text, have no say. The first cells may all be whole, so later commas do."""
     numbers: list[str] = []
     most = MOST_VOTES // len(header) + 2
     for title, cells in zip(header, columns, strict=False):
-        marked = [*cells[:most], *islice((cell for cell in cells[most:] if "," in cell), most)]
-        marked = [with_unit[1] if (with_unit := LEADING_NUMBER.fullmatch(cell)) else cell for cell in marked]
-        if marked and naming_rank(title) is None and parse_cells(texts(marked), ".").stray.mean() <= 0.5:
-            numbers += marked
+        asked = [*islice(filter(None, cells), most), *islice((cell for cell in cells[most:] if "," in cell), most)]
+        asked = [found[1] if (found := LEADING_NUMBER.fullmatch(cell)) else cell for cell in asked]
+        if asked and naming_rank(title) is None and parse_cells(texts(asked), ".").stray.mean() <= 0.5:
+            numbers += asked
     return find_decimal_mark(numbers, separator)
 
 
@@ -231,17 +194,18 @@ def _require_whole_last_line(text: bytes, separator: str, rows: list[list[str]])
             raise DataError("its last line is shorter than the others, so it is cut short")
 
 
-def _stays_text(name: str, column: int, rows: list[list[str]]) -> bool:
+def _stays_text(title: str, first_cells: list[str], options: Input) -> bool:
     """Plain text, and names and labels that would pass for numbers."""
-    if naming_rank(name) is not None or (name and BOOKKEEPING.fullmatch(folded(name))):
+    name = folded(title)
+    if naming_rank(title) is not None or name in map(folded, options.labels) or (name and BOOKKEEPING.fullmatch(name)):
         return True
-    return any(CODE_OR_WORD.fullmatch(row[column]) for row in rows if column < len(row))
+    return any(map(CODE_OR_WORD.fullmatch, first_cells))
 
 
-def _spelt(cell: Any) -> str:
+def _spelt(cell: Any, mark: str) -> str:
     """A worksheet's cell as it would be typed."""
     if isinstance(cell, bool):
         return str(cell).upper()
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
+    if isinstance(cell, float):
+        return str(int(cell)) if cell.is_integer() else str(cell).replace(".", mark)
     return " ".join(str(cell).split())

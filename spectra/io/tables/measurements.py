@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
+from dataclasses import dataclass, field, replace
 from pathlib import PureWindowsPath
 
 import numpy as np
@@ -13,32 +13,42 @@ from spectra.core.axis import Axis
 from spectra.core.errors import DataError, counted, listing
 from spectra.io.options import Input
 from spectra.io.record import NotData, Record, TableError
+from spectra.io.tables.columns import elements_in, error_columns, named_columns, numbers_the_rows, value_columns
 from spectra.io.tables.grid import Grid
-from spectra.io.tables.roles import (
-    ABOUT,
-    BOOKKEEPING,
-    Analyte,
-    conversion,
-    element_of,
-    element_share,
-    error_of,
-    naming_rank,
-    unit_named,
-    variable_key,
-)
+from spectra.io.tables.roles import DESCRIPTIVE, error_of, is_setting, naming_rank, quantity_of, variable_key
+from spectra.io.tables.units import conversion, smallest_unit, unit_named
 
 NOT_RESULTS = re.compile(r".* compound( level| error)?")  # Vanta's empty placeholders
-INSTRUMENT = re.compile(r"units|.*duration|elapsed ?time.*|live ?time.*|serial.*|instrument s.*")
+
+
+@dataclass(slots=True, eq=False)
+class GridRecord(Record):
+    """A record that remembers what each column was taken for, so that `spectra info` can show it."""
+
+    roles: list[tuple[str, str]] = field(default_factory=list)  # (title, role)
+
+
+def column_roles(grid: Grid, **known: Sequence[int]) -> list[tuple[str, str]]:
+    """The `known` columns have the role of their keyword. The rest are settings or labels."""
+    given = {column: role for role, columns in known.items() for column in columns}
+    roles = []
+    for column, title in enumerate(grid.header):
+        role = given.get(column) or ("setting" if _is_setting(grid, column) else "label")
+        roles.append((title or f"column {column + 1}", role))
+    return roles
+
+
+def _is_setting(grid: Grid, column: int) -> bool:
+    title = grid.header[column]
+    return (is_setting(title) or quantity_of(title).kind in ("physical", *DESCRIPTIVE)) and grid.has_numbers(column)
 
 
 def plain_table(grid: Grid, options: Input) -> Record:
-    """A table from anywhere. One that pairs elements with errors is an instrument's, with much bookkeeping."""
-    paired = sum(bool(element_of(grid.header[column])) for column in _errors(grid.header))
-    instrument = paired >= 3 and any(INSTRUMENT.fullmatch(folded(name)) for name in grid.header)
-    return element_table(grid, options, only_elements=instrument)
+    return element_table(grid, options, only_elements=False)
 
 
 def element_table(grid: Grid, options: Input, *, unit: str = "", only_elements: bool = True) -> Record:
+    """`unit` is that of the values whose titles state none."""
     try:
         return _table(grid, options, unit, only_elements)
     except NotData:
@@ -48,181 +58,106 @@ def element_table(grid: Grid, options: Input, *, unit: str = "", only_elements: 
 
 
 def _table(grid: Grid, options: Input, unit: str, only_elements: bool) -> Record:
-    header = grid.header if any(grid.header) else [f"V{column + 1}" for column in range(len(grid.header))]
-    errors, analytes = _errors(header), _analytes(header)
-    unit_columns = {
-        column: header.index(f"{header[column]} unit") for column in analytes if f"{header[column]} unit" in header
-    }
-    apart = {*errors.values(), *unit_columns.values()}
-    apart |= {column for column, name in enumerate(header) if NOT_RESULTS.fullmatch(folded(name))}
-    candidates = [column for column in range(len(header)) if column not in apart]
-    features = _features(grid, header, candidates, analytes, options, only_elements)
-    if not features and (len(header) < 2 or not any(grid.header) or len(grid) < 2):
+    titled = any(grid.header)
+    header = grid.header if titled else [f"V{column + 1}" for column in range(len(grid.header))]
+    grid = _valid_rows(replace(grid, header=header))
+    places = {title: column for column, title in enumerate(header)}
+    units_of = {column: places[f"{title} unit"] for column, title in enumerate(header) if f"{title} unit" in places}
+    among = [column for column, title in enumerate(header) if not NOT_RESULTS.fullmatch(folded(title))]
+    among = [column for column in among if column not in units_of.values()]
+    chosen = value_columns(grid, among, options, only_elements)
+    if not chosen and (len(header) < 2 or not titled or len(grid) < 2):
         raise NotData("it holds no table of numbers")
-    others = [column for column in candidates if column not in features]
-    grid, notes = _valid_rows(grid, others)
+    errors = error_columns(header, chosen)
+    others = sorted(set(among) - set(chosen) - set(errors.values()))
 
-    values = grid.matrix(features, strict=True).astype(float, copy=False).reshape(len(grid), len(features))
-    cells = {
-        "below_detection": np.array([grid.cells(column).below for column in features], bool).T.reshape(values.shape)
-    }
-    if errors.keys() & set(features):
-        gaps = np.full(len(grid), np.nan)
-        cells["error"] = np.array([grid.numbers(errors[c]) if c in errors else gaps for c in features], float).T
-    row_units = next((column for column in others if folded(header[column]) in ("unit", "units")), None)
-    units = []
-    for place, column in enumerate(features):
-        stated = analytes[column].unit if column in analytes else ""
-        source = unit_columns.get(column, None if stated else row_units)
-        if source is None:
-            units.append(stated or unit)
-            continue
-        common, factors = _one_unit(grid.text(source), header[column])
-        units.append(common)
-        for array in (values, *([cells["error"]] if "error" in cells else [])):
-            array[:, place] *= factors
+    values = grid.matrix(chosen, strict=True).astype(float, copy=False).reshape(len(grid), len(chosen))
     if np.isinf(values).any():
         row, place = np.argwhere(np.isinf(values))[0]
-        raise DataError(f"column '{header[features[place]]}' is infinite in data row {row + 1}. Clear the cell")
-    names = unique_names([analytes[column].name if column in analytes else header[column] for column in features])
-    if left_out := [header[column] for column in others if header[column] and _has_numbers(grid, column)]:
+        raise DataError(f"column '{header[chosen[place]]}' is infinite in data row {row + 1}. Clear the cell")
+    cells = {"below_detection": np.array([grid.cells(c).below for c in chosen], bool).T.reshape(values.shape)}
+    if errors:
+        cells["error"] = np.full(values.shape, np.nan)
+    elements, units = elements_in(header), []
+    row_units = next((column for column in others if folded(header[column]) in ("unit", "units")), None)
+    for place, column in enumerate(chosen):
+        _, kind, stated = quantity_of(header[column])
+        source = units_of.get(column, None if stated else row_units)
+        if source is None:
+            # So that one file's areas are never matched with another's contents.
+            common = (stated or unit or ("" if kind == "content" else kind)) if column in elements else unit
+        else:
+            common = stated or smallest_unit({unit_named(cell) or cell for cell in grid.text(source)} - {""})
+            values[:, place] *= _factors(grid, source, common, header[column])
+        units.append(common)
+        if column in errors:
+            source = units_of.get(errors[column], source)
+            factors = 1 if source is None else _factors(grid, source, common, header[errors[column]])
+            cells["error"][:, place] = grid.numbers(errors[column]) * factors
+
+    # An element goes by its symbol, unless the symbol would stand for another column too.
+    names = [
+        elements[c].name
+        if c in elements and named_columns(header, elements[c].name, among, elements) == [c]
+        else header[c]
+        for c in chosen
+    ]
+    notes = list(grid.notes)
+    if left_out := [header[c] for c in others if header[c] and not error_of(header[c]) and grid.has_numbers(c)]:
         notes.append(f"Columns kept as labels, not analysed: {listing(left_out, 12)}.")
-    axis = Axis.of_variables(names, unit=texts(units))
-    return Record(values, axis, "table", meta=sample_coords(grid, others, options.labels), cells=cells, notes=notes)
-
-
-def _errors(header: list[str]) -> dict[int, int]:
-    """The error column of each column that has one."""
-    places = {variable_key(name): column for column, name in reversed(list(enumerate(header)))}
-    errors = {}
-    for column, name in enumerate(header):
-        if found := error_of(name):
-            owner = places.get(variable_key(found.name)) if found.name else column - 1
-            if owner is not None and owner >= 0 and _shares_unit(found, element_of(header[owner])):
-                errors[owner] = column
-    return errors
-
-
-def _shares_unit(error: Analyte, values: Analyte | None) -> bool:
-    """A percentage beside values in no stated unit may be a relative error."""
-    return not error.unit or (error.unit == values.unit if values and values.unit else error.unit != "%")
-
-
-def _describes_another(heading: str, keys: set[str]) -> bool:
-    """Such as a detection limit, a relative error, or a second column of errors."""
-    error, about = error_of(heading), ABOUT.fullmatch(heading)
-    return variable_key(about[1] if about else error.name if error else "") in keys
-
-
-def _analytes(header: list[str]) -> dict[int, Analyte]:
-    """The columns that name an element or oxide. Two lines of one element keep their own headings."""
-    exact, loose = (
-        {c: found for c, name in enumerate(header) if (found := element_of(name, case))} for case in (False, True)
+    if untitled := [column + 1 for column in others if not header[column] and column and grid.has_numbers(column)]:
+        notes.append(f"Left out the numbers without a title, in column {listing(untitled)}.")
+    axis = Axis.of_variables(unique_names(names), unit=texts(units))
+    meta = sample_coords(grid, others, options.labels)
+    roles = column_roles(
+        grid,
+        name=name_column(grid, others, options.labels),
+        value=chosen,
+        error=list(errors.values()),
+        unit=[*units_of.values(), *grid.titled("units?")],
     )
-    analytes = (
-        loose if len(loose) >= 3 and len(loose) > 2 * sum(len(found.name) > 1 for found in exact.values()) else exact
-    )
-    analytes = analytes | {column: found for column, found in exact.items() if header[column].istitle()}
-    if "x" in map(folded, header):  # then Y is a place, not yttrium
-        places = [column for column in analytes if folded(header[column]) == "y"]
-        beside_x = [column for column in places if column and folded(header[column - 1]) == "x"]
-        analytes = {column: found for column, found in analytes.items() if column not in beside_x}
-    uses = Counter(found.name for found in analytes.values())
-    return {c: found if uses[found.name] == 1 else Analyte(header[c], found.unit) for c, found in analytes.items()}
+    return GridRecord(values, axis, "table", meta=meta, cells=cells, notes=notes, roles=roles)
 
 
-def _features(
-    grid: Grid,
-    header: list[str],
-    candidates: list[int],
-    analytes: dict[int, Analyte],
-    options: Input,
-    only_elements: bool,
-) -> list[int]:
-    labels = set(map(variable_key, options.labels))
-    candidates = [column for column in candidates if variable_key(header[column]) not in labels]
-    if options.variables is not None:
-        chosen: list[int] = []
-        for wanted in options.variables:
-            chosen += (
-                [
-                    c
-                    for c in candidates
-                    if folded(header[c]) == folded(wanted) and (c in analytes or not element_of(wanted))
-                ]
-                or [c for c in candidates if c in analytes and variable_key(header[c]) == variable_key(wanted)]
-                or [c for c in candidates if fnmatchcase(folded(header[c]), folded(wanted))]
-            )
-        return list(dict.fromkeys(chosen))
-
-    keys = set(map(variable_key, header)) - {""}
-
-    def is_feature(column: int) -> bool:
-        name = folded(header[column])
-        if column in analytes:
-            return grid.is_numeric(column) or not grid.cells(column).stray.any()
-        place = name == "y" and "x" in map(folded, header)
-        if only_elements or place or BOOKKEEPING.fullmatch(name) or naming_rank(name) is not None:
-            return False
-        serial = column == 0 and _numbers_the_rows(grid)
-        return not serial and not _describes_another(header[column], keys) and _has_numbers(grid, column)
-
-    return list(filter(is_feature, candidates))
-
-
-def _numbers_the_rows(grid: Grid) -> bool:
-    """Whether the first column holds serial numbers: consecutive ones or, before elements, any that differ."""
-    title, numbers = grid.header[0], grid.columns[0]
-    if numbers.dtype.kind != "i" or len(numbers) < 5 or element_of(title) or BOOKKEEPING.fullmatch(folded(title)):
-        return False
-    return bool((np.diff(numbers) == 1).all() or (element_share(grid.header) and len(set(numbers)) == len(numbers)))
-
-
-def _has_numbers(grid: Grid, column: int) -> bool:
-    return grid.is_numeric(column) and not np.isnan(grid.numbers(column)).all()
-
-
-def _valid_rows(grid: Grid, others: list[int]) -> tuple[Grid, list[str]]:
+def _valid_rows(grid: Grid) -> Grid:
     """Leave out rows that the instrument marks invalid."""
-    keep, notes = np.ones(len(grid), bool), list(grid.notes)
-    for column in others:
-        if folded(grid.header[column]) in ("validity", "valid"):
-            keep &= ~np.isin(texts(map(folded, grid.text(column))), ["0", "false", "no"])
-            notes += [f"Left out {counted(np.count_nonzero(~keep), 'row')} marked invalid."] * (not keep.all())
+    keep = np.ones(len(grid), bool)
+    for column in grid.titled("valid(ity)?"):
+        keep &= ~np.isin(texts(map(folded, grid.text(column))), ["0", "false", "no"])
     if not keep.any():
         raise DataError("none of its rows holds a valid measurement")
-    return grid.rows(keep), notes
+    return grid if keep.all() else grid.rows(keep).noting(f"Left out {counted((~keep).sum(), 'row')} marked invalid.")
 
 
-def _one_unit(cells: Array, name: str) -> tuple[str, Array]:
-    """The commonest of a column's units, and the factor that brings each row to it."""
-    spelt = {cell: unit_named(cell) or cell for cell in set(cells)}
-    common = Counter(filter(None, map(spelt.get, cells))).most_common(1) or [("", 0)]
-    factors = {cell: conversion(unit, common[0][0]) for cell, unit in spelt.items()}
+def _factors(grid: Grid, column: int, common: str, name: str) -> Array:
+    """What brings each row from its unit in `column` to the `common` one."""
+    cells = grid.text(column)
+    factors = {cell: conversion(unit_named(cell) or cell, common) for cell in set(cells)}
     if None in factors.values():
-        raise DataError(f"'{name}' comes in units that cannot be converted: {listing(sorted(spelt))}. Split the table")
-    return common[0][0], np.array([factors[cell] for cell in cells])
+        units = listing(sorted({*factors, common} - {""}))
+        raise DataError(f"'{name}' comes in units that cannot be converted: {units}. Split the table")
+    return np.array([factors[cell] for cell in cells])
 
 
 def sample_coords(grid: Grid, columns: Sequence[int], labels: Sequence[str] = ()) -> dict[str, Array]:
     """The columns as coordinates, and the names under "sample" if a column has them."""
-    naming = name_column(grid, [column for column in columns if folded(grid.header[column]) not in map(folded, labels)])
     coords = {}
     for column, name in zip(columns, unique_names([grid.header[column] for column in columns]), strict=True):
         if grid.header[column]:
             coords[name] = coordinate(grid, column)
     for label in labels:  # a response called Fe is found under "Fe Concentration" too
-        if folded(label) not in map(folded, coords):
-            coords = {label if variable_key(name) == variable_key(label) else name: one for name, one in coords.items()}
-    if naming is not None:
-        names = grid.text(naming)
+        alike = [name for name in coords if variable_key(name) == variable_key(label)]
+        if alike and folded(label) not in map(folded, coords):
+            coords[label] = coords.pop(alike[0])
+    for column in name_column(grid, columns, labels):
+        names = grid.text(column)
         coords["sample"] = texts(PureWindowsPath(name).stem for name in names) if ":\\" in names[0] else names
     return coords
 
 
 def coordinate(grid: Grid, column: int) -> Array:
     """Numbers where every cell is one; otherwise the text as typed. Names are always text."""
-    if naming_rank(grid.header[column]) is not None or not _has_numbers(grid, column):
+    if naming_rank(grid.header[column]) is not None or not grid.has_numbers(column):
         return grid.text(column)
     cells, typed = grid.cells(column), grid.columns[column]
     if cells.stray.any():
@@ -233,13 +168,15 @@ def coordinate(grid: Grid, column: int) -> Array:
     return cells.values.astype(np.int64) if whole else cells.values
 
 
-def name_column(grid: Grid, columns: Sequence[int]) -> int | None:
+def name_column(grid: Grid, columns: Sequence[int], labels: Sequence[str] = ()) -> list[int]:
+    """The one column that names the samples, or none."""
+    columns = [column for column in columns if folded(grid.header[column]) not in map(folded, labels)]
     ranked = [(rank, column) for column in columns if (rank := naming_rank(grid.header[column])) is not None]
     for _, column in sorted(ranked):
         if np.mean(grid.text(column) != "") > 0.5:
-            return column
-    first = [column for column in columns[:1] if column == 0 and (not grid.is_numeric(0) or _numbers_the_rows(grid))]
-    return next((column for column in first if len(set(grid.text(column))) > 0.9 * len(grid)), None)
+            return [column]
+    first_names = 0 in columns and (not grid.is_numeric(0) or numbers_the_rows(grid))
+    return [0] if first_names and len(set(grid.text(0))) > 0.9 * len(grid) else []
 
 
 def unique_names(names: Sequence[str] | Array) -> Array:

@@ -10,64 +10,165 @@ from spectra.core.errors import listing
 from spectra.io.axes import stated_unit
 from spectra.io.options import Input
 from spectra.io.record import TableError
+from spectra.io.tables.columns import of_one_kind
 from spectra.io.tables.grid import Grid
-from spectra.io.tables.roles import element_share, error_of, naming_rank, variable_key
+from spectra.io.tables.peaks import quantity_columns
+from spectra.io.tables.roles import (
+    DESCRIPTIVE,
+    MEASURED,
+    element_of,
+    element_share,
+    error_of,
+    is_compound,
+    naming_rank,
+    quantity_of,
+    variable_key,
+)
+from spectra.io.tables.spectra import NUMBERED, unlike_samples
 
-VARIABLE = re.compile(r"(element|oxide|analyte|compound|metabolite|parameter|variable)s?([ _]?name)?")
-VALUE = re.compile(r"(value|conc(entration|\.)?|content|result|amount|(peak[ _])?area|intensity)( *[(\[].*)?")
+VARIABLE = re.compile(r"(element|oxide|analyte|compound|component|metabolite|parameter|variable|feature)s?([ _]?name)?")
+UNIT = re.compile(r"(\w+\.? )?units?")
 MOST_CELLS_PER_VALUE = 100
-UNIT = re.compile(r"units?")
 # Columns that describe the variables. Short titles take only known endings, since "RI-1" and "Line 2" are samples.
 PROPERTY = re.compile(
     r"(r\.t|ret.*(time|index)|m/z|lod|loq|mdl|detection limit)\b.*|(rt|ri|cas|formula|line|dl)[ ._#/-]*"
     r"([(\[].*|min|s|sec|pp[mb]|%|\wg/\w+|no|nr|number|rn|(calc|exp|lit|obs|ref|theo)[a-z]*)?\.?"
+    r"|(.*[ _])?(id|no\.?|#)|z|peak|index|mw|mass|energy.*|mean|average|median|min|max|total|sum"
 )
+LAYOUTS = "Set input.layout to say whether samples are `rows` or `columns`, or there is one value to a row (`long`)"
 
 
 def with_samples_in_rows(grid: Grid, options: Input) -> Grid:
     """A grid whose columns are elements, or are named in `variables`, is right as it is."""
     named = set(map(variable_key, options.variables or [])) & set(map(variable_key, grid.header))
-    if named or element_share(grid.header):
+    if options.layout == "rows" or (not options.layout and (named or element_share(grid.header))):
         return grid
-    variable, value = grid.titled(VARIABLE), grid.titled(VALUE)
-    names = [
-        place for place, title in enumerate(grid.header) if naming_rank(title) is not None and place not in variable
-    ]
-    if names and len(variable) == len(value) == 1:
-        rows, note = _pivoted(grid, names[0], variable[0], value[0])
-    elif len(variable) == 1 and not value and not names and not grid.is_numeric(variable[0]):
-        rows, note = _turned(grid, variable[0])
-    elif len(grid) < 200 and element_share(list(grid.text(0))) > 0.6:
-        rows, note = _turned(grid, 0)
-    else:
-        return grid
-    reshaped = Grid.of_rows(rows, options.model_copy(update={"decimal": grid.mark}))
-    reshaped.notes += [*grid.notes, note]
-    return reshaped
+    words = [column for column in range(len(grid.header)) if not grid.is_numeric(column)]
+    variable = [*(c for c in grid.titled(VARIABLE) if c in words), *(c for c in words if _holds_elements(grid, c))][:1]
+    names = [c for c, title in enumerate(grid.header) if naming_rank(title) is not None and c not in variable]
+    names.sort(key=lambda column: naming_rank(grid.header[column]) or 0)
+    values = quantity_columns(grid, *MEASURED)
+    if options.layout == "long" or (not options.layout and variable and values):
+        return _gathered(grid, options, variable, names, values)
+    features = quantity_columns(grid, "retention", "mass")
+    has_samples = any(naming_rank(grid.header[column]) in (0, 1) for column in names)
+    repeats = [column for column in words if len(set(grid.text(column))) <= len(grid) / 2]
+    if (
+        options.layout
+        or (variable and variable[0] not in repeats and not has_samples)
+        or (features and not has_samples)
+    ):
+        return _turned(grid, options, variable, [*words[:1], *features])
+    if words[:1] == [0] and _holds_compounds(grid):
+        if not all(map(NUMBERED.search, grid.header[1:])):
+            raise grid.unclear("its rows are named like compounds, and its columns are not", LAYOUTS)
+        return _turned(grid, options, [0], [])
+    if (variable and variable[0] in repeats and _crosses(grid, variable[0], names)) or (
+        len(grid.header) - len(words) == 1 and any(_crosses(grid, column, repeats) for column in repeats)
+    ):
+        raise grid.unclear("each of its samples has several rows, which may hold different variables", LAYOUTS)
+    return grid
 
 
-def _turned(grid: Grid, variable: int) -> tuple[list[list[str]], str]:
-    properties = grid.titled(PROPERTY)
-    apart = {variable, *properties}
-    samples = [
-        column for column in range(len(grid.header)) if column not in apart and np.isfinite(grid.numbers(column)).any()
-    ]
-    rows = [[grid.header[column], *_typed(grid, column)] for column in [*grid.titled(UNIT)[:1], *samples]]
+def _holds_elements(grid: Grid, column: int) -> bool:
+    cells = [cell for cell in dict.fromkeys(grid.text(column)) if cell and not error_of(cell)]
+    elements = list(filter(element_of, cells)) if len(cells) < 200 else []
+    return len(elements) > 0.6 * len(cells) and element_share(elements) > 0
+
+
+def _holds_compounds(grid: Grid) -> bool:
+    """Whether the first column does, and the titles do not. Samples too have digits and capitals."""
+
+    def share(names: Array | list[str]) -> float:
+        return float(np.mean([is_compound(re.sub(r"\d", "", name.lower())) for name in names]))
+
+    names = list(dict.fromkeys(grid.text(0)[:200]))
+    stems = {re.sub(r"[\W\d_]", "", name) for name in names}
+    return len(stems) >= 3 and len(grid.header) > 2 and share(names) > 0.7 and share(grid.header[1:]) < 0.3
+
+
+def _crosses(grid: Grid, column: int, others: list[int]) -> bool:
+    """Whether this column and one of the `others` name each row between them, as in a long table."""
+    pairs = (zip(grid.text(column), grid.text(other), strict=True) for other in others if other != column)
+    return any(len(set(both)) == len(grid) for both in pairs)
+
+
+def _turned(grid: Grid, options: Input, variable: list[int], other_names: list[int]) -> Grid:
+    """Each column of numbers is a sample, unless it describes the variables."""
+    naming = [*variable, *other_names, 0][0]
+    labels = set(map(folded, options.labels))
+    numeric = [c for c in range(len(grid.header)) if c != naming and np.isfinite(grid.numbers(c)).any()]
+    samples = [c for c in numeric if not _describes_variables(grid.header[c]) and folded(grid.header[c]) not in labels]
+    if sum(quantity_of(grid.header[column]).kind in MEASURED for column in samples) > len(samples) / 2:
+        samples = of_one_kind(grid.header, [column for column in samples if quantity_of(grid.header[column]).kind])
+    titles = [grid.header[column] for column in samples]
+    if not samples:
+        raise grid.unclear("its rows are peaks or variables, but no column holds a sample's values", LAYOUTS)
+    # A table of peaks may have any number of columns about them, which stand out among numbered samples.
+    numbered = np.mean([bool(re.search(r"\d", title)) for title in titles]) > 0.5
+    needs_proof = not options.layout and not _holds_elements(grid, naming) and (numbered or not variable)
+    if needs_proof and (doubtful := unlike_samples(titles, grid.matrix(samples).T)):
+        raise grid.unclear(
+            f"its rows are peaks or variables, but {listing(doubtful)} may not be samples",
+            "Set input.layout to `columns`, and list the columns that are no samples in input.labels",
+        )
+    variables = grid.text(naming)
+    for column in reversed(quantity_columns(grid, "retention", "mass")):  # what has no name goes by its time or mass
+        variables = np.where(grid.text(naming) == "", grid.text(column), variables)
+    quantities = [quantity_of(title) for title in titles]
+    rows = [[one.subject or title, *_typed(grid, c)] for one, title, c in zip(quantities, titles, samples, strict=True)]
+    header = ["sample", *variables]
+    if units := grid.titled(UNIT):
+        header[1:] = [
+            f"{name} ({unit})" if unit else name for name, unit in zip(variables, grid.text(units[0]), strict=True)
+        ]
+    elif any(one.unit for one in quantities):
+        header, rows = [*header, "unit"], [[*row, one.unit] for row, one in zip(rows, quantities, strict=True)]
     note = "Took the columns as samples, since the rows are variables."
-    if lost := [grid.header[column] for column in properties if column != variable]:
+    if lost := [grid.header[column] for column in numeric if column not in samples]:
         note += f" Left out {listing(lost)}."
-    return [["sample", *grid.text(variable)], *rows], note
+    return _reshaped(grid, header, rows, note, options)
 
 
-def _pivoted(grid: Grid, name: int, variable: int, value: int) -> tuple[list[list[str]], str]:
+def _describes_variables(title: str) -> bool:
+    quantity, error = quantity_of(title), error_of(title)
+    is_error = error and (not error.name or not title[-1].isdigit())  # "Std 1" is a sample
+    return bool(PROPERTY.fullmatch(folded(title)) or is_error or quantity.kind in DESCRIPTIVE or not quantity.subject)
+
+
+def _gathered(grid: Grid, options: Input, variable: list[int], names: list[int], values: list[int]) -> Grid:
+    """A long table. Without titles to go by, its columns are the sample, the variable and the value, in that order."""
+    free = [column for column in range(len(grid.header)) if column not in (*variable, *names[:1], *values[:1])]
+    if len(grid.header) == 3:
+        names, variable, values = (known or [free.pop(0)] for known in (names, variable, values))
+    if not variable or not values:
+        raise grid.unclear("its columns do not say what they hold", "Head them Sample, Variable and Value")
+    repeated = len(set(grid.text(variable[0]))) < 0.7 * len(grid)
+    names = names or [column for column in free if repeated and _crosses(grid, variable[0], [column])][:1]
+    if repeated and not names:
+        raise grid.unclear("its variables repeat, but no column names the samples", "Head that column Sample")
+    if grid.header.count(grid.header[values[0]]) > 1:
+        raise grid.unclear(f"several columns are headed {grid.header[values[0]]}", "Head each with its sample's name")
+    if not names:  # one sample, which its file names
+        grid = Grid([*grid.header, "sample"], [*grid.columns, texts([""] * len(grid))], grid.mark, grid.notes)
+    return _pivoted(grid, names[0] if names else len(grid.header) - 1, variable[0], values[0], options)
+
+
+def _pivoted(grid: Grid, name: int, variable: int, value: int, options: Input) -> Grid:
     """A repeated variable starts another replicate. Columns that are constant within every sample become labels."""
-    cells, unit = [_typed(grid, column) for column in range(len(grid.header))], stated_unit(grid.header[value])
+    cells = [_typed(grid, column) for column in range(len(grid.header))]
+    if cells[name][0]:  # a name may stand in its sample's first row alone
+        cells[name] = cells[name][np.maximum.accumulate(np.arange(len(grid)) * (cells[name] != ""))]
     for column, key in [(name, folded), (variable, variable_key)]:  # the first spelling stands for all
         spellings: dict[str, str] = {}
         cells[column] = texts(spellings.setdefault(key(cell), cell) for cell in cells[column])
+    title = grid.header[value]
+    unit = quantity_of(title).unit or stated_unit(title)
     spread = {value: f" ({unit})" * bool(unit)}  # the columns that each variable gets, and the ends of their titles
-    spread |= dict.fromkeys(grid.titled(UNIT)[:1], f"{spread[value]} unit")
-    spread |= {column: " error" for column, title in enumerate(grid.header) if error_of(title)}
+    units = [column for column in grid.titled(UNIT) if column > value] or grid.titled(UNIT)
+    spread |= dict.fromkeys(units[:1], f"{spread[value]} unit")
+    errors = [c for c, own in enumerate(grid.header) if (found := error_of(own)) and found.unit in ("", unit)]
+    spread |= dict.fromkeys([column for column in errors if "rel" not in folded(grid.header[column])][:1], " error")
     others = [column for column in range(len(cells)) if column != variable and column not in spread]
     count = len(set(cells[name]))
     labels = [column for column in others if len(set(zip(cells[name], cells[column], strict=True))) == count]
@@ -75,18 +176,31 @@ def _pivoted(grid: Grid, name: int, variable: int, value: int) -> tuple[list[lis
     seen = Counter[tuple[str, str]]()
     for row in zip(*cells, strict=True):
         seen[row[name], row[variable]] += 1
-        own = samples.setdefault((row[name], seen[row[name], row[variable]]), {grid.header[c]: row[c] for c in labels})
+        own = samples.setdefault((row[name], seen[row[name], row[variable]]), {"sample": row[name]})
+        own |= {grid.header[column]: row[column] for column in labels if column != name}
         own |= {row[variable] + ending: row[column] for column, ending in spread.items()}
     header = list(dict.fromkeys(title for own in samples.values() for title in own))
     if len(header) * len(samples) > MOST_CELLS_PER_VALUE * len(grid) * len(cells):
         raise TableError(f"its samples share too few values of '{grid.header[variable]}'. Give each a row of its own")
-    note = f"Gathered each sample's {grid.header[value]} into one row."
+    note = f"Gathered each sample's {title} into one row."
     if lost := [grid.header[column] for column in others if column not in labels]:
         note += f" Left out {listing(lost)}."
-    return [header, *([own.get(title, "") for title in header] for own in samples.values())], note
+    rows = [[own.get(title, "") for title in header] for own in samples.values()]
+    reshaped = _reshaped(grid, header, rows, note, options)
+    reshaped.labels = [grid.header[column] for column in labels]
+    return reshaped
+
+
+def _reshaped(grid: Grid, header: list[str], rows: list[list[str]], note: str, options: Input) -> Grid:
+    columns = [texts(cells) for cells in zip(*rows, strict=True)]
+    reshaped = Grid.tidied(header, columns, grid.mark, options, as_typed=False)
+    reshaped.notes += [*grid.notes, note]
+    return reshaped
 
 
 def _typed(grid: Grid, column: int) -> Array:
     """The cells as text, all with the file's decimal mark."""
-    cells = grid.text(column)
-    return cells if grid.columns[column].dtype == object else texts(cell.replace(".", grid.mark) for cell in cells)
+    cells = grid.columns[column]
+    if cells.dtype == object:
+        return cells
+    return texts("" if np.isnan(cell) else str(cell).removesuffix(".0").replace(".", grid.mark) for cell in cells)

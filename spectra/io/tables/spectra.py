@@ -1,6 +1,7 @@
 """The ways in which spectra and traces lie in a grid: down its columns, or along its rows."""
 
 import re
+from collections.abc import Sequence
 from unicodedata import normalize
 
 import numpy as np
@@ -8,149 +9,267 @@ import numpy as np
 from spectra.core.arrays import Array, folded, texts
 from spectra.core.axis import Axis
 from spectra.core.errors import listing
-from spectra.io.axes import AXIS_TITLE, guess_axis, stated_unit
-from spectra.io.decimals import is_number
+from spectra.io.axes import axis_doubt, guess_axis, is_axis_title, stated_unit
+from spectra.io.decimals import to_number
 from spectra.io.options import Input
 from spectra.io.record import Record, linear_axis
 from spectra.io.tables.grid import Grid
-from spectra.io.tables.measurements import sample_coords
-from spectra.io.tables.roles import element_of, element_share, naming_rank
+from spectra.io.tables.measurements import GridRecord, column_roles, name_column, sample_coords
+from spectra.io.tables.peaks import SIGNAL_NAME
+from spectra.io.tables.roles import BOOKKEEPING, element_of, element_share, error_of, naming_rank
 
 FEWEST_CHANNELS = 32
 FEWEST_UNTITLED_POINTS = 100  # fewer rows under no axis title are more likely a table
-FITTED = re.compile(r"(fit(ted)?|background|bkg|bg|baseline|continuum|residuals?|pile-?up)( *[(\[].*)?")
+ENDING = r"[ _.#-]*(\d+|[a-d])?( *[(\[].*)?"
+SIGNAL = re.compile(
+    r"((raw|net|gross|measured) ?)?(counts?|cps|intensity|int|signal|value|response|abundance|data|spectrum|y)"
+    r"( *[(\[].*)?"
+    rf"|((net|raw|gross) )?(counts?|signal|det(ector)?|channel|ch|beam|mca|filter){ENDING}"
+    r"|.*(?<![a-z])(fid|tcd|ecd|fpd|npd|pid|tic|bpc|[ex]ic|msd|dad|uv|front|back|\d+ ?(kv|nm))(?![a-z]{2}).*"
+)
+HELPER = re.compile(
+    rf"((\w+ )?(fit(ted)?|background|baseline)|bkg|bg|continuum|residuals?|pile-?up|model|smoothed|corrected|step"
+    rf"|mean|average|sum|total){ENDING}|.*(temp(erature)?|pressure|flow)\b.*"
+)
+UNNAMED_AXIS = re.compile(r"\W*(x|index|points?|scan|bin|2 ?-?(theta|θ)|angle|(raman )?shift|m/z|nm|cm-1)?( *[(\[].*)?")
+NUMBERED = re.compile(r"\d|^\w$|blank|qc|std|control", re.I)  # as samples are named
+RUNNING_TITLE = re.compile(r"([^\d+-]*?)([-+]?\d[\d.,]*(?:e[-+]?\d+)?)(\D*)", re.I)
+CHANNEL_PREFIX = re.compile(r"(v|x|e|ch|chan|channel|bin|col|var|point)?[ _.]*", re.I)
 
 
 def spectra_in(grid: Grid, options: Input) -> list[Record]:
     """The spectra or traces, or no records if the grid is a table."""
-    return _stacked(grid, options) or _in_columns(grid, options) or _in_rows(grid, options)
+    if options.layout == "rows":
+        return _in_rows(grid, options)
+    if options.layout == "long":
+        return _stacked(grid, options)
+    upright = _stacked(grid, options) or _side_by_side(grid, options) or _in_columns(grid, options)
+    return upright if upright or options.layout else _in_rows(grid, options)
+
+
+def unlike_samples(titles: Sequence[str], values: Array) -> list[str]:
+    """The titles of the rows of `values` that are neither named as samples are, nor rise and fall with the others."""
+    sizes = np.nan_to_num(values, posinf=0, neginf=0).astype(float)
+    sizes -= sizes.mean(axis=1, keepdims=True)
+    sizes /= np.maximum(np.linalg.norm(sizes, axis=1, keepdims=True), 1e-300)
+    others = sizes.sum(axis=0) - sizes
+    alike = (sizes * others).sum(axis=1) > 0.5 * np.linalg.norm(others, axis=1)
+    return [title for title, like in zip(titles, alike, strict=True) if not like and not NUMBERED.search(title)]
 
 
 def _stacked(grid: Grid, options: Input) -> list[Record]:
-    """One run below another, each named in every row."""
-    if len(grid.header) != 3 or not any(map(AXIS_TITLE.match, grid.header)):
+    """One run below another, with its sample or its detector named in every row."""
+    if not 3 <= len(grid.header) <= 8 or not any(map(is_axis_title, grid.header)):
         return []
-    naming = [column for column, title in enumerate(grid.header) if naming_rank(title) is not None]
-    if len(naming) != 1:
-        return []
-    names, others = grid.text(naming[0]), [column for column in range(3) if column not in naming]
-    if not 1 < len(set(names)) <= len(grid) / FEWEST_UNTITLED_POINTS:
-        return []
-    runs = {name: _in_columns(run.only(others), options) for name, run in grid.grouped(naming[0]).items()}
-    for name, records in runs.items():
-        for record in records:
-            record.meta["sample"] = name
-    return [records[0] for records in runs.values()] if all(runs.values()) else []
+    signals = [column for column in grid.titled(SIGNAL_NAME) if not grid.is_numeric(column)]
+    names = [
+        c for c, title in enumerate(grid.header) if naming_rank(title) is not None or folded(title) in ("run", "file")
+    ]
+    for column in names + signals:
+        if 1 < len(set(grid.text(column))) <= len(grid) / FEWEST_UNTITLED_POINTS:
+            rest = [other for other in range(len(grid.header)) if other != column]
+            records: list[Record] = []
+            for name, rows in grid.grouped(column).items():
+                if not (run := _stacked(rows.only(rest), options) or _in_columns(rows.only(rest), options, True)):
+                    return []
+                for record in run:
+                    record.signal = name if column in signals else record.signal
+                    record.meta |= {} if column in signals else {"sample": name}
+                records += run
+            return records
+    return []
 
 
-def _in_columns(grid: Grid, options: Input) -> list[Record]:
-    grid = _without_extras(grid)
-    if len(grid.header) < 4 or not _alternates(grid):
-        return _on_one_axis(grid, options)
-    records = []
-    for column in range(0, len(grid.header), 2):
-        pair = grid.only([column, column + 1])
-        for record in _on_one_axis(pair.rows(np.isfinite(pair.numbers(0))), options):
-            record.meta["sample"] = pair.header[1] or str(column // 2 + 1)
-            records.append(record)
-    return records if 2 * len(records) == len(grid.header) else []
-
-
-def _without_extras(grid: Grid) -> Grid:
-    """An axis may follow a count of the points, or its values; and text or a fit may stand beside a lone spectrum."""
-    if len(grid) < FEWEST_UNTITLED_POINTS:
-        return grid
-    rising = [column for column in range(3) if _rises(grid, column)] if len(grid.header) > 2 else []
-    counting = [column for column in rising if (np.diff(grid.numbers(column)) == 1).all()]
-    if counting and len(rising) == 2 and (rising == [0, 1] or len(grid.header) == 3):
-        grid = grid.only(column for column in range(len(grid.header)) if column != counting[0])
-    numeric = [column for column in range(len(grid.header)) if grid.is_numeric(column)] if len(grid.header) < 8 else []
-    fitted = [column for column in numeric[2:] if FITTED.fullmatch(folded(grid.header[column]))]
-    axes = [column for column in numeric if AXIS_TITLE.match(grid.header[column])]
-    if len(numeric) - len(fitted) != 2 or len(axes) != 1:
-        return grid
-    lone = grid.only(sorted(set(numeric) - set(fitted), key=lambda column: column not in axes))
-    lone.notes += [f"Left out the fitted columns {listing(grid.header[column] for column in fitted)}."] * bool(fitted)
-    return lone
-
-
-def _alternates(grid: Grid) -> bool:
-    """Whether each column of values has an axis of its own before it."""
+def _side_by_side(grid: Grid, options: Input) -> list[Record]:
+    """Each column of values has an axis of its own before it."""
+    starts = range(0, len(grid.header), 2)
     titles = grid.header[::2]
-    titled = all(map(AXIS_TITLE.match, titles)) or not any(titles)
-    return len(grid.header) % 2 == 0 and titled and all(_rises(grid, 2 * place) for place in range(len(titles)))
+    titled = all(map(is_axis_title, titles)) or not any(titles) or not any(grid.header[1::2])
+    if len(grid.header) < 4 or len(grid.header) % 2 or not titled or not all(_is_axis(grid, c) for c in starts):
+        return []
+    names = [grid.header[c + 1] or ("" if is_axis_title(grid.header[c]) else grid.header[c]) for c in starts]
+    are_signals = len(set(names)) > 1 and any(SIGNAL.fullmatch(folded(name)) for name in names)
+    records: list[Record] = []
+    for place, (column, name) in enumerate(zip(starts, names, strict=True), 1):
+        pair = grid.only([column, column + 1]).rows(np.isfinite(grid.numbers(column)))
+        record = _on_axis(pair, 0, [1], options)
+        if are_signals and not options.layout:
+            record.signal = name
+        else:
+            record.meta["sample"] = name or str(place)
+        records.append(record)
+    return records
 
 
-def _rises(grid: Grid, column: int) -> bool:
+def _is_axis(grid: Grid, column: int) -> bool:
+    """Whether it runs one way, in steps of about one size. The times of peaks rise too, but in any steps."""
     if not grid.is_numeric(column):
         return False
     positions = grid.numbers(column)[np.isfinite(grid.numbers(column))]
-    return len(positions) > 8 and bool((np.diff(positions) >= 0).all() and positions[-1] > positions[0])
-
-
-def _on_one_axis(grid: Grid, options: Input) -> list[Record]:
-    title, *names = grid.header
-    if not names:
-        if len(grid) < FEWEST_UNTITLED_POINTS or element_of(title) or not grid.is_numeric(0):
-            return []
-        return [Record(grid.numbers(0, strict=True)[None], linear_axis("channel", len(grid)), "", notes=grid.notes)]
-    titled = bool(AXIS_TITLE.match(title))
-    if len(grid) < (8 if titled else FEWEST_UNTITLED_POINTS) or not all(map(grid.is_numeric, range(len(grid.header)))):
-        return []
-    positions = grid.numbers(0)
-    positions = positions[np.isfinite(positions)]
-    if len(positions) < 2:
-        return []
+    if len(positions) < 8 or positions[0] == positions[-1]:
+        return False
     steps = np.diff(positions) * np.sign(positions[-1] - positions[0])
-    of_elements = element_share(names) > 0.5 or (not titled and all(map(element_of, names)))
-    if np.mean(steps >= 0) < 0.99 or not steps.any() or of_elements:
+    return bool(np.mean(steps >= 0) >= 0.99 and (len(steps) > 500 or steps.std() < 0.6 * steps.mean()))
+
+
+def _in_columns(grid: Grid, options: Input, one_sample: bool = False) -> list[Record]:
+    """Columns of values beside an axis. They are signals or helpers of one sample, unless they are plainly samples."""
+    header, long = grid.header, len(grid) >= FEWEST_UNTITLED_POINTS
+    numeric = [column for column in range(len(header)) if grid.is_numeric(column)]
+    named = [column for column in name_column(grid, range(len(header))) if naming_rank(header[column]) is not None]
+    if not numeric or any(len(set(grid.text(column))) > 1 for column in named):
         return []
-    columns = range(1, len(grid.header))
-    several = len(names) > 1
-    if several and not (titled and len(grid) >= FEWEST_UNTITLED_POINTS) and not _is_smooth(grid.matrix(columns)):
+    rising = [c for place, c in enumerate(numeric) if (place < 3 or is_axis_title(header[c])) and _is_axis(grid, c)]
+    counting = [column for column in rising if (np.diff(grid.numbers(column)) == 1).all()]
+    titled = [column for column in rising if is_axis_title(header[column])]
+    leading = [c for c in rising if c == 0 or (c == 1 and 0 in counting and len(header) > 2)]
+    axes = sorted(titled, key=lambda column: column in counting or "chan" in folded(header[column])) or leading[::-1]
+    if not axes or len(numeric) == 1:
+        return _without_axis(grid, numeric, options)
+    axis = axes[0]
+    columns = [c for c in numeric if c not in (*axes, *counting) and grid.has_numbers(c)] or numeric[-1:]
+    columns = [column for column in columns if column != axis]
+    titles = [folded(header[column]) for column in columns]
+    is_plain = all(not title or SIGNAL.fullmatch(title) or HELPER.fullmatch(title) for title in titles)
+    of_elements = element_share(header) > 0.3 or all(element_of(header[column]) for column in columns)
+    if not columns or (of_elements and not (titled and long and "time" not in folded(header[axis]))):
         return []
+    if not (options.layout or options.axis_unit or (titled and is_plain) or (titled and long)):
+        if len(grid) < (FEWEST_CHANNELS if titled else FEWEST_UNTITLED_POINTS) or len(numeric) < len(header):
+            return []
+        is_unnamed = UNNAMED_AXIS.fullmatch(folded(header[axis]))
+        if not (is_plain and len(columns) == 1) and not _is_smooth(grid.matrix(columns)):
+            return []
+        if not (titled or is_unnamed or is_plain):
+            if BOOKKEEPING.fullmatch(folded(header[axis])):
+                return []
+            raise grid.unclear(
+                f"its column {header[axis]} rises, but is not named as an axis is",
+                "Set input.layout to `rows` for a table, or to `columns` for spectra",
+            )
+    return _samples_or_signals(grid, axis, columns, options, one_sample)
+
+
+def _samples_or_signals(grid: Grid, axis: int, columns: list[int], options: Input, one_sample: bool) -> list[Record]:
+    header = grid.header
+    if len(columns) == 1 or (options.layout == "columns" and not one_sample):
+        return [_on_axis(grid, axis, columns, options)]
+    signals = [column for column in columns if SIGNAL.fullmatch(folded(header[column]))]
+    helpers = [c for c in columns if c not in signals and (HELPER.fullmatch(folded(header[c])) or _is_error(header[c]))]
+    rest = [column for column in columns if column not in helpers] or columns
+    if helpers and len(signals) == 1:  # a spectrum and what was worked out from it
+        rest = signals
+    titles = [header[column] for column in rest]
+    units = {stated_unit(title) for title in titles if not re.search(r"\(\d+\)$", title)}
+    if len(rest) > 1 and not (one_sample or signals or len(units) > 1 or options.signals):
+        doubtful = unlike_samples(titles, grid.matrix(rest).T)
+        if len(doubtful) > len(rest) / 4 * (len(rest) >= 8):
+            raise grid.unclear(
+                f"the columns beside its axis, such as {listing(filter(None, doubtful), 3) or 'the second'}, are not "
+                "plainly samples",
+                "Set input.layout to `columns` if they are, choose one with input.signal if they are signals of one "
+                "sample, or set input.layout to `rows` for a table",
+            )
+    elif len(rest) > 1 or options.signals:
+        records: list[Record] = []
+        for column in columns if options.signals else rest:
+            records.append(_on_axis(grid, axis, [column], options))
+            records[-1].signal = header[column] or f"column {column + 1}"
+        return records
+    if left_out := [header[column] for column in columns if column not in rest]:
+        grid = grid.noting(f"Left out the columns {listing(left_out)}, which input.signal can choose.")
+    return [_on_axis(grid, axis, rest, options)]
+
+
+def _is_error(title: str) -> bool:
+    return bool(error_of(title)) and not title[-1].isdigit()  # "Std 1" is a sample
+
+
+def _on_axis(grid: Grid, axis: int, columns: list[int], options: Input) -> GridRecord:
+    positions = grid.numbers(axis, strict=True)
     order = slice(None, None, -1 if positions[-1] < positions[0] else 1)
-    values = grid.matrix(columns, strict=True).T[:, order]
-    axis = guess_axis(grid.numbers(0, strict=True)[order], title, values, options, otherwise="time")
-    if not several:
-        return [Record(values, axis, "", stated_unit(names[0]), notes=grid.notes)]
-    meta = {"sample": texts(name or place for place, name in enumerate(names, 1))}
-    return [Record(np.ascontiguousarray(values), axis, "", meta=meta, notes=grid.notes)]
+    values = np.ascontiguousarray(grid.matrix(columns, strict=True).T[:, order])
+    found, notes = _axis(grid, positions[order], grid.header[axis], values, options, usual="time")
+    roles = column_roles(grid, axis=[axis], value=columns)
+    if len(columns) == 1:
+        return GridRecord(values, found, "", stated_unit(grid.header[columns[0]]), notes=notes, roles=roles)
+    names = texts(grid.header[column] or place for place, column in enumerate(columns, 1))
+    return GridRecord(values, found, "", meta={"sample": names}, notes=notes, roles=roles)
+
+
+def _without_axis(grid: Grid, numeric: list[int], options: Input) -> list[Record]:
+    """Counts alone, with a row for each channel."""
+    if len(grid) < FEWEST_UNTITLED_POINTS or len(numeric) < len(grid.header) or any(map(element_of, grid.header)):
+        return []
+    if any(map(is_axis_title, grid.header[:3])) and any(SIGNAL.fullmatch(folded(title)) for title in grid.header):
+        raise grid.unclear(
+            "its axis does not run steadily one way", "Give each run a file of its own, or name it in a column Sample"
+        )
+    if len(numeric) > 1 and not options.layout:
+        values = grid.matrix(numeric)
+        if len(grid) > 2 * len(numeric) and _is_smooth(values) and not unlike_samples([""] * len(numeric), values.T):
+            raise grid.unclear(
+                "its columns run as spectra do, but have no axis",
+                "Set input.layout to `columns` if each is a spectrum, or to `rows` if each row is a sample",
+            )
+        return []
+    values, roles = grid.matrix(numeric, strict=True).T, column_roles(grid, value=numeric)
+    meta = {"sample": texts(title or place for place, title in enumerate(grid.header, 1))} if numeric[1:] else {}
+    return [GridRecord(values, linear_axis("channel", len(grid)), "", meta=meta, notes=grid.notes, roles=roles)]
+
+
+def _axis(
+    grid: Grid, positions: Array, title: str, values: Array, options: Input, *, usual: str
+) -> tuple[Axis, list[str]]:
+    """The axis, and the notes with a word on what had to be assumed."""
+    axis = guess_axis(positions, title, values, options, otherwise=usual)
+    if doubt := axis_doubt(axis, title, values, options):
+        raise grid.unclear(doubt, "Set input.axis_unit to keV, eV, min, s, ms or channel")
+    if axis.name == "channel" or options.axis_unit or is_axis_title(title):
+        return axis, grid.notes
+    return axis, [*grid.notes, f"Took an axis without a title for {axis.name} in {axis.units}; see input.axis_unit."]
 
 
 def _is_smooth(columns: Array) -> bool:
     """Neighbouring points of a spectrum are alike, and neighbouring rows of a table are not."""
-    columns = np.nan_to_num(columns)
+    columns = np.nan_to_num(columns, posinf=0, neginf=0)
     return bool(np.median(np.diff(columns, axis=0).var(axis=0) - 0.5 * columns.var(axis=0)) < 0)
 
 
 def _in_rows(grid: Grid, options: Input) -> list[Record]:
-    channels, positions, title = _channel_columns(grid)
-    if not channels:
+    channels, positions, prefix, suffix = _running_titles(grid)
+    if len(channels) < FEWEST_CHANNELS:
         return []
-    order = np.arange(len(channels)) if positions is None else np.argsort(positions, kind="stable")
-    values = grid.matrix(np.take(channels, order).tolist(), strict=True)
-    meta = sample_coords(grid, sorted(set(range(len(grid.header))) - set(channels)))
-    if positions is None:
-        axis: Axis = linear_axis("channel", len(channels))
+    order = np.argsort(positions, kind="stable")
+    channels, positions = np.take(channels, order).tolist(), positions[order]
+    steps, title = np.diff(positions), f"{prefix} {suffix}".strip()
+    counted = bool((steps == 1).all())
+    # Compounds are numbered too, and peaks go by their times, so the titles alone prove little.
+    is_even = not counted and steps.std() < 0.6 * steps.mean()
+    is_neutral = CHANNEL_PREFIX.fullmatch(prefix) or is_axis_title(title)
+    if not (options.axis_unit or (is_neutral and (is_even or len(channels) >= 256))):
+        could_be = is_neutral or (len(channels) >= 256 and not re.match(r"peak|comp|area", prefix, re.I))
+        if not could_be or not _is_smooth(grid.rows(slice(20)).matrix(channels).T):
+            return []
+    values = grid.matrix(channels, strict=True)
+    others = sorted(set(range(len(grid.header))) - set(channels))
+    if counted and (prefix or not any(grid.header)):
+        axis, notes = linear_axis("channel", len(channels)), grid.notes
     else:
-        axis = guess_axis(positions[order], title, values, options, otherwise="energy")
-    return [Record(values, axis, "", meta=meta, notes=grid.notes)]
+        axis, notes = _axis(grid, positions, title, values, options, usual="energy")
+    roles = column_roles(grid, name=name_column(grid, others), value=channels)
+    return [GridRecord(values, axis, "", meta=sample_coords(grid, others), notes=notes, roles=roles)]
 
 
-def _channel_columns(grid: Grid) -> tuple[list[int], Array | None, str]:
-    """The columns headed by a position (6.40, "6.40 keV") or a running name (V1, V2), their positions and unit."""
+def _running_titles(grid: Grid) -> tuple[list[int], Array, str, str]:
+    """The columns headed by a position (6.40, "6.40 keV") or a running name (V1, V2): their numbers, and the words."""
     if not any(grid.header):
         channels = [column for column in range(len(grid.header)) if grid.is_numeric(column)]
-        return channels if len(channels) >= FEWEST_CHANNELS else [], None, ""
+        return channels, np.arange(len(channels)), "", ""
     series: dict[tuple[str, str], dict[int, float]] = {}
     for column, name in enumerate(grid.header):
-        parts = re.fullmatch(r"([^\d+-]*?)([-+]?\d[\d.,]*(?:e[-+]?\d+)?)(\D*)", normalize("NFKC", name), re.I)
-        if parts and is_number(parts[2]):
-            series.setdefault((parts[1], parts[3]), {})[column] = float(parts[2].replace(",", "."))
-    (prefix, suffix), found = max(series.items(), key=lambda item: len(item[1]), default=(("", ""), {}))
-    if len(found) < FEWEST_CHANNELS or re.match(r"peak|comp|area", prefix, re.I):
-        return [], None, ""
-    positions = np.array(list(found.values()))
-    counted = prefix and (np.diff(positions) == 1).all()
-    return list(found), None if counted else positions, f"{prefix} {suffix}"
+        parts = RUNNING_TITLE.fullmatch(normalize("NFKC", name))
+        if parts and (position := to_number(parts[2], "," if "," in parts[2] else ".")) is not None:
+            series.setdefault((parts[1], parts[3]), {})[column] = position
+    words, found = max(series.items(), key=lambda item: len(item[1]), default=(("", ""), {}))
+    return list(found), np.array(list(found.values())), *words
