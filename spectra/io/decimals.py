@@ -43,7 +43,7 @@ def find_decimal_mark(cells: Iterable[str], separator: str) -> str:
     """
     votes, hundreds = {",": 0, ".": 0}, False
     doubtful: dict[str, str] = {}
-    for cell in map(tidy_number, filter(is_number, set(cells))):
+    for cell in map(tidy_number, filter(is_number, cells)):
         mark = max(",.", key=cell.rfind)
         if mark not in cell:
             hundreds |= len(cell) == 3
@@ -55,7 +55,10 @@ def find_decimal_mark(cells: Iterable[str], separator: str) -> str:
             doubtful[mark] = min(cell, doubtful.get(mark, cell))
     if any(votes.values()):
         mark = max(".,", key=votes.__getitem__)
-        unsettled = doubtful.get(OTHER[mark]) if votes[OTHER[mark]] else None  # the file uses both marks
+        # Where a file uses both marks, only cells with the far commoner one can be trusted.
+        unsettled = doubtful.get(OTHER[mark]) if votes[OTHER[mark]] else None
+        if 4 * votes[OTHER[mark]] > votes[mark]:
+            unsettled = unsettled or doubtful.get(mark)
     elif separator == ";":
         mark = "," if "," in doubtful else "."
         unsettled = doubtful.get(".") if hundreds or mark == "," else None  # 980 beside 1.234

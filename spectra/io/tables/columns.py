@@ -77,7 +77,8 @@ def value_columns(grid: Grid, among: Sequence[int], options: Input, only_element
     chosen = of_one_kind(header, sorted(measured + unknown))
     compounds = [column for column in chosen if column in elements or is_compound(header[column])]
     if len(compounds) >= max(3, 0.7 * len(chosen)):
-        return [column for column in chosen if column in compounds or quantity_of(header[column]).kind in MEASURED]
+        kinds = {quantity_of(header[column]).kind for column in compounds} - {""}
+        return [column for column in chosen if column in compounds or quantity_of(header[column]).kind in kinds]
     quantities = [header[column] for column in chosen if not quantity_of(header[column]).subject]
     if len(quantities) >= 2 and len(quantities) > len(chosen) / 2:
         raise grid.unclear(f"{listing(quantities)} are different quantities, as in a list of peaks", CHOOSE)

@@ -11,14 +11,16 @@ from spectra.io.record import NotData
 
 MOST_CELLS_PER_BYTE = 100
 SEPARATOR_HINT = re.compile(rb'\A\s*"?sep ?=[^\r\n]*', re.I)
+RULER = re.compile(rb'(?m)^[-= \t,;|"+]+$')
 QUOTED = re.compile(r'"[^"]*"')
 SPACED_NUMBERS = re.compile(r"[-+\d.eE]+(,\d+)?( +[-+\d.eE]+(,\d+)?)+")
 
 
 def plain_lines(data: bytes) -> bytes:
-    """With one kind of line ending, and with Excel's "sep=" line blank, so that lines keep their numbers."""
+    """With one kind of line ending. Rulers and Excel's "sep=" become blank, so that lines keep their numbers."""
     text = SEPARATOR_HINT.sub(b"", data, count=1).rstrip(b"\x1a\0")
-    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return RULER.sub(b"", text) if b"----" in text or b"====" in text else text
 
 
 def find_separator(lines: Sequence[str]) -> str:

@@ -52,6 +52,7 @@ class Grid:
             as_typed or _stays_text(title, [row[column] for row in head[first : first + 8] if row[column:]], options)
             for column, title in enumerate(header)
         ]
+        typed[0] |= not header[0] and any(header)  # names under an empty corner
         mark: str = options.decimal or "."
         columns = read_columns(text, first, separator, mark, typed)
         if not options.decimal:
@@ -178,10 +179,11 @@ def _decimal_mark(header: list[str], columns: Iterable[Any], separator: str) -> 
     """Names, and columns that are mostly text, have no say. The first cells may all be whole, so later commas do."""
     numbers: list[str] = []
     most = MOST_VOTES // len(header) + 2
-    for title, cells in zip(header, columns, strict=False):
+    for column, (title, cells) in enumerate(zip(header, columns, strict=False)):
+        are_names = naming_rank(title) is not None or (column == 0 and not title and len(set(header)) > 2)
         asked = [*islice(filter(None, cells), most), *islice((cell for cell in cells[most:] if "," in cell), most)]
         asked = [found[1] if (found := LEADING_NUMBER.fullmatch(cell)) else cell for cell in asked]
-        if asked and naming_rank(title) is None and parse_cells(texts(asked), ".").stray.mean() <= 0.5:
+        if asked and not are_names and parse_cells(texts(asked), ".").stray.mean() <= 0.5:
             numbers += asked
     return find_decimal_mark(numbers, separator)
 

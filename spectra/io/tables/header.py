@@ -12,7 +12,15 @@ from spectra.io.axes import is_axis_title
 from spectra.io.decimals import is_number, to_number
 from spectra.io.record import NotData, TableError
 from spectra.io.tables.cells import MISSING, parse_cells
-from spectra.io.tables.roles import CONTENT_UNIT, SETTING_UNIT, element_share, error_of, naming_rank, quantity_of
+from spectra.io.tables.roles import (
+    CONTENT_UNIT,
+    SETTING_UNIT,
+    VARIABLE,
+    element_share,
+    error_of,
+    naming_rank,
+    quantity_of,
+)
 from spectra.io.tables.units import unit_named
 
 MOST_HEADER_LINES = 6
@@ -90,11 +98,11 @@ def _after_preamble(rows: Rows, widths: list[int], top: int) -> int:
     for line in range(top + 1, len(rows) - 1):
         if sum(map(is_number, rows[line - 1][:50])) > max(widths[line - 1] // 2, 1):
             break  # the data have begun
-        is_words = not any(map(STARTS_AS_NUMBER.fullmatch, rows[line]))
+        is_words = _announces_names(rows[line][0]) or not any(map(STARTS_AS_NUMBER.fullmatch, rows[line]))
         follows_numbers = any(is_number(cell) for row in rows[top:line] for cell in row)
         far = line - top >= MOST_HEADER_LINES
         if is_words and (follows_numbers or far) and widths[line] > max(widths[:line]):
-            return line if any(is_number(cell) for row in rows[line : line + 4] for cell in row) else top
+            return line if any(STARTS_AS_NUMBER.fullmatch(c) for row in rows[line : line + 4] for c in row) else top
     return top
 
 
@@ -117,7 +125,11 @@ def _titles_from(rows: Rows, top: int, *, stated: bool) -> tuple[list[str], int]
 def _likeness(row: list[str], wide: bool) -> tuple[float, bool, int]:
     """How much a line looks like the column titles, rather than like a title, group names or units."""
     names_samples = wide and any(naming_rank(cell) is not None for cell in row[:3])
-    return element_share(row) * len(row), names_samples, names_samples * (len(row) - row.count(""))
+    return (
+        element_share(row) * len(row),
+        names_samples,
+        wide * len({cell for cell in row if cell and not _is_unit(cell)}),
+    )
 
 
 def _spanning(row: list[str]) -> list[str]:
@@ -185,11 +197,16 @@ def _lacks_numbers(row: list[str], data: list[str]) -> bool:
     return bool(np.isnan(cells.values).all() and (cells.stray.any() or row[0] in MISSING))
 
 
+def _announces_names(cell: str) -> bool:
+    return naming_rank(cell) is not None or bool(VARIABLE.fullmatch(cell.lower()))
+
+
 def _is_header(row: list[str], below: list[str]) -> bool:
     """Numbers are titles only after a word for the samples, or where they rise as the channels of a spectrum do."""
     positions = [number for cell in row if (number := to_number(cell, "," if "," in cell else ".")) is not None]
     steps = np.diff(positions[len(positions) // 8 :])
-    if not positions or naming_rank(row[0]) is not None or (len(steps) > 8 and abs(np.sign(steps).mean()) == 1):
+    has_corner = _announces_names(row[0]) or (not row[0] and any(cell and not is_number(cell) for cell in below[:1]))
+    if not positions or has_corner or (len(steps) > 8 and abs(np.sign(steps).mean()) == 1):
         return True
     return any(
         cell.lower() not in MISSING and not is_number(cell) and not cell.startswith("<") and is_number(under)

@@ -152,6 +152,8 @@ def sample_coords(grid: Grid, columns: Sequence[int], labels: Sequence[str] = ()
     for column in name_column(grid, columns, labels):
         names = grid.text(column)
         coords["sample"] = texts(PureWindowsPath(name).stem for name in names) if ":\\" in names[0] else names
+    if "sample" in coords and not coords["sample"].any():
+        del coords["sample"]  # then the file names them
     return coords
 
 
@@ -175,7 +177,8 @@ def name_column(grid: Grid, columns: Sequence[int], labels: Sequence[str] = ()) 
     for _, column in sorted(ranked):
         if np.mean(grid.text(column) != "") > 0.5:
             return [column]
-    first_names = 0 in columns and (not grid.is_numeric(0) or numbers_the_rows(grid))
+    is_corner = not grid.header[0] and any(grid.header) and not (np.diff(grid.numbers(0)) == 1).all()
+    first_names = 0 in columns and (not grid.is_numeric(0) or is_corner or numbers_the_rows(grid))
     return [0] if first_names and len(set(grid.text(0))) > 0.9 * len(grid) else []
 
 

@@ -14,19 +14,21 @@ from spectra.io.tables.columns import of_one_kind
 from spectra.io.tables.grid import Grid
 from spectra.io.tables.peaks import quantity_columns
 from spectra.io.tables.roles import (
+    BOOKKEEPING,
     DESCRIPTIVE,
     MEASURED,
+    VARIABLE,
     element_of,
     element_share,
     error_of,
     is_compound,
+    is_setting,
     naming_rank,
     quantity_of,
     variable_key,
 )
 from spectra.io.tables.spectra import NUMBERED, unlike_samples
 
-VARIABLE = re.compile(r"(element|oxide|analyte|compound|component|metabolite|parameter|variable|feature)s?([ _]?name)?")
 UNIT = re.compile(r"(\w+\.? )?units?")
 MOST_CELLS_PER_VALUE = 100
 # Columns that describe the variables. Short titles take only known endings, since "RI-1" and "Line 2" are samples.
@@ -44,7 +46,7 @@ def with_samples_in_rows(grid: Grid, options: Input) -> Grid:
     if options.layout == "rows" or (not options.layout and (named or element_share(grid.header))):
         return grid
     words = [column for column in range(len(grid.header)) if not grid.is_numeric(column)]
-    variable = [*(c for c in grid.titled(VARIABLE) if c in words), *(c for c in words if _holds_elements(grid, c))][:1]
+    variable = [*(c for c in words if _holds_elements(grid, c)), *(c for c in grid.titled(VARIABLE) if c in words)][:1]
     names = [c for c, title in enumerate(grid.header) if naming_rank(title) is not None and c not in variable]
     names.sort(key=lambda column: naming_rank(grid.header[column]) or 0)
     values = quantity_columns(grid, *MEASURED)
@@ -59,10 +61,13 @@ def with_samples_in_rows(grid: Grid, options: Input) -> Grid:
         or (features and not has_samples)
     ):
         return _turned(grid, options, variable, [*words[:1], *features])
-    if words[:1] == [0] and _holds_compounds(grid):
-        if not all(map(NUMBERED.search, grid.header[1:])):
-            raise grid.unclear("its rows are named like compounds, and its columns are not", LAYOUTS)
-        return _turned(grid, options, [0], [])
+    if words[:1] == [0] and len(grid.header) > 2 and not any(is_compound(title, plainly=True) for title in grid.header):
+        numbered = all(map(NUMBERED.search, grid.header[1:]))
+        compounds = _holds_compounds(grid)
+        if compounds and numbered:
+            return _turned(grid, options, [0], [])
+        if compounds or (numbered and _rows_differ_as_variables_do(grid)):
+            raise grid.unclear("its rows look like variables, and its columns like samples", LAYOUTS)
     if (variable and variable[0] in repeats and _crosses(grid, variable[0], names)) or (
         len(grid.header) - len(words) == 1 and any(_crosses(grid, column, repeats) for column in repeats)
     ):
@@ -70,21 +75,31 @@ def with_samples_in_rows(grid: Grid, options: Input) -> Grid:
     return grid
 
 
+def _candidates(grid: Grid, column: int) -> list[str]:
+    """The cells that could name variables, rather than their errors or the settings of a measurement."""
+    cells = list(dict.fromkeys(grid.text(column)[:2000]))[:200]
+    return [cell for cell in cells if not (error_of(cell) or is_setting(cell) or BOOKKEEPING.fullmatch(folded(cell)))]
+
+
 def _holds_elements(grid: Grid, column: int) -> bool:
-    cells = [cell for cell in dict.fromkeys(grid.text(column)) if cell and not error_of(cell)]
-    elements = list(filter(element_of, cells)) if len(cells) < 200 else []
+    cells = _candidates(grid, column)
+    elements = list(filter(element_of, cells))
     return len(elements) > 0.6 * len(cells) and element_share(elements) > 0
 
 
 def _holds_compounds(grid: Grid) -> bool:
-    """Whether the first column does, and the titles do not. Samples too have digits and capitals."""
+    cells = _candidates(grid, 0)
+    compounds = [cell for cell in cells if is_compound(cell, plainly=True)]
+    return len(compounds) > 0.6 * len(cells) and len({re.sub(r"[\W\d_]", "", name) for name in compounds}) > 1
 
-    def share(names: Array | list[str]) -> float:
-        return float(np.mean([is_compound(re.sub(r"\d", "", name.lower())) for name in names]))
 
-    names = list(dict.fromkeys(grid.text(0)[:200]))
-    stems = {re.sub(r"[\W\d_]", "", name) for name in names}
-    return len(stems) >= 3 and len(grid.header) > 2 and share(names) > 0.7 and share(grid.header[1:]) < 0.3
+def _rows_differ_as_variables_do(grid: Grid) -> bool:
+    """Variables differ far more than samples do, in their names and in their sizes."""
+    stems = {re.sub(r"[\W\d_]", "", name) for name in grid.text(0)}
+    if len(stems) < max(len(grid) / 2, 3):
+        return False
+    sizes = np.ma.log10(np.ma.masked_invalid(grid.matrix(range(1, len(grid.header)))))
+    return bool(sizes.mean(axis=1).var() > 10 * sizes.mean(axis=0).var() + 0.05)
 
 
 def _crosses(grid: Grid, column: int, others: list[int]) -> bool:
@@ -99,11 +114,14 @@ def _turned(grid: Grid, options: Input, variable: list[int], other_names: list[i
     labels = set(map(folded, options.labels))
     numeric = [c for c in range(len(grid.header)) if c != naming and np.isfinite(grid.numbers(c)).any()]
     samples = [c for c in numeric if not _describes_variables(grid.header[c]) and folded(grid.header[c]) not in labels]
-    if sum(quantity_of(grid.header[column]).kind in MEASURED for column in samples) > len(samples) / 2:
+    state_kind = sum(quantity_of(grid.header[column]).kind in MEASURED for column in samples) > len(samples) / 2
+    if state_kind:  # as in "run1 Peak area"
         samples = of_one_kind(grid.header, [column for column in samples if quantity_of(grid.header[column]).kind])
     titles = [grid.header[column] for column in samples]
     if not samples:
         raise grid.unclear("its rows are peaks or variables, but no column holds a sample's values", LAYOUTS)
+    if not options.layout and len(titles) > 3 and titles[: len(titles) // 2] == titles[len(titles) // 2 :]:
+        raise grid.unclear("its samples stand twice, side by side", "Delete one of the two blocks")
     # A table of peaks may have any number of columns about them, which stand out among numbered samples.
     numbered = np.mean([bool(re.search(r"\d", title)) for title in titles]) > 0.5
     needs_proof = not options.layout and not _holds_elements(grid, naming) and (numbered or not variable)
@@ -115,19 +133,28 @@ def _turned(grid: Grid, options: Input, variable: list[int], other_names: list[i
     variables = grid.text(naming)
     for column in reversed(quantity_columns(grid, "retention", "mass")):  # what has no name goes by its time or mass
         variables = np.where(grid.text(naming) == "", grid.text(column), variables)
-    quantities = [quantity_of(title) for title in titles]
-    rows = [[one.subject or title, *_typed(grid, c)] for one, title, c in zip(quantities, titles, samples, strict=True)]
-    header = ["sample", *variables]
-    if units := grid.titled(UNIT):
-        header[1:] = [
-            f"{name} ({unit})" if unit else name for name, unit in zip(variables, grid.text(units[0]), strict=True)
-        ]
-    elif any(one.unit for one in quantities):
-        header, rows = [*header, "unit"], [[*row, one.unit] for row, one in zip(rows, quantities, strict=True)]
+    units = [column for column in grid.titled(UNIT) if grid.header[column].removesuffix(" unit") not in titles]
+    for column in units[:1]:
+        variables = np.where(grid.text(column) == "", variables, variables + " (" + grid.text(column) + ")")
+    rows = []
+    for title, column in zip(titles, samples, strict=True):
+        name, _, unit = quantity_of(title)
+        rows.append([name if state_kind else title, *_rejoined(grid, column), "" if units else unit])
+    header = ["sample", *variables, "unit" if any(row[-1] for row in rows) else ""]
     note = "Took the columns as samples, since the rows are variables."
     if lost := [grid.header[column] for column in numeric if column not in samples]:
         note += f" Left out {listing(lost)}."
     return _reshaped(grid, header, rows, note, options)
+
+
+def _rejoined(grid: Grid, column: int) -> Array:
+    """The cells with the errors and units that once stood in them."""
+    cells, title = _typed(grid, column), grid.header[column]
+    for ending, joint in [(" ±", " ± "), (" unit", " ")]:
+        if title + ending in grid.header:
+            more = _typed(grid, grid.header.index(title + ending))
+            cells = np.where((more == "") | (cells == ""), cells, cells + joint + more)
+    return cells
 
 
 def _describes_variables(title: str) -> bool:

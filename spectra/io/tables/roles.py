@@ -18,8 +18,10 @@ ELEMENT = re.compile(
 )
 COMPOUND = re.compile(
     r"[a-z]{3}(ol|al|[aeoyi]ne|in|[ai]te|[iy]de|ose|ic|yl|ur[ae]n|ole)s?\b|acid|säure|ester|ether|\boil|camphor|urea"
-    r"|water|ammonia|unknown|peak|[a-z]{12}|\d|[A-Z]{2}"
+    r"|water|ammonia|(\b[ni]-|me)c\d|c\d*h\d|c\d+:\d",
+    re.I,
 )
+PERHAPS_COMPOUND = re.compile(r"[A-Z]{2}|\d|[A-Za-z]{12}|[Uu]nknown|[Pp]eak")
 
 # What a number says about an element, a compound or a peak. Of the kinds that a table gives, the first is analysed.
 MEASURED = {
@@ -43,7 +45,7 @@ KINDS = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in (DESCRIPTIVE | ME
 QUANTITIES = [
     re.compile(rf"(?P<subject>)(?:{KINDS})\.?", re.I),
     re.compile(rf"(?P<subject>.+?)[ _.:-]+[(\[]?(?:{KINDS})\.?[)\]]?", re.I),
-    re.compile(rf"(?:{KINDS})[ _.:]+(?P<subject>.+)", re.I),
+    re.compile(rf"(?:{KINDS})[ _.:]+(?P<subject>.*[a-z].*)", re.I),
 ]
 CONTENT_UNIT = re.compile(r"[mµμunp]?(g|mol)[ /_].+|[mµμun]M|%.*|pp[mbt].*|.*%")
 SETTING_UNIT = re.compile(
@@ -63,6 +65,9 @@ ERRORS = [
     re.compile(rf"(?:{ERROR_WORD})[ _.]+(.+)", re.I),
 ]
 
+VARIABLE = re.compile(
+    r"(element|oxide|analyte|compound|component|metabolite|parameter|variable|feature)s?([ _]?(name|label))?"
+)
 # Most telling first.
 SAMPLE_NAMES = [
     r"samples?|probe",
@@ -75,11 +80,12 @@ BOOKKEEPING = re.compile(
     r"|unnamed.*|#|.* ?#|.*[ _.](id|no|nr|num|number|code)\.?|(n[or]|num|number|id|index|idx|row|run|order|seq\w*)\.?"
     r"|(position|lat|lon|long|elevation|altitude|utm)([ _.(\[].*)?|x|z"
     r"|.*(depth|latitude|longitude|northing|easting|coord).*|(top|bottom)[ _(\[]+[cm]?m\W?|sample (weight|mass).*"
-    r"|(total|sum|suma|summe)([ _.]*([(\[%].*|area|counts))?|sum of .*"
+    r"|(total|sum|suma|summe)([ _.]*([(\[%].*|area|counts))?|sum of .*|.*[ _](total|sum)"
     r"|(date|time|datetime|timestamp|year|month|day|vintage)([ _.]*[(\[].*)?"
     r"|(live|real|elapsed)[ _.]?time.*|.*duration.*|serial.*|instrument.*"
     r"|.*(pressure|temperature).*|injection|vial|batch|lot|rep|replicate"
     r"|sample|group|class|label|type|source|site|cluster|file|folder|unit|units|validity|valid"
+    r"|remarks?|notes?|comments?"
 )
 SETTING = re.compile(
     r"\b(voltage|kv|current|filter|collimator|slit|throughput|deadtime|time|acq\w*|exposure|dilution|dil|multiplier"
@@ -142,10 +148,10 @@ def element_share(headings: Sequence[str]) -> float:
     return len(set(symbols)) / len(headings) if sum(len(symbol) > 1 for symbol in symbols) >= 2 else 0.0
 
 
-def is_compound(heading: str) -> bool:
-    """Whether it is spelt as a compound is, or is an abbreviation that could stand for one."""
+def is_compound(heading: str, *, plainly: bool = False) -> bool:
+    """Whether it is spelt as a compound is or, short of `plainly`, could be an abbreviation or a number for one."""
     subject = quantity_of(heading).subject.replace("_", " ")
-    return bool(COMPOUND.search(subject) or COMPOUND.search(subject.lower()))
+    return bool(COMPOUND.search(subject) or (not plainly and PERHAPS_COMPOUND.search(subject)))
 
 
 def is_setting(heading: str) -> bool:

@@ -28,7 +28,7 @@ SIGNAL = re.compile(
     r"|.*(?<![a-z])(fid|tcd|ecd|fpd|npd|pid|tic|bpc|[ex]ic|msd|dad|uv|front|back|\d+ ?(kv|nm))(?![a-z]{2}).*"
 )
 HELPER = re.compile(
-    rf"((\w+ )?(fit(ted)?|background|baseline)|bkg|bg|continuum|residuals?|pile-?up|model|smoothed|corrected|step"
+    rf"((\w+ )?(fit(ted)?|background|baseline)|bkg|bg|continuum|residuals?|pile-?up|model|smoothed|corrected|step|roi"
     rf"|mean|average|sum|total){ENDING}|.*(temp(erature)?|pressure|flow)\b.*"
 )
 UNNAMED_AXIS = re.compile(r"\W*(x|index|points?|scan|bin|2 ?-?(theta|θ)|angle|(raman )?shift|m/z|nm|cm-1)?( *[(\[].*)?")
@@ -155,7 +155,7 @@ def _samples_or_signals(grid: Grid, axis: int, columns: list[int], options: Inpu
     if len(columns) == 1 or (options.layout == "columns" and not one_sample):
         return [_on_axis(grid, axis, columns, options)]
     signals = [column for column in columns if SIGNAL.fullmatch(folded(header[column]))]
-    helpers = [c for c in columns if c not in signals and (HELPER.fullmatch(folded(header[c])) or _is_error(header[c]))]
+    helpers = [c for c in columns if c not in signals and _is_helper(header[c])]
     rest = [column for column in columns if column not in helpers] or columns
     if helpers and len(signals) == 1:  # a spectrum and what was worked out from it
         rest = signals
@@ -181,8 +181,9 @@ def _samples_or_signals(grid: Grid, axis: int, columns: list[int], options: Inpu
     return [_on_axis(grid, axis, rest, options)]
 
 
-def _is_error(title: str) -> bool:
-    return bool(error_of(title)) and not title[-1].isdigit()  # "Std 1" is a sample
+def _is_helper(title: str) -> bool:
+    is_error = error_of(title) and not title[-1].isdigit()  # "Std 1" is a sample
+    return bool(is_error or HELPER.fullmatch(folded(title)) or re.fullmatch(r"°.|.?Pa|m?bar|psi", stated_unit(title)))
 
 
 def _on_axis(grid: Grid, axis: int, columns: list[int], options: Input) -> GridRecord:
