@@ -17,7 +17,6 @@ from spectra.io.tables.measurements import plain_table, sample_coords
 from spectra.io.tables.orientation import with_samples_in_rows
 from spectra.io.tables.peaks import peak_lists_in, quantity_columns
 from spectra.io.tables.spectra import spectra_in
-from spectra.io.tables.units import without_unit
 from spectra.io.text import as_utf8, decode, scan
 
 FIRST_NUMBERS = re.compile(rb"[\r\n] *[-+.\d][-+.\deE]*(?:(?:, ?|[ \t;]+)[-+.\d][-+.\deE]*)? *[\r\n]")
@@ -109,8 +108,7 @@ def _records(grid: Grid, options: Input) -> list[Record]:
 def _own_table(grid: Grid, options: Input) -> Record:
     """Its labels stand before the column named "checksum", and its variables after."""
     end = grid.header.index("checksum")
-    errors = {f"{without_unit(title)[0]} error" for title in grid.header} | {f"{title} error" for title in grid.header}
-    variables = options.variables or [title for title in grid.header[end + 1 :] if title not in errors]
+    variables = options.variables or [title for title in grid.header[end + 1 :] if not title.endswith(" error")]
     labels = [*options.labels, *grid.header[1:end]]
     record = plain_table(grid, options.model_copy(update={"labels": labels, "variables": variables}))
     record.meta = {name: values for name, values in record.meta.items() if name not in OWN_HEADING[1:]}
@@ -120,6 +118,8 @@ def _own_table(grid: Grid, options: Input) -> Record:
 
 def _own_spectra(grid: Grid, options: Input) -> Record:
     channels = {column: found for column, name in enumerate(grid.header) if (found := OWN_CHANNEL.fullmatch(name))}
+    if not channels:
+        raise grid.unclear("it opens as the output of `spectra convert` does, but has no channels", "Convert it again")
     values = grid.matrix(channels, strict=True)
     meta = sample_coords(grid, [column for column in range(len(grid.header)) if column not in channels])
     title, units, technique = (meta.pop(name)[0] for name in OWN_HEADING[1:])

@@ -50,7 +50,7 @@ def named_columns(header: list[str], wanted: str, among: Sequence[int], elements
     of_element = [c for c in among if c in elements and variable_key(header[c]) == variable_key(wanted)]
     return (
         titled
-        or of_one_kind(header, of_element, of_elements=True)
+        or of_one_kind(header, of_element, keep_plain=True)
         or [column for column in among if fnmatchcase(folded(header[column]), folded(wanted))]
     )
 
@@ -72,9 +72,9 @@ def value_columns(grid: Grid, among: Sequence[int], options: Input, only_element
         kinds = {quantity_of(header[column]).kind for column in measured} & {"area", "intensity"}
         alike = [c for c in unknown if quantity_of(header[c]).kind in kinds and quantity_of(header[c]).subject]
         alike += [column for column in unknown if WITH_ELEMENTS.fullmatch(folded(header[column]))]
-        return of_one_kind(header, sorted({*measured, *([] if only_elements else alike)}), of_elements=True)
+        return of_one_kind(header, sorted({*measured, *([] if only_elements else alike)}), keep_plain=True)
 
-    chosen = of_one_kind(header, sorted(measured + unknown))
+    chosen = of_one_kind(header, sorted(measured + unknown) or others)  # alone, weights and volumes are the data
     compounds = [column for column in chosen if column in elements or is_compound(header[column])]
     if len(compounds) >= max(3, 0.7 * len(chosen)):
         kinds = {quantity_of(header[column]).kind for column in compounds} - {""}
@@ -85,8 +85,11 @@ def value_columns(grid: Grid, among: Sequence[int], options: Input, only_element
     return chosen
 
 
-def of_one_kind(header: list[str], columns: Sequence[int], *, of_elements: bool = False) -> list[int]:
-    """Of contents, areas, intensities and the like, one kind. A table that mostly states no kind is taken whole."""
+def of_one_kind(header: list[str], columns: Sequence[int], *, keep_plain: bool = False) -> list[int]:
+    """Of contents, areas, intensities and the like, one kind. A table that mostly states no kind is taken whole.
+
+    With `keep_plain`, the columns are known to belong together, so those that state no kind are of the chosen one.
+    """
     groups: dict[str, list[int]] = {}
     for column in columns:
         groups.setdefault(quantity_of(header[column]).kind, []).append(column)
@@ -102,7 +105,7 @@ def of_one_kind(header: list[str], columns: Sequence[int], *, of_elements: bool 
         return sorted(plain + groups.get("content", []))
     largest = max(len(groups[kind]) for kind in stated)
     best = next(groups[kind] for kind in stated if len(groups[kind]) >= largest / 2)
-    if of_elements:
+    if keep_plain:
         return sorted(best + plain)
     if len(best) >= max(len(plain), 2):
         return sorted(best + [column for column in plain if is_compound(header[column])])

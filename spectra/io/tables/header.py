@@ -25,6 +25,7 @@ from spectra.io.tables.units import unit_named
 
 MOST_HEADER_LINES = 6
 STARTS_AS_NUMBER = re.compile(r"(< ?)?[-+]?\d[\d.,]*( ?(±|\+/-|%|pp[mb]|\w?g/).*)?", re.I)
+TIMED_UNIT = re.compile(r"(\w{1,6}[*·.])?(m?s|secs?|seconds?|mins?|minutes?)", re.I)  # of times and areas
 Rows = list[list[str]]
 
 
@@ -161,9 +162,14 @@ def _completed(titles: list[str], others: Rows) -> list[str]:
         last = title or last  # a title may span its value and its error
         if word := next(filter(_is_quantity, cells), ""):
             title = f"{last} {word}".strip()
-        unit = next((cell.strip("()[]") for cell in cells if _is_unit(cell) or (cell and is_axis_title(title))), "")
+        # Any unit matters to an axis or a quantity. Other titles stay as they are, unless it is one of content.
+        is_bare = is_axis_title(title) or _is_quantity(title) or word
+        units = (cell.strip("()[]") for cell in cells if cell != word)
+        unit = next(
+            (unit_named(unit) or unit for unit in units if unit_named(unit) or (is_bare and _is_unit(unit))), ""
+        )
         title = title or next((cell for cell in cells if naming_rank(cell) is not None), "")
-        completed.append(f"{title} ({unit_named(unit) or unit})" if title and unit else title)
+        completed.append(f"{title} ({unit})" if title and unit and not title.endswith((")", "]")) else title)
     return completed
 
 
@@ -174,8 +180,9 @@ def _is_quantity(cell: str) -> bool:
 
 def _is_unit(cell: str) -> bool:
     bare = cell.strip("()[]")
-    is_area = re.fullmatch(r"\w{1,6}[*·.](s|sec|min)", bare)
-    return bool(unit_named(bare) or CONTENT_UNIT.fullmatch(bare) or SETTING_UNIT.fullmatch(bare) or is_area)
+    return bool(
+        unit_named(bare) or TIMED_UNIT.fullmatch(bare) or CONTENT_UNIT.fullmatch(bare) or SETTING_UNIT.fullmatch(bare)
+    )
 
 
 def _is_caption(row: list[str], data: list[str]) -> bool:

@@ -68,6 +68,10 @@ def _table(grid: Grid, options: Input, unit: str, only_elements: bool) -> Record
     chosen = value_columns(grid, among, options, only_elements)
     if not chosen and (len(header) < 2 or not titled or len(grid) < 2):
         raise NotData("it holds no table of numbers")
+    if not titled and not options.variables and not all(map(grid.is_numeric, range(1, len(header) - 1))):
+        raise replace(grid, header=[]).unclear(
+            "it has no titles, and text among its numbers", "Set input.separator or input.header, or add titles"
+        )
     errors = error_columns(header, chosen)
     others = sorted(set(among) - set(chosen) - set(errors.values()))
 

@@ -42,25 +42,24 @@ LAYOUTS = "Set input.layout to say whether samples are `rows` or `columns`, or t
 
 def with_samples_in_rows(grid: Grid, options: Input) -> Grid:
     """A grid whose columns are elements, or are named in `variables`, is right as it is."""
-    named = set(map(variable_key, options.variables or [])) & set(map(variable_key, grid.header))
-    if options.layout == "rows" or (not options.layout and (named or element_share(grid.header))):
+    wanted = set(map(variable_key, options.variables or []))
+    is_upright = wanted & set(map(variable_key, grid.header)) or element_share(grid.header)
+    if options.layout == "rows" or (is_upright and not options.layout):
         return grid
     words = [column for column in range(len(grid.header)) if not grid.is_numeric(column)]
-    variable = [*(c for c in words if _holds_elements(grid, c)), *(c for c in grid.titled(VARIABLE) if c in words)][:1]
-    names = [c for c, title in enumerate(grid.header) if naming_rank(title) is not None and c not in variable]
-    names.sort(key=lambda column: naming_rank(grid.header[column]) or 0)
+    variable = _variable_column(grid, words, wanted)
+    ranks = {c: rank for c, title in enumerate(grid.header) if (rank := naming_rank(title)) is not None}
+    names = sorted(set(ranks) - set(variable), key=lambda column: (ranks[column], column))
     values = quantity_columns(grid, *MEASURED)
-    if options.layout == "long" or (not options.layout and variable and values):
+    if options.layout == "long" or (variable and values and not options.layout):
         return _gathered(grid, options, variable, names, values)
+
     features = quantity_columns(grid, "retention", "mass")
-    has_samples = any(naming_rank(grid.header[column]) in (0, 1) for column in names)
     repeats = [column for column in words if len(set(grid.text(column))) <= len(grid) / 2]
-    if (
-        options.layout
-        or (variable and variable[0] not in repeats and not has_samples)
-        or (features and not has_samples)
-    ):
+    has_samples = any(ranks[column] < 2 for column in names)  # "Name" and "ID" may be those of compounds
+    if options.layout or (not has_samples and (features or set(variable) - set(repeats))):
         return _turned(grid, options, variable, [*words[:1], *features])
+
     if words[:1] == [0] and len(grid.header) > 2 and not any(is_compound(title, plainly=True) for title in grid.header):
         numbered = all(map(NUMBERED.search, grid.header[1:]))
         compounds = _holds_compounds(grid)
@@ -68,17 +67,27 @@ def with_samples_in_rows(grid: Grid, options: Input) -> Grid:
             return _turned(grid, options, [0], [])
         if compounds or (numbered and _rows_differ_as_variables_do(grid)):
             raise grid.unclear("its rows look like variables, and its columns like samples", LAYOUTS)
-    if (variable and variable[0] in repeats and _crosses(grid, variable[0], names)) or (
-        len(grid.header) - len(words) == 1 and any(_crosses(grid, column, repeats) for column in repeats)
-    ):
+    has_one_value = len(grid.header) - len(words) == 1 and repeats == words
+    suspects = repeats if has_one_value else [column for column in variable if column in repeats]
+    if any(_crosses(grid, column, repeats) for column in suspects):
         raise grid.unclear("each of its samples has several rows, which may hold different variables", LAYOUTS)
     return grid
+
+
+def _variable_column(grid: Grid, words: list[int], wanted: set[str]) -> list[int]:
+    """The one column that names variables, by its cells or else by its title; or none."""
+    by_cells = [c for c in words if _holds_elements(grid, c) or (wanted and _holds_any(grid, c, wanted))]
+    return [*by_cells, *(column for column in grid.titled(VARIABLE) if column in words)][:1]
 
 
 def _candidates(grid: Grid, column: int) -> list[str]:
     """The cells that could name variables, rather than their errors or the settings of a measurement."""
     cells = list(dict.fromkeys(grid.text(column)[:2000]))[:200]
     return [cell for cell in cells if not (error_of(cell) or is_setting(cell) or BOOKKEEPING.fullmatch(folded(cell)))]
+
+
+def _holds_any(grid: Grid, column: int, keys: set[str]) -> bool:
+    return not keys.isdisjoint(map(variable_key, _candidates(grid, column)))
 
 
 def _holds_elements(grid: Grid, column: int) -> bool:
@@ -114,9 +123,10 @@ def _turned(grid: Grid, options: Input, variable: list[int], other_names: list[i
     labels = set(map(folded, options.labels))
     numeric = [c for c in range(len(grid.header)) if c != naming and np.isfinite(grid.numbers(c)).any()]
     samples = [c for c in numeric if not _describes_variables(grid.header[c]) and folded(grid.header[c]) not in labels]
-    state_kind = sum(quantity_of(grid.header[column]).kind in MEASURED for column in samples) > len(samples) / 2
-    if state_kind:  # as in "run1 Peak area"
-        samples = of_one_kind(grid.header, [column for column in samples if quantity_of(grid.header[column]).kind])
+    stated = [c for c in samples if quantity_of(grid.header[c]).kind or f"{grid.header[c]} unit" in grid.header]
+    state_kind = len(stated) > len(samples) / 2  # as in "run1 Peak area"
+    if state_kind:
+        samples = of_one_kind(grid.header, stated, keep_plain=True)
     titles = [grid.header[column] for column in samples]
     if not samples:
         raise grid.unclear("its rows are peaks or variables, but no column holds a sample's values", LAYOUTS)
@@ -124,8 +134,8 @@ def _turned(grid: Grid, options: Input, variable: list[int], other_names: list[i
         raise grid.unclear("its samples stand twice, side by side", "Delete one of the two blocks")
     # A table of peaks may have any number of columns about them, which stand out among numbered samples.
     numbered = np.mean([bool(re.search(r"\d", title)) for title in titles]) > 0.5
-    needs_proof = not options.layout and not _holds_elements(grid, naming) and (numbered or not variable)
-    if needs_proof and (doubtful := unlike_samples(titles, grid.matrix(samples).T)):
+    is_settled = options.layout or _holds_elements(grid, naming) or (variable and not numbered)
+    if not is_settled and (doubtful := unlike_samples(titles, grid.matrix(samples).T)):
         raise grid.unclear(
             f"its rows are peaks or variables, but {listing(doubtful)} may not be samples",
             "Set input.layout to `columns`, and list the columns that are no samples in input.labels",
@@ -136,15 +146,18 @@ def _turned(grid: Grid, options: Input, variable: list[int], other_names: list[i
     units = [column for column in grid.titled(UNIT) if grid.header[column].removesuffix(" unit") not in titles]
     for column in units[:1]:
         variables = np.where(grid.text(column) == "", variables, variables + " (" + grid.text(column) + ")")
+    lack_unit = np.array([not quantity_of(name).unit for name in variables])
     rows = []
     for title, column in zip(titles, samples, strict=True):
         name, _, unit = quantity_of(title)
-        rows.append([name if state_kind else title, *_rejoined(grid, column), "" if units else unit])
-    header = ["sample", *variables, "unit" if any(row[-1] for row in rows) else ""]
+        cells = _rejoined(grid, column)
+        if unit:  # it belongs to the numbers, now that the title becomes a name
+            cells = np.where(lack_unit & (np.nan_to_num(grid.numbers(column)) != 0), cells + f" {unit}", cells)
+        rows.append([name if state_kind or unit else title, *cells])
     note = "Took the columns as samples, since the rows are variables."
     if lost := [grid.header[column] for column in numeric if column not in samples]:
         note += f" Left out {listing(lost)}."
-    return _reshaped(grid, header, rows, note, options)
+    return _reshaped(grid, ["sample", *variables], rows, note, options)
 
 
 def _rejoined(grid: Grid, column: int) -> Array:

@@ -17,11 +17,11 @@ ELEMENT = re.compile(
     r"([a-z]{1,2}?)(?:(\d?O\d?)(?:[ _-]?\(?t(?:ot)?\)?|\*)?)?(?:[ _.-]{0,2}\(?[KLM](?:[abαβ]\d?|12|1)?\)?)?", re.I
 )
 COMPOUND = re.compile(
-    r"[a-z]{3}(ol|al|[aeoyi]ne|in|[ai]te|[iy]de|ose|ic|yl|ur[ae]n|ole)s?\b|acid|säure|ester|ether|\boil|camphor|urea"
-    r"|water|ammonia|(\b[ni]-|me)c\d|c\d*h\d|c\d+:\d",
+    r"[a-z]{3}(ol|([ae]n|ur|ni)al|[aeoyi]ne|in|[ai]te|[iy]de|ose|ic|yl|ur[ae]n|ole)s?\b|acid|säure|ester|ether|\boil"
+    r"|camphor|\b(cit|ne)ral|urea|water|ammonia|(\b[ni]-|me)c\d|c\d*h\d|c\d+:\d",
     re.I,
 )
-PERHAPS_COMPOUND = re.compile(r"[A-Z]{2}|\d|[A-Za-z]{12}|[Uu]nknown|[Pp]eak")
+PERHAPS_COMPOUND = re.compile(r"[A-Z]{2}|\d|[A-Za-z]{12}|[Uu]nknown|[Pp]eak|^[^aeiouy]{3,}$")
 
 # What a number says about an element, a compound or a peak. Of the kinds that a table gives, the first is analysed.
 MEASURED = {

@@ -124,11 +124,13 @@ def _in_columns(grid: Grid, options: Input, one_sample: bool = False) -> list[Re
     titled = [column for column in rising if is_axis_title(header[column])]
     leading = [c for c in rising if c == 0 or (c == 1 and 0 in counting and len(header) > 2)]
     axes = sorted(titled, key=lambda column: column in counting or "chan" in folded(header[column])) or leading[::-1]
-    if not axes or len(numeric) == 1:
+    if not axes:
         return _without_axis(grid, numeric, options)
     axis = axes[0]
-    columns = [c for c in numeric if c not in (*axes, *counting) and grid.has_numbers(c)] or numeric[-1:]
-    columns = [column for column in columns if column != axis]
+    filled = [column for column in numeric if column != axis and grid.has_numbers(column)]
+    columns = [column for column in filled if column not in (*axes, *counting)] or filled[-1:]
+    if titled and long and not filled:
+        raise grid.unclear("it has an axis, but no values beside it", "Export it again")
     titles = [folded(header[column]) for column in columns]
     is_plain = all(not title or SIGNAL.fullmatch(title) or HELPER.fullmatch(title) for title in titles)
     of_elements = element_share(header) > 0.3 or all(element_of(header[column]) for column in columns)
@@ -254,6 +256,10 @@ def _in_rows(grid: Grid, options: Input) -> list[Record]:
             return []
     values = grid.matrix(channels, strict=True)
     others = sorted(set(range(len(grid.header))) - set(channels))
+    if gaps := [grid.header[c] for c in others if min(channels) < c < max(channels) and grid.has_numbers(c)]:
+        raise grid.unclear(f"'{gaps[0]}' stands among the titles of its channels", "Correct it, or delete the column")
+    if numbers := [grid.header[column] or "(untitled)" for column in others if grid.has_numbers(column)]:
+        grid = grid.noting(f"Columns kept as labels, not analysed: {listing(numbers, 12)}.")
     if counted and (prefix or not any(grid.header)):
         axis, notes = linear_axis("channel", len(channels)), grid.notes
     else:

@@ -1,0 +1,232 @@
+"""Simulated tables whose columns need telling apart, and the keys that settle what a file does not."""
+
+import numpy as np
+import pytest
+from xlsxwriter import Workbook
+
+import spectra
+from spectra.io.options import Input
+from spectra.pipeline.info import describe
+
+RNG = np.random.default_rng(0)
+MINUTES = np.arange(400) / 200
+PEAK, OTHER = (np.round(5 + 90 * np.exp(-(((MINUTES - at) / 0.02) ** 2)), 3) for at in (0.5, 1.5))
+
+
+def numbers(rows, columns):
+    return RNG.uniform(10, 90, (rows, columns)).round(2)
+
+
+def named(values):
+    return [[f"s{row}", *cells] for row, cells in enumerate(values.tolist())]
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(*rows, name="t.csv", separator=","):
+        lines = (row if isinstance(row, str) else separator.join(map(str, row)) for row in rows)
+        (tmp_path / name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    def workbook(sheets, hidden=()):
+        with Workbook(tmp_path / "t.xlsx") as book:
+            for title, rows in sheets.items():
+                sheet = book.add_worksheet(title)
+                for line, row in enumerate(rows):
+                    sheet.write_row(line, 0, row)
+                if title in hidden:
+                    sheet.hide()
+        return tmp_path / "t.xlsx"
+
+    return workbook
+
+
+@pytest.mark.parametrize(
+    ("titles", "analysed"),
+    [
+        ("Fe,Rb,Sr,Munsell,Hardness", "Fe,Rb,Sr"),
+        ("Fe,Rb,Fe (Int),Rb (Int)", "Fe,Rb"),
+        ("Fe (cps),Rb (cps),Fe (ppm),Rb (ppm)", ",,Fe,Rb"),
+        ("Fe-Ka Chi2,Fe-Ka Area,K -Ka Chi2,K -Ka Area,Rh-Ka-Inc Area,Throughput", ",Fe,,K,Rh-Ka-Inc Area"),
+        ("PbLa,PbLb,FeKa", "PbLa,PbLb,Fe"),
+        ("area_CH4,area_C2H6,rt_CH4,rt_C2H6", "area_CH4,area_C2H6"),
+        ("Ethanol,Linalool,DMS,Age,Dilution,Oven (°C)", "Ethanol,Linalool,DMS"),
+        ("methane,ethane,CO,CO2,SO2", "methane,ethane,CO,CO2,SO2"),
+        ("sepal length (cm),sepal width (cm)", "sepal length (cm),sepal width (cm)"),
+        ("alcohol,ash,hue,color_intensity", "alcohol,ash,hue,color_intensity"),
+    ],
+)
+def test_quantities_of_one_kind_are_analysed_and_the_rest_are_named(write, titles, analysed):
+    titles, analysed = titles.split(","), analysed.split(",")
+    values = numbers(6, len(titles))
+    data = spectra.read(write(["Sample", *titles], *named(values)))
+    assert data["variable"].values.tolist() == list(filter(None, analysed))
+    np.testing.assert_array_equal(data, values[:, np.flatnonzero(analysed)])
+    for column in set(range(len(titles))) - set(np.flatnonzero(analysed)):
+        assert titles[column] in data.notes and titles[column] in data.coords
+
+
+def test_a_model_of_intensities_is_applied_to_intensities(write, tmp_path):
+    path = write("Sample,Fe,Rb,Sr,Fe (Int),Rb (Int),Sr (Int)", *named(numbers(12, 6)))
+    model = spectra.run({"input": {"variables": ["*(Int)"]}}, path, output=tmp_path / "m.h5", report=False)
+    np.testing.assert_allclose(spectra.apply(tmp_path / "m.h5", path)["pca/scores"], model["pca/scores"], atol=1e-9)
+
+
+def test_areas_are_not_pooled_with_contents(write, tmp_path):
+    write("Sample,Fe Area,Rb Area", *named(numbers(3, 2)), name="a.csv")
+    write("Sample,Fe (ppm),Rb (ppm)", *named(numbers(3, 2)), name="b.csv")
+    with pytest.raises(spectra.DataError, match="cannot be matched"):
+        spectra.read(tmp_path)
+
+
+def test_values_are_never_rescaled_by_their_size(write, tmp_path):
+    write("Sample,Fe (ppm),Rb (ppm)", *named(1000 * numbers(5, 2)), name="a.csv")
+    write("Sample,Fe,Rb", "odd,4.5,50000", name="b.csv")
+    assert spectra.read(tmp_path).sel(sample="odd").values.tolist() == [4.5, 50000]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["Sample;Fe;Rb", "a;0,13 %;5 ppm", "b;889 ppm;<2 ppm"],
+        ["Sample;Fe (ppm);Rb", "a;0,13 %;5 ppm", "b;889;<2 ppm"],
+        ["Element;a;b", "Fe;0,13 %;889 ppm", "Rb;5 ppm;<2 ppm"],
+        ["Sample;Element;Value", "a;Fe;0,13 %", "b;Fe;889 ppm", "a;Rb;5 ppm", "b;Rb;<2 ppm"],
+    ],
+)
+def test_units_in_cells_are_converted(write, rows):
+    data = spectra.read(write(*rows))
+    np.testing.assert_allclose(data, [[1300, 5], [889, 1]])
+    assert data.unit.values.tolist() == ["ppm", "ppm"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "key", "shape"),
+    [
+        (["Peak,Area,Height,Width", *numbers(6, 4)], {"variables": ["Area", "Height"]}, (6, 2)),
+        (["Name,lager,stout", "ethanol,1,2", "linalool,3,4", "acetic acid,5,6"], {"layout": "columns"}, (2, 3)),
+        (["Pot,Test,Got", *([pot, test, 1.5] for pot in "abc" for test in "uv")], {"layout": "long"}, (3, 2)),
+        (["Time,left,right", *zip(MINUTES, PEAK, OTHER, strict=True)], {"layout": "columns"}, (2, 400)),
+        (["Time,left,right", *zip(MINUTES, PEAK, OTHER, strict=True)], {"signal": "right"}, (1, 400)),
+        (["Hub,left,right", *zip(MINUTES, PEAK, OTHER, strict=True)], {"layout": "rows"}, (400, 3)),
+        (["a,b", *zip(PEAK, 2 * PEAK, strict=True)], {"layout": "columns"}, (2, 400)),
+        (list(zip(10 + 20 * MINUTES, PEAK, strict=True)), {"axis_unit": "s"}, (1, 400)),
+        (["Time,Signal", *zip(600 * MINUTES, PEAK, strict=True)], {"axis_unit": "s"}, (1, 400)),
+        (["name:Fe:Rb", "a:1,5:2,5", "b:3,5:4,5"], {"separator": ":"}, (2, 2)),
+        (["kV,uA", "40,10", "name,Fe,Rb,Sr", "a,1,2,3"], {"header": 3}, (1, 3)),
+    ],
+)
+def test_a_doubt_shows_the_first_lines_and_names_the_key_that_settles_it(write, rows, key, shape):
+    path = write(*rows)
+    with pytest.raises(spectra.DataError, match=rf"(?s)t\.csv.*understood as:\n  titles:.*input\.{next(iter(key))}"):
+        spectra.read(path)
+    assert spectra.read(path, **key).shape == shape
+
+
+def test_a_rising_first_column_is_not_thereby_a_time(write):
+    data = spectra.read(write("Depth (cm),clay,sand", *zip(MINUTES, PEAK, OTHER, strict=True)))
+    assert data.dims == ("sample", "variable") and data.shape == (400, 2)
+    assert spectra.read(write("2Theta,Intensity", *zip(10 + MINUTES, PEAK, strict=True))).dims[1] == "channel"
+
+
+@pytest.mark.parametrize("stacked", [False, True])
+def test_detectors_are_signals(write, stacked):
+    rows = ["Time (min),FID1A,TCD2B", *zip(MINUTES, PEAK, OTHER, strict=True)]
+    if stacked:
+        runs = {"FID1A": PEAK, "TCD2B": OTHER}
+        rows = ["Detector,Time,Value", *([name, *at] for name in runs for at in zip(MINUTES, runs[name], strict=True))]
+    with pytest.raises(spectra.UsageError, match=r"(?s)FID1A.*TCD2B"):
+        spectra.read(write(*rows))
+    np.testing.assert_array_equal(spectra.read(write(*rows), "TCD2B"), [OTHER])
+
+
+def test_a_helper_column_can_be_chosen(write):
+    path = write("Time (min),Signal,Baseline", *zip(MINUTES, PEAK, OTHER, strict=True))
+    np.testing.assert_array_equal(spectra.read(path), [PEAK])
+    np.testing.assert_array_equal(spectra.read(path, "Baseline"), [OTHER])
+
+
+def test_numbered_compounds_are_a_table_and_numbered_channels_are_not(write):
+    assert spectra.read(write(["id", *(f"V{n}" for n in range(40))], *named(numbers(9, 40)))).dims[1] == "variable"
+    smooth = numbers(9, 1) * np.hanning(40)
+    assert spectra.read(write(["id", *(f"V{n}" for n in range(40))], *named(smooth))).dims[1] == "channel"
+
+
+def test_numbers_never_stand_under_the_wrong_title(write):
+    as_r_writes = spectra.read(write("Fe Rb", "a 1.5 2", "b 3.5 4"))
+    assert as_r_writes.to_pandas().to_dict("index") == {"a": {"Fe": 1.5, "Rb": 2}, "b": {"Fe": 3.5, "Rb": 4}}
+    with pytest.raises(spectra.DataError, match="do not line up"):
+        spectra.read(write("Sample,Fe,Rb", "a,1,2", "b,3,5,4", "c,5,6"))
+
+
+def test_sheets_are_signals_and_a_hidden_one_is_read_only_by_name(workbook):
+    low, high, old = (
+        [["Sample", *names], *named(numbers(4, 2))] for names in (["K", "Ca"], ["Rb", "Sr"], ["Ti", "Fe"])
+    )
+    path = workbook({"notes": [["Measured twice"]], "10kV": low, "30kV": high, "old": old}, hidden=["old"])
+    with pytest.raises(spectra.UsageError, match=r"0: 10kV\n  1: 30kV$"):
+        spectra.read(path)
+    for signal, names in [(1, ["Rb", "Sr"]), ("10kV", ["K", "Ca"]), ("old", ["Ti", "Fe"])]:
+        assert spectra.read(path, signal)["variable"].values.tolist() == names
+    assert "old (hidden)" in spectra.read(workbook({"new": low, "old": old}, hidden=["old"])).notes
+
+
+def test_a_workbooks_numbers_stay_numbers_beside_typed_ones(workbook):
+    path = workbook({"a": [["Sample", "Fe", "Rb"], ["a", 1.234, 2.345], ["b", "0,5", 3.456]]})
+    assert spectra.read(path).values.tolist() == [[1.234, 2.345], [0.5, 3.456]]
+
+
+def test_a_workbook_with_one_far_cell_is_refused(tmp_path):
+    with Workbook(tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["Sample", "Fe"])
+        sheet.write("CV100000", "stray")
+    with pytest.raises(spectra.DataError, match="CV100000"):
+        spectra.read(tmp_path / "t.xlsx")
+
+
+def test_readings_that_exports_share_count_once_but_like_blanks_do_not(write, tmp_path):
+    readings = named(numbers(6, 3))
+    write("Sample,Fe,Rb,Sr", *readings[:4], "blank,0,0,0", name="a.csv")
+    write("Sample,Fe,Rb,Sr", *readings, "blank,0,0,0", ["s0", 1, 2, 3], name="b.csv")
+    data = spectra.read(tmp_path)
+    assert data.sample.values.tolist() == ["s0", "s1", "s2", "s3", "blank", "s4", "s5", "blank (2)", "s0 (2)"]
+    assert "Counted once 4 readings" in data.notes
+
+
+@pytest.mark.parametrize("key", ["exclude", "reference"])
+@pytest.mark.parametrize("choice", [["s1", "sO"], {"sample": ["s1", "sO"]}])
+def test_a_name_that_matches_nothing_is_named(write, key, choice):
+    with pytest.raises(spectra.UsageError, match="'sO' matches no sample"):
+        spectra.read(write("Sample,Fe,Rb", *named(numbers(4, 2))), **{key: choice})
+
+
+def test_labels_survive_conversion_as_typed(write, command, tmp_path):
+    write("Sample,Region,Unit id,Fe Area,Fe Error,Rb Area", "-20C,NA,1_2,1.5,0.1,2", "+4C,EU,1_3,3.5,0.2,4")
+    command("convert", "t.csv", "-o", "c.csv")
+    data = spectra.read(tmp_path / "c.csv")
+    assert [data[name].values[0] for name in ("sample", "Region", "Unit id")] == ["-20C", "NA", "1_2"]
+    assert (data.values.tolist(), data.error.values[0, 0]) == ([[1.5, 2], [3.5, 4]], 0.1)
+
+
+def test_a_sample_sheet_has_its_own_decimal_mark_and_header(write):
+    table = write("Results", "Sample,Fe,Rb", *named(numbers(2, 2)))
+    sheet = write("Sample;Mass", "s0;1,234", "s1;0,5", name="sheet.csv")
+    assert spectra.read(table, samples=sheet, header=2).Mass.values.tolist() == [1.234, 0.5]
+
+
+def test_info_shows_the_role_of_every_column(write):
+    path = write("Sample,Site,Tube voltage,Fe,Fe Error,Rb,Units", "a,x,40,1,0.1,2,ppm", "b,y,40,3,0.1,4,ppm")
+    assert describe([str(path)], Input()).splitlines()[2:8] == [
+        "  Name columns: Sample",
+        "  Value columns: Fe, Rb",
+        "  Error columns: Fe Error",
+        "  Unit columns: Units",
+        "  Setting columns: Tube voltage",
+        "  Label columns: Site",
+    ]
