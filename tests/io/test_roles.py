@@ -58,6 +58,9 @@ def workbook(tmp_path):
         ("Ethanol,Linalool,DMS,Age,Dilution,Oven (°C)", "Ethanol,Linalool,DMS"),
         ("methane,ethane,CO,CO2,SO2", "methane,ethane,CO,CO2,SO2"),
         ("sepal length (cm),sepal width (cm)", "sepal length (cm),sepal width (cm)"),
+        ("sepal length,sepal width", "sepal length,sepal width"),
+        ("Area 1,Area 2,RT 1,RT 2", "Area 1,Area 2"),
+        ("Ethanol,Propanol,Butanol,Time,Area", "Ethanol,Propanol,Butanol"),
         ("alcohol,ash,hue,color_intensity", "alcohol,ash,hue,color_intensity"),
     ],
 )
@@ -143,6 +146,30 @@ def test_detectors_are_signals(write, stacked):
     with pytest.raises(spectra.UsageError, match=r"(?s)FID1A.*TCD2B"):
         spectra.read(write(*rows))
     np.testing.assert_array_equal(spectra.read(write(*rows), "TCD2B"), [OTHER])
+
+
+@pytest.mark.parametrize("titles", ["run1_FID,run2_FID", "lager (old),lager (new)", "Spectrum 1,Spectrum 2"])
+def test_like_columns_are_samples(write, titles):
+    data = spectra.read(write(f"Time,{titles}", *zip(MINUTES, PEAK, 2 * PEAK, strict=True)))
+    assert data.sample.values.tolist() == titles.split(",")
+
+
+def test_a_response_is_a_trace_in_even_steps_and_a_peak_list_otherwise(write):
+    assert spectra.read(write("RT,Response", *zip(MINUTES, PEAK, strict=True))).dims[1] == "time"
+    assert spectra.read(write("RT,Response", "1.2,50", "3.4,60"))["variable"].values.tolist() == [
+        "1.20 min",
+        "3.40 min",
+    ]
+
+
+def test_the_spread_of_each_sample_is_no_sample(write):
+    data = spectra.read(write("Sample,Statistic,Fe,Rb", "a,Mean,5,6", "a,SD,1,1", "b,Mean,7,8", "b,SD,1,2"))
+    assert data.values.tolist() == [[5, 6], [7, 8]]
+
+
+def test_flagged_numbers_are_not_passed_off_as_labels(write):
+    with pytest.raises(spectra.DataError, match=r"'1\.5\*' in column 'Ethanol'"):
+        spectra.read(write("Sample,Ethanol,Propanol", "a,1.5*,2", "b,2.5*,3"))
 
 
 def test_a_helper_column_can_be_chosen(write):

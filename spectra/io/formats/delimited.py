@@ -16,7 +16,7 @@ from spectra.io.tables.grid import Grid
 from spectra.io.tables.measurements import plain_table, sample_coords
 from spectra.io.tables.orientation import with_samples_in_rows
 from spectra.io.tables.peaks import peak_lists_in, quantity_columns
-from spectra.io.tables.spectra import spectra_in
+from spectra.io.tables.spectra import SIGNAL, spectra_in
 from spectra.io.text import as_utf8, decode, scan
 
 FIRST_NUMBERS = re.compile(rb"[\r\n] *[-+.\d][-+.\deE]*(?:(?:, ?|[ \t;]+)[-+.\d][-+.\deE]*)? *[\r\n]")
@@ -95,9 +95,9 @@ def _records(grid: Grid, options: Input) -> list[Record]:
         columns = [texts(INERT.sub("", cell) for cell in one) if one.dtype == object else one for one in grid.columns]
         grid = replace(grid, header=[INERT.sub("", title) for title in grid.header], columns=columns)
         return [_own_table(grid, options) if grid.text(3)[0] == "table" else _own_spectra(grid, options)]
-    # Areas and heights are those of peaks, but an intensity beside a retention time may be a trace's.
-    could_be_spectra = not options.variables and not quantity_columns(grid, "area", "height")
-    records = spectra_in(grid, options) if could_be_spectra else []
+    # Areas and heights are those of peaks, but a response beside a retention time may be a trace's.
+    of_peaks = set(quantity_columns(grid, "area", "height")) - set(grid.titled(SIGNAL) if len(grid) > 100 else [])
+    records = [] if options.variables or of_peaks else spectra_in(grid, options)
     for record in records:
         record.technique = guess_technique(record)
     if not records and options.layout in (None, "long"):

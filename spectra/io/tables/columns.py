@@ -28,6 +28,7 @@ from spectra.io.tables.roles import (
 
 GASES = {"CO", "CO2", "NO2", "N2O", "SO2", "H2O"}  # a GC measures these, so they show no table of elements
 WITH_ELEMENTS = re.compile(r"l\.?o\.?i\b.*|ri")  # loss on ignition, and the refractive index of glass
+FLAGGED = re.compile(r"\d+[.,]\d+ ?(\*+|[BEJU])")
 CHOOSE = "Name the columns to analyse in input.variables"
 
 
@@ -92,7 +93,8 @@ def of_one_kind(header: list[str], columns: Sequence[int], *, keep_plain: bool =
     """
     groups: dict[str, list[int]] = {}
     for column in columns:
-        groups.setdefault(quantity_of(header[column]).kind, []).append(column)
+        kind = quantity_of(header[column]).kind
+        groups.setdefault("" if kind in DESCRIPTIVE else kind, []).append(column)  # "m/z 43" names a variable
     plain, stated = groups.get("", []), [kind for kind in MEASURED if kind in groups]
     if not stated:
         return list(columns) if len(groups.get("physical", [])) > len(plain) else plain or list(columns)
@@ -139,7 +141,10 @@ def _could_be_measured(grid: Grid, column: int, subjects: set[str]) -> bool:
     if quantity.kind in DESCRIPTIVE and (not quantity.subject or _has_own_values(grid.header, title)):
         return False
     is_place = name == "y" and "x" in subjects
-    return not is_place and grid.has_numbers(column) and not (column == 0 and numbers_the_rows(grid))
+    if is_place or (column == 0 and numbers_the_rows(grid)):
+        return False
+    # Numbers with a flag, as in "1.5*", are faulty values and no labels.
+    return grid.has_numbers(column) or (column > 0 and any(map(FLAGGED.fullmatch, grid.text(column)[:20])))
 
 
 def _has_own_values(header: list[str], title: str) -> bool:

@@ -212,7 +212,8 @@ def _is_header(row: list[str], below: list[str]) -> bool:
     """Numbers are titles only after a word for the samples, or where they rise as the channels of a spectrum do."""
     positions = [number for cell in row if (number := to_number(cell, "," if "," in cell else ".")) is not None]
     steps = np.diff(positions[len(positions) // 8 :])
-    has_corner = _announces_names(row[0]) or (not row[0] and any(cell and not is_number(cell) for cell in below[:1]))
+    over_names = any(cell and not is_number(cell) for cell in below[:1])
+    has_corner = _announces_names(row[0]) or (not row[0] and (over_names or set(steps) == {1}))
     if not positions or has_corner or (len(steps) > 8 and abs(np.sign(steps).mean()) == 1):
         return True
     return any(

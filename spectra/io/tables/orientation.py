@@ -51,12 +51,14 @@ def with_samples_in_rows(grid: Grid, options: Input) -> Grid:
     ranks = {c: rank for c, title in enumerate(grid.header) if (rank := naming_rank(title)) is not None}
     names = sorted(set(ranks) - set(variable), key=lambda column: (ranks[column], column))
     values = quantity_columns(grid, *MEASURED)
+    has_samples = any(ranks[column] < 2 for column in names)  # "Name" and "ID" may be those of compounds
+    if has_samples and not options.layout and variable and len(set(grid.text(names[0])) - {""}) == len(grid) > 1:
+        return grid  # each sample has one row, so its element or compound is a label
     if options.layout == "long" or (variable and values and not options.layout):
         return _gathered(grid, options, variable, names, values)
 
     features = quantity_columns(grid, "retention", "mass")
     repeats = [column for column in words if len(set(grid.text(column))) <= len(grid) / 2]
-    has_samples = any(ranks[column] < 2 for column in names)  # "Name" and "ID" may be those of compounds
     if options.layout or (not has_samples and (features or set(variable) - set(repeats))):
         return _turned(grid, options, variable, [*words[:1], *features])
 
@@ -125,6 +127,7 @@ def _turned(grid: Grid, options: Input, variable: list[int], other_names: list[i
     samples = [c for c in numeric if not _describes_variables(grid.header[c]) and folded(grid.header[c]) not in labels]
     stated = [c for c in samples if quantity_of(grid.header[c]).kind or f"{grid.header[c]} unit" in grid.header]
     state_kind = len(stated) > len(samples) / 2  # as in "run1 Peak area"
+    state_kind &= not any(quantity_of(grid.header[column]).subject.isdigit() for column in stated)  # "Area 1"
     if state_kind:
         samples = of_one_kind(grid.header, stated, keep_plain=True)
     titles = [grid.header[column] for column in samples]
@@ -171,9 +174,10 @@ def _rejoined(grid: Grid, column: int) -> Array:
 
 
 def _describes_variables(title: str) -> bool:
-    quantity, error = quantity_of(title), error_of(title)
-    is_error = error and (not error.name or not title[-1].isdigit())  # "Std 1" is a sample
-    return bool(PROPERTY.fullmatch(folded(title)) or is_error or quantity.kind in DESCRIPTIVE or not quantity.subject)
+    quantity = quantity_of(title)
+    is_about = error_of(title) or quantity.kind in DESCRIPTIVE
+    is_numbered = re.search(r"[ _-]\d+$", title)  # "Std 1" and "DL 7" are samples
+    return bool(PROPERTY.fullmatch(folded(title)) or not quantity.subject or (is_about and not is_numbered))
 
 
 def _gathered(grid: Grid, options: Input, variable: list[int], names: list[int], values: list[int]) -> Grid:

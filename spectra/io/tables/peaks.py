@@ -8,7 +8,7 @@ from spectra.io.axes import stated_unit, time_units
 from spectra.io.record import Record, peak_list
 from spectra.io.tables.grid import Grid
 from spectra.io.tables.measurements import GridRecord, column_roles
-from spectra.io.tables.roles import MEASURED, element_share, naming_rank, quantity_of
+from spectra.io.tables.roles import MEASURED, element_share, is_compound, naming_rank, quantity_of
 
 COMPOUND_NAME = r"(compound|component|peak|analyte)[ _]?name|name|compound|component|analyte|library/id"
 RUN_NAME = r"run|(data |primary )?file( ?name)?|injection( name)?|chromatogram"
@@ -28,7 +28,8 @@ def peak_lists_in(grid: Grid) -> list[Record]:
     times = quantity_columns(grid, "retention")
     if quantity_columns(grid, "area", "height"):  # beside those, any time is a retention time
         times += [column for column in grid.titled(r"(time|zeit)[ _]*([(\[]?\w+[)\]]?)?") if grid.has_numbers(column)]
-    if not times or not sizes or element_share(grid.header):
+    compounds = [title for title in grid.header if is_compound(title, plainly=True)]
+    if not times or not sizes or element_share(grid.header) or len(compounds) > max(len(grid.header) / 3, 1):
         return []
     time, size = times[0], sizes[0]
     if grid.header.count(grid.header[size]) > 1:

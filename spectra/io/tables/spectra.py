@@ -21,11 +21,13 @@ from spectra.io.tables.roles import BOOKKEEPING, element_of, element_share, erro
 FEWEST_CHANNELS = 32
 FEWEST_UNTITLED_POINTS = 100  # fewer rows under no axis title are more likely a table
 ENDING = r"[ _.#-]*(\d+|[a-d])?( *[(\[].*)?"
+DETECTOR = re.compile(r"(?<![a-z])((fid|tcd|ecd|fpd|npd|pid|tic|bpc|[ex]ic|msd|dad|uv)\d?[a-h]?|\d+ ?(kv|nm))(?![a-z])")
+DETECTOR_UNIT = re.compile(r"[pnµμum]?(A|V|AU)|counts?|cps|%")
 SIGNAL = re.compile(
     r"((raw|net|gross|measured) ?)?(counts?|cps|intensity|int|signal|value|response|abundance|data|spectrum|y)"
     r"( *[(\[].*)?"
     rf"|((net|raw|gross) )?(counts?|signal|det(ector)?|channel|ch|beam|mca|filter){ENDING}"
-    r"|.*(?<![a-z])(fid|tcd|ecd|fpd|npd|pid|tic|bpc|[ex]ic|msd|dad|uv|front|back|\d+ ?(kv|nm))(?![a-z]{2}).*"
+    rf"|.*{DETECTOR.pattern}.*|(front|back)( ?(signal|det).*)?"
 )
 HELPER = re.compile(
     rf"((\w+ )?(fit(ted)?|background|baseline)|bkg|bg|continuum|residuals?|pile-?up|model|smoothed|corrected|step|roi"
@@ -157,12 +159,15 @@ def _samples_or_signals(grid: Grid, axis: int, columns: list[int], options: Inpu
     if len(columns) == 1 or (options.layout == "columns" and not one_sample):
         return [_on_axis(grid, axis, columns, options)]
     signals = [column for column in columns if SIGNAL.fullmatch(folded(header[column]))]
+    detectors = {tuple(DETECTOR.findall(folded(header[column]))) for column in signals}
+    if len(signals) > 1 and len(detectors) == 1 and all(detectors):  # run1_FID and run2_FID
+        signals = []
     helpers = [c for c in columns if c not in signals and _is_helper(header[c])]
     rest = [column for column in columns if column not in helpers] or columns
     if helpers and len(signals) == 1:  # a spectrum and what was worked out from it
         rest = signals
     titles = [header[column] for column in rest]
-    units = {stated_unit(title) for title in titles if not re.search(r"\(\d+\)$", title)}
+    units = set(filter(DETECTOR_UNIT.fullmatch, map(stated_unit, titles)))
     if len(rest) > 1 and not (one_sample or signals or len(units) > 1 or options.signals):
         doubtful = unlike_samples(titles, grid.matrix(rest).T)
         if len(doubtful) > len(rest) / 4 * (len(rest) >= 8):

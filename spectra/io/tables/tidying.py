@@ -42,10 +42,17 @@ def summary_rows(columns: list[Array], mark: str) -> dict[int, str]:
     size = len(columns[0])
     words = [values for values in columns[:3] if values.dtype == object]
     drop = np.zeros(size, bool)
+    unnamed = np.ones(size, bool)  # by the columns before
     for names in words:
-        if found := {name for name in set(names) if NO_SAMPLE.fullmatch(name.lower())}:
-            rows = np.isin(names, list(found))
+        distinct = set(names)
+        found = {name for name in distinct if NO_SAMPLE.fullmatch(name.lower())}
+        means = [name for name in found if name.lower() in ("mean", "average")]
+        if means and all(name in found or STATISTIC.fullmatch(name.lower()) for name in distinct):
+            drop |= ~np.isin(names, means)  # each sample has a row for its mean, and others for its spread
+        elif found:
+            rows = np.isin(names, list(found)) & unnamed
             drop |= rows & (rows.mean() < 0.7)  # else they are the instrument's name for a result
+        unnamed &= names == ""
 
     def name(row: int) -> str:
         return next((names[row] for names in words if names[row]), "")
