@@ -8,6 +8,7 @@ import numpy as np
 
 from spectra.core.arrays import folded
 from spectra.core.errors import listing
+from spectra.io.axes import stated_unit
 from spectra.io.options import Input
 from spectra.io.tables.grid import Grid
 from spectra.io.tables.roles import (
@@ -94,7 +95,9 @@ def of_one_kind(header: list[str], columns: Sequence[int], *, keep_plain: bool =
     groups: dict[str, list[int]] = {}
     for column in columns:
         kind = quantity_of(header[column]).kind
-        groups.setdefault("" if kind in DESCRIPTIVE else kind, []).append(column)  # "m/z 43" names a variable
+        if kind in DESCRIPTIVE:  # it describes no other column, so it names a variable, as "m/z 43" does
+            kind = "physical" if stated_unit(header[column]) else ""
+        groups.setdefault(kind, []).append(column)
     plain, stated = groups.get("", []), [kind for kind in MEASURED if kind in groups]
     if not stated:
         return list(columns) if len(groups.get("physical", [])) > len(plain) else plain or list(columns)
