@@ -82,7 +82,8 @@ def test_the_same_values_or_our_error(tmp_path):
     @given(tables(), st.sampled_from([*",;\t|", "workbook"]), st.sampled_from(".,"), st.booleans())
     def check(table, separator, mark, grouped):
         truth, rows = table
-        grouped &= mark == "." or bool((truth % 1).any(axis=None))  # nothing tells a lone 1.234 from 1234
+        # Among whole numbers, nothing tells these from decimals: 1.234, and between semicolons 1,234.
+        grouped &= bool((truth % 1).any(axis=None)) or (mark == "." and separator != ";")
         try:
             data = spectra.read(save(tmp_path, rows, separator, mark, grouped))
         except spectra.SpectraError as error:

@@ -151,3 +151,8 @@ def test_wide_spectra(read, in_columns):
     np.testing.assert_array_equal(data, counts)
     np.testing.assert_allclose(data.energy, simulated.ENERGY)
     assert in_columns or list(data.kind.values) == ["x", "y", "x"]
+
+
+def test_a_semicolon_in_every_remark_is_no_separator(read):
+    data = read("name,Fe,Cu,Zn,Rb,Remark\na,1,2,3,4,dry; ground\nb,5,6,7,8,wet; ground\n")
+    np.testing.assert_array_equal(data, [[1, 2, 3, 4], [5, 6, 7, 8]])

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Sequence
 from io import BytesIO
+from statistics import median
 
 from spectra.core.arrays import Array, texts
 from spectra.core.errors import DataError
@@ -29,7 +30,11 @@ def find_separator(lines: Sequence[str]) -> str:
         raise NotData("it is empty")
     if sum(bool(SPACED_NUMBERS.fullmatch(line)) for line in body) > len(body) / 2:
         return " "
-    return next((mark for mark in "\t;|, " if sum(mark in line for line in body) >= max(len(body) / 2, 1)), ",")
+    counts = {mark: median(line.count(mark) for line in body) for mark in "\t;|,"}
+    # Commas in numbers and names can outnumber the separators, but a mark that is far rarer stands in a remark.
+    fewest = max(max(counts.values()) / 4, 0.5)
+    has_spaces = sum(" " in line for line in body) >= len(body) / 2
+    return next((mark for mark, count in counts.items() if count >= fewest), " " if has_spaces else ",")
 
 
 def split_line(line: str, separator: str) -> list[str]:
