@@ -93,6 +93,13 @@ def test_values_are_never_rescaled_by_their_size(write, tmp_path):
     assert spectra.read(tmp_path).sel(sample="odd").values.tolist() == [4.5, 50000]
 
 
+@pytest.mark.parametrize(("level", "expected"), [(1, 1.5), (1000, 15000)])
+def test_a_stated_percentage_becomes_ppm_only_beside_what_cannot_be_one(write, tmp_path, level, expected):
+    write("Sample,Fe,Rb", *named(level * numbers(5, 2)), name="a.csv")
+    write("Sample,Fe (%),Rb", "new,1.5,50", name="b.csv")
+    assert spectra.read(tmp_path).sel(sample="new", variable="Fe") == expected
+
+
 @pytest.mark.parametrize(
     "rows",
     [

@@ -114,14 +114,15 @@ def _spread(values: Array, places: list[int], width: int, factors: Array) -> Arr
 
 def _factor(path: str, own: Usual, usual: Usual, rows: int) -> float:
     """Only stated units are converted. A level that betrays another unit is refused, and never rescaled."""
-    factor = conversion(own.unit, usual.unit)
+    is_ppm = own.unit == "%" and usual.typical > 100  # which no percentage can be
+    factor = conversion(own.unit, usual.unit or ("ppm" if is_ppm else ""))
     if factor is None:
         raise DataError(
             f"{path}: its {own.name} is in {own.unit}, which cannot be matched with {usual.unit}. "
             "Use one kind of table."
         )
-    ratio = own.typical / usual.typical
-    far = abs(np.log10(ratio)) > 2.5 and not usual.smallest / 10 < own.typical < 10 * usual.largest
+    ratio = factor * own.typical / usual.typical
+    far = abs(np.log10(ratio)) > 2.5 and not usual.smallest / 10 < factor * own.typical < 10 * usual.largest
     if (own.unit and usual.unit) or not far or rows < FEWEST_TO_SHOW_A_UNIT:
         return factor
     raise DataError(
