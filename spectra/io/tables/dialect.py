@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Sequence
 from io import BytesIO
+from statistics import median
 
 from spectra.core.arrays import Array, texts
 from spectra.core.errors import DataError
@@ -11,14 +12,16 @@ from spectra.io.record import NotData
 
 MOST_CELLS_PER_BYTE = 100
 SEPARATOR_HINT = re.compile(rb'\A\s*"?sep ?=[^\r\n]*', re.I)
+RULER = re.compile(rb'(?m)^[-= \t,;|"+]+$')
 QUOTED = re.compile(r'"[^"]*"')
 SPACED_NUMBERS = re.compile(r"[-+\d.eE]+(,\d+)?( +[-+\d.eE]+(,\d+)?)+")
 
 
 def plain_lines(data: bytes) -> bytes:
-    """With one kind of line ending, and with Excel's "sep=" line blank, so that lines keep their numbers."""
+    """With one kind of line ending. Rulers and Excel's "sep=" become blank, so that lines keep their numbers."""
     text = SEPARATOR_HINT.sub(b"", data, count=1).rstrip(b"\x1a\0")
-    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return RULER.sub(b"", text) if b"----" in text or b"====" in text else text
 
 
 def find_separator(lines: Sequence[str]) -> str:
@@ -27,7 +30,11 @@ def find_separator(lines: Sequence[str]) -> str:
         raise NotData("it is empty")
     if sum(bool(SPACED_NUMBERS.fullmatch(line)) for line in body) > len(body) / 2:
         return " "
-    return next((mark for mark in "\t;|, " if sum(mark in line for line in body) >= max(len(body) / 2, 1)), ",")
+    counts = {mark: median(line.count(mark) for line in body) for mark in "\t;|,"}
+    # Commas in numbers and names can outnumber the separators, but a mark that is far rarer stands in a remark.
+    fewest = max(max(counts.values()) / 4, 0.5)
+    has_spaces = sum(" " in line for line in body) >= len(body) / 2
+    return next((mark for mark, count in counts.items() if count >= fewest), " " if has_spaces else ",")
 
 
 def split_line(line: str, separator: str) -> list[str]:
