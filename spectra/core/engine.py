@@ -13,7 +13,17 @@ import xarray as xr
 
 from spectra.core.arrays import Array
 from spectra.core.chunk import Chunk, Place, Step, through
-from spectra.core.graphs import CHUNK_CELLS, Cost, even_sizes, for_each_chunk, is_dask, unboxed, views
+from spectra.core.graphs import (
+    CHUNK_CELLS,
+    RESULT_ROWS,
+    Cost,
+    even_sizes,
+    for_each_chunk,
+    from_pieces,
+    is_dask,
+    runs,
+    unboxed,
+)
 from spectra.core.labelled import packed, reference_of, sample_names, unpacked
 from spectra.core.scheduling import compute, runs_here, scheduled, slots
 
@@ -22,7 +32,7 @@ Result = TypeVar("Result")
 Fetch = Callable[[Array], xr.DataArray]  # gives some rows in memory, sooner than Dask would by making their chunks
 
 DRAWN_CELLS, FEWEST_DRAWN, MOST_DRAWN = 2**23, 200, 20_000
-SLAB_BYTES, SLAB_ROWS = 2**24, 2**18
+SLAB_BYTES = 2**24
 FAN_IN = 4
 
 
@@ -33,7 +43,8 @@ def is_lazy(data: xr.DataArray | Chunk) -> bool:
 def lazily(data: xr.DataArray) -> xr.DataArray:
     if is_lazy(data):
         return data
-    return data.copy(deep=False, data=views(data.values, even_sizes(len(data), CHUNK_CELLS // data.shape[1])))
+    sizes = even_sizes(len(data), CHUNK_CELLS // data.shape[1])
+    return data.copy(deep=False, data=from_pieces([data.values[run] for run in runs(sizes)]))
 
 
 def mapped(data: Data, *steps: Step, cost: Cost = Cost.LOW, example: Data | None = None) -> Data:
@@ -47,7 +58,7 @@ def mapped(data: Data, *steps: Step, cost: Cost = Cost.LOW, example: Data | None
         return packed(function(unpacked(data)))
     before = _first_row(data if example is None else example)
     after, whole = function(before), unpacked(lazily(data))
-    boxes, sizes = for_each_chunk(whole, function, cost), lazily(data).chunksizes["sample"]
+    boxes, sizes = for_each_chunk(whole, function, cost), lazily(data).data.chunks[0]
     given, old = whole.arrays(), before.arrays()
     arrays = {
         place: given[place] if array is old.get(place) else unboxed(boxes, partial(_array_at, place), sizes, array)
@@ -61,7 +72,7 @@ def per_sample(data: xr.DataArray, function: Callable[[Chunk], Mapping[str, Any]
     """`function` gives the dimensions and values of variables that have a row for each sample."""
     if _is_small(data):
         return xr.Dataset(function(unpacked(data)), sample_names(data))
-    boxes, sizes = for_each_chunk(unpacked(lazily(data)), function), lazily(data).chunksizes["sample"]
+    boxes, sizes = for_each_chunk(unpacked(lazily(data)), function), lazily(data).data.chunks[0]
     example = function(_first_row(data))
     arrays = {name: unboxed(boxes, partial(_values_of, name), sizes, values) for name, (_, values) in example.items()}
     arrays = arrays if is_lazy(data) else in_memory(arrays, here=True)
@@ -139,7 +150,7 @@ def drawn(data: Data) -> Data:
 def slabs(*arrays: Any) -> Iterator[tuple[int, tuple[Array, ...]]]:
     """Arrays of equally many rows, a bounded part at a time, each with the number of its first row."""
     lazy = [array for array in arrays if is_dask(array)]
-    bounds = np.cumsum([0, *(lazy[0].chunks[0] if lazy else even_sizes(len(arrays[0]), SLAB_ROWS))]).tolist()
+    bounds = np.cumsum([0, *(lazy[0].chunks[0] if lazy else even_sizes(len(arrays[0]), RESULT_ROWS))]).tolist()
     chunk_bytes = sum(array.nbytes for array in arrays) / (len(bounds) - 1)
     step = max(int(SLAB_BYTES / (chunk_bytes + 1)), slots() if lazy else 1)
     for first in range(0, len(bounds) - 1, step):

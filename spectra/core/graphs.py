@@ -14,6 +14,7 @@ from spectra.core.arrays import Array
 from spectra.core.chunk import Chunk, Place
 
 CHUNK_CELLS = 2**22  # large enough to hide the cost of a task, small enough to balance the load
+RESULT_ROWS = 2**18  # in a chunk of labels or results, which are too narrow for less to be worth a task
 
 
 class Cost(IntEnum):
@@ -47,41 +48,46 @@ def runs(sizes: Sequence[int]) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise(np.cumsum([0, *sizes]).tolist())]
 
 
-def from_parts(parts: Sequence[Any], sizes: Sequence[int], example: Any, name: str) -> Any:
-    """Rows shaped like `example`'s. Each part is an array, or a function that loads one."""
+def from_parts(loaders: Sequence[Callable[[], Array]], sizes: Sequence[int], example: Any, name: str) -> Any:
+    """Rows shaped like `example`'s, a chunk from each loader. Dask can fuse the loading with what follows."""
     import dask.array as da
 
-    corner = (0,) * (example.ndim - 1)
-    graph = {(name, place, *corner): (part,) if callable(part) else part for place, part in enumerate(parts)}
-    return da.Array(graph, name, (tuple(sizes), *((size,) for size in example.shape[1:])), meta=_meta(example))
+    numbers = da.arange(len(loaders), chunks=1)
+    shape = {"chunks": (tuple(sizes), *example.shape[1:]), "new_axis": list(range(1, example.ndim))}
+    return da.map_blocks(_call, _shared(partial(_load, loaders)), numbers, name=name, meta=_meta(example), **shape)
 
 
-def views(array: Array, sizes: Sequence[int]) -> Any:
-    """`dask.array.from_array` without its copy."""
-    return from_parts([array[run] for run in runs(sizes)], sizes, array, Cost.LOW.label("view"))
+def from_pieces(pieces: Sequence[Array]) -> Any:
+    """Arrays in memory, one below another. Unlike `dask.array.from_array`, it does not copy them."""
+    import dask.array as da
+
+    name, first = f"piece-{uuid4().hex}", pieces[0]
+    graph = {(name, place, *(0,) * (first.ndim - 1)): piece for place, piece in enumerate(pieces)}
+    return da.Array(graph, name, (tuple(map(len, pieces)), *((size,) for size in first.shape[1:])), meta=_meta(first))
 
 
 def for_each_chunk(whole: Chunk, function: Callable[[Chunk], Any], cost: Cost = Cost.LOW) -> Any:
     """A Dask array of objects, with `function` of each chunk of `whole`, whose values are a Dask array."""
-    import dask.array as da
-
-    sizes = whole.values.chunks[0]  # type: ignore[attr-defined]
+    sizes, everyone = whole.values.chunks[0], not is_dask(whole.reference) and whole.reference.all()  # type: ignore[attr-defined]
     # Of the labels, only names and numbers can matter to a stage.
     arrays = {
-        (kind, name): array
+        (kind, name): array if is_dask(array) else from_pieces([array[run] for run in runs(sizes)])
         for (kind, name), array in whole.arrays().items()
-        if kind != "coords" or name == "sample" or array.dtype != object
+        if (kind != "coords" or name == "sample" or array.dtype != object) and not (kind == "reference" and everyone)
     }
-    lazy: dict[Place, Any] = {place: array for place, array in arrays.items() if is_dask(array)}
-    held = [{place: array[run] for place, array in arrays.items() if place not in lazy} for run in runs(sizes)]
-    inputs = [from_parts(list(map(boxed, held)), [1] * len(held), boxed(None), Cost.LOW.label("labels")), "ij"]
-    for array in lazy.values():
-        inputs += [array.rechunk((sizes, -1)[: array.ndim]), "ij"[: array.ndim]]
     empty = whole.with_arrays({}).having(values=None, reference=None)
-    # As a task of its own, the function and its fitted state go to each worker once.
-    shared = dask.delayed(partial(_run, function, empty, list(lazy)), name=f"model-{uuid4().hex}", traverse=False)
+    return chunkwise(partial(_run, function, empty, list(arrays)), list(arrays.values()), cost.label("chunks"))
+
+
+def chunkwise(function: Callable[..., Array], arrays: Sequence[Any], name: str, *boxes: Any) -> Any:
+    """`function` takes one of each of the `boxes` and a chunk of each array, and gives a box."""
+    import dask.array as da
+
+    inputs = [item for box in boxes for item in (box, "ij")]
+    for array in arrays:
+        inputs += [array.rechunk((arrays[0].chunks[0], -1)[: array.ndim]), "ij"[: array.ndim]]
     options = {"adjust_chunks": {"i": 1, "j": 1}, "align_arrays": False, "meta": np.empty((0, 0), object)}
-    return da.blockwise(_call, "ij", shared, None, *inputs, name=cost.label("chunks"), **options)
+    return da.blockwise(_call, "ij", _shared(function), None, *inputs, name=name, **options)
 
 
 def unboxed(boxes: Any, pick: Callable[[Any], Array], sizes: Sequence[int], example: Array) -> Any:
@@ -109,8 +115,18 @@ def _call(function: Callable[..., Array], *arrays: Array) -> Array:
     return function(*arrays)
 
 
-def _run(function: Callable[[Chunk], Any], empty: Chunk, places: list[Place], held: Array, *arrays: Array) -> Array:
-    return boxed(function(empty.with_arrays(held.item() | dict(zip(places, arrays, strict=True)))))
+def _shared(function: Callable[..., Array]) -> Any:
+    """As a task of its own, a function and what it holds go to each worker once, and not with every chunk."""
+    return dask.delayed(function, name=f"function-{uuid4().hex}", traverse=False)
+
+
+def _load(loaders: Sequence[Callable[[], Array]], number: Array) -> Array:
+    return loaders[number.item()]()
+
+
+def _run(function: Callable[[Chunk], Any], empty: Chunk, places: list[Place], *arrays: Array) -> Array:
+    everyone = {("reference", ""): np.ones(len(arrays[0]), bool)}
+    return boxed(function(empty.with_arrays(everyone | dict(zip(places, arrays, strict=True)))))
 
 
 def _unbox(pick: Callable[[Any], Array], box: Array) -> Array:

@@ -85,6 +85,10 @@ def with_reference(data: xr.DataArray, reference: Array) -> xr.DataArray:
     return packed(unpacked(data).having(reference=reference))
 
 
+def without_cells(data: xr.DataArray) -> xr.DataArray:
+    return data.drop_vars([name for name, coord in data.coords.items() if coord.ndim == 2])
+
+
 def label_variables(data: xr.DataArray, flags: Mapping[str, Any]) -> xr.Dataset:
     """The labels of `data` and these flags, as a file can hold them. A flag that is a record gains a dimension."""
     labels = {name.replace("/", STORED_SLASH): values for name, values in labels_of(data).items() if name != "sample"}
@@ -119,8 +123,8 @@ def packed(chunk: Chunk) -> xr.DataArray:
     names = sample_names({"sample": xr.Variable(*coords.pop("sample"))})
     everyone = isinstance(chunk.reference, np.ndarray) and chunk.reference.all()
     coords |= flag_variables({**chunk.flags, **({} if everyone else {REFERENCE: chunk.reference})}, coords)
-    data = xr.DataArray(chunk.values, coords, dims.split(), attrs={"units": chunk.units, "technique": chunk.technique})
-    return data.assign_coords(names)
+    attrs = {"units": chunk.units, "technique": chunk.technique}
+    return xr.DataArray(chunk.values, dims=dims.split(), attrs=attrs).assign_coords(coords).assign_coords(names)
 
 
 def _variables(data: xr.DataArray | Group) -> Mapping[Any, xr.Variable]:

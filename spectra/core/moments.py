@@ -7,6 +7,7 @@ import numpy as np
 
 from spectra.core.arrays import Array
 from spectra.core.chunk import Chunk, cached_rows
+from spectra.core.errors import DataError
 
 
 @dataclass(frozen=True)
@@ -22,25 +23,31 @@ class Moments:
     product: Array | None = None  # the solver's first, where it was made in the same pass
 
     @classmethod
-    def of(cls, chunk: Chunk) -> Self:
+    def of(cls, chunk: Chunk, shift: Array | None = None, thin: Array | None = None) -> Self:
+        """`shift` is a guess at the mean. With `thin` vectors, the scatter about it is multiplied by them on the way."""
         chunk = chunk.reference_rows()
         values = chunk.values
         count = np.full(values.shape[1], len(values))
-        with np.errstate(invalid="ignore"):
-            guess = _column_sums(values[:256]) / max(len(values[:256]), 1)
-            first, second = _shifted_sums(values, guess.astype(values.dtype))
-        guess = guess.astype(values.dtype).astype(float)
+        with np.errstate(invalid="ignore", over="ignore"):
+            if shift is None:
+                shift = (_column_sums(values[:256]) / max(len(values[:256]), 1)).astype(values.dtype)
+            first, second, product = _shifted_sums(values, shift, thin)
         if not np.isfinite(second).all():
             if chunk.axis.is_spectral or np.isinf(values).any():
                 chunk.require_finite()
             count = np.count_nonzero(~np.isnan(values), axis=0)
-            guess = np.nansum(values, axis=0, dtype=float) / np.maximum(count, 1)
-            first, second = _shifted_sums(np.where(np.isnan(values), guess, values), guess)
+            shift = np.nansum(values, axis=0, dtype=float) / np.maximum(count, 1)
+            with np.errstate(over="ignore"):
+                first, second, product = _shifted_sums(np.where(np.isnan(values), shift, values), shift, None)
+        if not np.isfinite(second).all():
+            raise DataError(
+                f"Values such as {np.nanmax(np.abs(values)):.3g} are too large to square. Check their unit."
+            )
         offset = first / np.maximum(count, 1)
-        mean = guess + offset
+        mean = shift + offset
         gross = _column_sums(chunk.cells["gross"]) if "gross" in chunk.cells else mean * count
         squares = np.maximum(second - first * offset, 0)
-        return cls(len(values), count, mean, squares, gross, float(np.finfo(values.dtype).eps))
+        return cls(len(values), count, mean, squares, gross, float(np.finfo(values.dtype).eps), product)
 
     def __add__(self, other: "Moments") -> "Moments":
         count = self.count + other.count
@@ -73,11 +80,14 @@ def _column_sums(values: Array) -> Array:
     return total
 
 
-def _shifted_sums(values: Array, shift: Array) -> tuple[Array, Array]:
+def _shifted_sums(values: Array, shift: Array, thin: Array | None) -> tuple[Array, Array, Array | None]:
     """Sums and sums of squares about `shift`: short sums in the data's type, long ones in float64."""
     first, second = np.zeros((2, values.shape[1]))
+    product = None if thin is None else np.zeros(thin.shape, order="F")
     for rows in cached_rows(values):
         shifted = values[rows] - shift
         first += np.ones(len(shifted), shifted.dtype) @ shifted
         second += np.einsum("ij,ij->j", shifted, shifted)
-    return first, second
+        if product is not None:
+            product += ((shifted @ thin).T @ shifted).T
+    return first, second, product

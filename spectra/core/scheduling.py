@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import dask
 import dask.system
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 Result = TypeVar("Result")
@@ -46,6 +47,8 @@ def scheduled(*, here: bool = False) -> Iterator[dict[str, Any]]:
     if chosen in SERIAL or dask.config.get("pool", None) or not (here or chosen in THREADED):
         yield {}
         return
+    # Once glibc has freed a block this large, it reuses smaller ones instead of faulting in new pages for each chunk.
+    np.empty(2**25 - 2**16, np.uint8)
     # Leaving our own pool waits for its tasks, so that after a failure none still writes while scratch is cleared.
     with one_blas_thread(), ThreadPoolExecutor(_threads()) as pool:
         yield {"scheduler": pool}

@@ -14,15 +14,13 @@ import numpy as np
 from spectra.core.arrays import Array
 from spectra.core.engine import summed
 from spectra.core.errors import DataError
-from spectra.core.graphs import Cost, boxed, from_parts
+from spectra.core.graphs import Cost, boxed, chunkwise, from_parts, from_pieces
 from spectra.core.moments import Moments
 from spectra.core.scheduling import compute
 
 
 def spilled(arrays: dict[Any, Any], measures: Any, folder: Path) -> tuple[dict[Any, Any], Any]:
     """Write the chunks that an earlier run has not, and give arrays that read them."""
-    import dask.array as da
-
     sizes = next(iter(arrays.values())).chunks[0]
     stems = [folder / str(place) for place in range(len(sizes))]
     missing = [place for place, stem in enumerate(stems) if not stem.with_suffix(".npz").exists()]
@@ -32,12 +30,11 @@ def spilled(arrays: dict[Any, Any], measures: Any, folder: Path) -> tuple[dict[A
             f"{folder.parent}: scratch needs {needed / 1e9:.2g} GB, but {free / 1e9:.2g} GB is free. "
             "Make room, or pass --scratch."
         )
-    paths = from_parts(list(map(boxed, stems)), [1] * len(stems), boxed(None), Cost.LOW.label("paths"))
-    inputs = [paths, "ij", *((None, None) if measures is None else (measures, "ij"))]
-    for array in arrays.values():
-        inputs += [array.rechunk((sizes, -1)[: array.ndim]), "ij"[: array.ndim]]
-    options = {"adjust_chunks": {"i": 1, "j": 1}, "align_arrays": False, "meta": np.empty((0, 0), object)}
-    written = da.blockwise(_write, "ij", *inputs, name=Cost.LOW.label("write"), **options)
+    boxes = [
+        from_pieces(list(map(boxed, stems))),
+        from_pieces([boxed(None)] * len(stems)) if measures is None else measures,
+    ]
+    written = chunkwise(_write, list(arrays.values()), f"write-{token_hex(16)}", *boxes)
     moments: Any = compute(summed(written.blocks[missing]))[0].item() if missing else 0
     for place in sorted(set(range(len(stems))) - set(missing)) if measures is not None else ():
         with np.load(stems[place].with_suffix(".npz")) as saved:
@@ -50,8 +47,8 @@ def spilled(arrays: dict[Any, Any], measures: Any, folder: Path) -> tuple[dict[A
     return readers, moments
 
 
-def _write(path: Array, measure: Array | None, *arrays: Array) -> Array:
-    stem, moments = path.item(), None if measure is None else measure.item()
+def _write(path: Array, measure: Array, *arrays: Array) -> Array:
+    stem, moments = path.item(), measure.item()
     temporary = stem.with_suffix(f".{token_hex(4)}")
     # A product is not saved, since a resumed run might start from other vectors.
     sums = (

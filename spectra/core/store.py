@@ -16,8 +16,8 @@ from platformdirs import user_cache_path
 from spectra.core.chunk import Chunk
 from spectra.core.engine import in_memory, is_lazy, summed, total
 from spectra.core.errors import UsageError
-from spectra.core.graphs import Cost, boxed, for_each_chunk, is_dask
-from spectra.core.labelled import FLAG, unpacked
+from spectra.core.graphs import CHUNK_CELLS, RESULT_ROWS, Cost, boxed, for_each_chunk, is_dask
+from spectra.core.labelled import FLAG, unpacked, without_cells
 from spectra.core.memory import Budget, worker_memory
 from spectra.core.moments import Moments
 from spectra.core.scheduling import active_client, compute, scheduled
@@ -46,7 +46,7 @@ class Store:
         self, data: xr.DataArray, measure: Callable[[Chunk], Moments], name: str = ""
     ) -> tuple[xr.DataArray, Moments]:
         """As `keep`, less the cells beside the values, with the moments from the same pass."""
-        lean = data.drop_vars([key for key, coord in data.coords.items() if coord.ndim == 2])
+        lean = without_cells(data)
         if not is_lazy(data):
             return lean, total(data, measure)
         return self._keep(lean, Cost.of(data.data), name, for_each_chunk(unpacked(data), measure))
@@ -96,9 +96,12 @@ class Store:
     def _place(self, arrays: dict[Any, Any], cost: Cost, name: str, measures: Any) -> tuple[dict[Any, Any], Any]:
         size = sum(array.nbytes for array in arrays.values())
         sums = boxed(None) if measures is None else summed(measures)
-        if size <= SMALL_BYTES and not self.must_spill(name):
+        small = size <= SMALL_BYTES or (size <= 4 * SMALL_BYTES and self.budget.holds(self.held + 4 * size))
+        if small and not self.must_spill(name):
             *computed, moments = in_memory({**arrays, None: sums}).values()
             return dict(zip(arrays, computed, strict=True)), moments.item()
+        if measures is None and cost == Cost.HIGH:
+            arrays = _coarser(arrays, size)
         fits = self._fits(self.held + size)
         if self.must_spill(name) or (cost == Cost.HIGH and not fits):
             folder = self.subfolder(name, next(iter(arrays.values())).chunks[0])
@@ -115,6 +118,14 @@ class Store:
     def _fits(self, size: float) -> bool:
         remote = worker_memory() if self.budget.limit is None else None
         return size < WORKER_SHARE * remote if remote else self.budget.holds(size)
+
+
+def _coarser(arrays: dict[Any, Any], size: float) -> dict[Any, Any]:
+    """A chunk of scores is far smaller than the chunk of spectra that it came from, so several are joined."""
+    sizes = next(iter(arrays.values())).chunks[0]
+    step = max(int(min(RESULT_ROWS / max(sizes), 4 * CHUNK_CELLS * len(sizes) / size)), 1)
+    joined = tuple(sum(sizes[first : first + step]) for first in range(0, len(sizes), step))
+    return {key: array.rechunk({0: joined}) for key, array in arrays.items()}
 
 
 def _is_shared(folder: Path) -> bool:

@@ -1,7 +1,12 @@
 """Element symbols and their X-ray lines."""
 
+import json
+from contextlib import suppress
 from functools import cache
+from importlib.metadata import version
 from typing import NamedTuple
+
+from platformdirs import user_cache_path
 
 SYMBOLS = (  # noqa: SIM905
     "H He Li Be B C N O F Ne Na Mg Al Si P S Cl Ar K Ca Sc Ti V Cr Mn Fe Co Ni Cu Zn Ga Ge As Se Br Kr Rb Sr Y Zr "
@@ -17,19 +22,36 @@ TUBES = ("Rh", "Ag", "Mo", "Pd")
 
 
 class Line(NamedTuple):
-    element: str
     name: str  # Siegbahn notation, such as "Ka1"
     level: str  # the ionised level, such as "L3"
     energy: float  # keV
     intensity: float  # share of the level's emission
 
 
-@cache
 def lines(element: str) -> list[Line]:
+    return _table()[element]
+
+
+@cache
+def _table() -> dict[str, list[Line]]:
+    """xraydb's emission lines. They are kept in the user's cache, since loading xraydb is a tenth of a large run."""
+    path = user_cache_path("spectra") / f"xraydb-{version('xraydb')}.json"
+    with suppress(OSError, ValueError, TypeError, KeyError):
+        saved = json.loads(path.read_bytes())
+        return {symbol: [Line(*line) for line in saved[symbol]] for symbol in SYMBOLS}
     import xraydb
 
-    found = xraydb.xray_lines(element).items()
-    return [Line(element, name, line.initial_level, line.energy / 1000, line.intensity) for name, line in found]
+    table = {
+        symbol: [
+            Line(name, line.initial_level, line.energy / 1000, line.intensity)
+            for name, line in xraydb.xray_lines(symbol).items()
+        ]
+        for symbol in SYMBOLS
+    }
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(table), encoding="ascii")
+    return table
 
 
 def line_energy(element: str, name: str) -> float:

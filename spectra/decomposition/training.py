@@ -9,6 +9,7 @@ import xarray as xr
 
 from spectra.core.arrays import Array
 from spectra.core.engine import Data, gathered
+from spectra.core.labelled import without_cells
 from spectra.core.moments import Moments
 from spectra.core.store import Store
 from spectra.decomposition.held_out import HeldOut
@@ -41,6 +42,8 @@ class Training:
         if count and len(rows) > 1 and np.isfinite(rows.values).all():
             moments = Moments.of(rows)
             probe = krylov.Probe.of(rows.values, moments.mean, self._weight(moments, rows), count, seed)
+        if self.weighting is None:  # nothing needs the gross counts
+            self.kept = without_cells(self.kept)
         self.kept, moments = store.keep_measured(self.kept, probe.measure if probe else Moments.of, "spectra")
         return krylov.Scatter(self.kept, moments, self._weight(moments, self.kept), rows.values, probe)
 

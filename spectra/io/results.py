@@ -15,9 +15,8 @@ import xarray as xr
 from spectra.core.arrays import Array
 from spectra.core.engine import in_memory, slabs
 from spectra.core.errors import DataError
-from spectra.core.graphs import Cost, even_sizes, from_parts, runs
+from spectra.core.graphs import RESULT_ROWS, Cost, even_sizes, from_parts, runs
 from spectra.core.labelled import FLAG, STORED_SLASH, sample_names
-from spectra.core.scheduling import compute
 from spectra.io.files import replacing
 
 FORMAT_VERSION = 2
@@ -42,7 +41,9 @@ def write_tree(path: Path, results: xr.DataTree, force: bool) -> None:
             streamed = {name: one for name, one in dataset.variables.items() if _is_streamed(one)}
             dataset.drop_vars(streamed).dump_to_store(xr.backends.H5NetCDFStore(group, mode="w", lock=False))
             for name, variable in streamed.items():
-                long.setdefault(len(variable), []).append((_empty_like(variable, str(name), group), variable.data))
+                target = _empty_like(variable, str(name), group, text := _constant_text(variable))
+                if text is None:
+                    long.setdefault(len(variable), []).append((target, variable.data))
         for pairs in long.values():
             _stream(*zip(*pairs, strict=True))
 
@@ -117,28 +118,34 @@ def _is_streamed(variable: xr.Variable) -> bool:
     return bool(variable.chunks) or (variable.dtype == object and variable.size > LONG)
 
 
-def _empty_like(variable: xr.Variable, name: str, group: Any) -> Any:
+def _constant_text(variable: xr.Variable) -> str | None:
+    """Such text is stored once, as HDF5's fill value, so that a million rows need not each name their file."""
+    if variable.dtype != object:
+        return None
+    text = None
+    for _, (part,) in slabs(variable.data):
+        text = part.flat[0] if text is None else text
+        if not (part == text).all():
+            return None
+    return text
+
+
+def _empty_like(variable: xr.Variable, name: str, group: Any, fill: str | None) -> Any:
     for dim, size in variable.sizes.items():
         if dim not in group.dimensions:
             group.dimensions[dim] = size
-    if variable.dtype == object:
-        # Parts that only repeat the first text are never written, so a million rows need not each name their file.
-        first = compute(variable.data[(slice(1),) * variable.ndim])[0].item()
-        chunks = min(LONG, len(variable)), *variable.shape[1:]
-        target = group.create_variable(name, variable.dims, h5py.string_dtype(), fillvalue=first, chunks=chunks)
-    else:
-        target = group.create_variable(name, variable.dims, np.int8 if variable.dtype == bool else variable.dtype)
+    kind = {"O": h5py.string_dtype(), "b": np.int8}.get(variable.dtype.kind, variable.dtype)
+    target = group.create_variable(name, variable.dims, kind, fillvalue=fill)
+    target.attrs.pop("_FillValue", None)  # to xarray, that would mark a gap
     target.attrs.update(variable.attrs | ({"dtype": "bool"} if variable.dtype == bool else {}))
     return target
 
 
 def _stream(targets: Sequence[Any], arrays: Sequence[Any]) -> None:
     """Together, so that what they share is computed once. Only this process writes, so workers need no lock."""
-    fills = [target.attrs.pop("_FillValue", None) for target in targets]  # to xarray, that would mark a gap
     for start, parts in slabs(*arrays):
-        for target, fill, part in zip(targets, fills, parts, strict=True):
-            if fill is None or not (part == fill).all():
-                target[start : start + len(part)] = part
+        for target, part in zip(targets, parts, strict=True):
+            target[start : start + len(part)] = part
 
 
 def _groups(group: Any, path: str, leave: Sequence[str]) -> Iterator[tuple[str, xr.Dataset]]:
@@ -151,7 +158,7 @@ def _groups(group: Any, path: str, leave: Sequence[str]) -> Iterator[tuple[str, 
         if name in leave:
             continue
         if variable.dims[:1] == ("sample",) and len(variable) > LONG:
-            sizes = even_sizes(len(variable), 4 * LONG)
+            sizes = even_sizes(len(variable), RESULT_ROWS)
             parts = [partial(_read_rows, path, f"{group.name}/{name}", run) for run in runs(sizes)]
             values = from_parts(parts, sizes, variable, Cost.LOW.label("results"))
         else:

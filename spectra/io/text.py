@@ -11,7 +11,6 @@ from string import ascii_letters, digits
 from typing import Any, Self
 
 import numpy as np
-from bs4 import UnicodeDammit
 
 from spectra.core.arrays import Array
 from spectra.core.errors import DataError, counted
@@ -28,6 +27,8 @@ ENERGY_UNIT = re.compile(rb"(?<![a-z])([km]?)(?:ev|(?:ilo)?[ -]?electron[ -]?vol
 
 
 def decode(data: bytes) -> str:
+    from bs4 import UnicodeDammit
+
     return str(UnicodeDammit(data, user_encodings=ENCODINGS).unicode_markup) if data else ""
 
 

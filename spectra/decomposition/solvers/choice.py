@@ -22,6 +22,7 @@ EXACT_SIDE = 600
 EXACT_CELLS = {"wide": 2**24 + 2**23, "tall": 2**22}
 MOST_CELLS_WITH_GAPS = 20_000_000
 START_ROWS = 256
+DIRECT_SIDE = 170
 
 
 def is_small(rows: int, columns: int) -> bool:
@@ -58,7 +59,7 @@ def leading(centred: Array, count: int, tolerance: float) -> Solution:
     """The first components of an array in memory, by whichever way is quickest: for fitting many folds."""
     if np.isnan(centred.sum()):
         return exact.nipals(centred, count, tolerance)[0]
-    if min(centred.shape) <= 12 * (count + krylov.OVERSAMPLING):
+    if min(centred.shape) <= 12 * count + DIRECT_SIDE:
         return exact.decompose(centred if tolerance >= 1e-2 else centred.astype(float, copy=False), count)
     ones, chunk = np.ones(centred.shape[1]), Chunk.of(centred)
     moments = Moments(len(centred), len(centred) * ones, 0 * ones, ones, ones, float(np.finfo(centred.dtype).eps))

@@ -2,11 +2,12 @@
 
 Each step is one pass over the data, in which a task multiplies its chunk by a thin matrix. The
 steps go on until every wanted residual is small, so accuracy does not depend on the spectrum.
+The first shares the pass that reads the data, and the last, if it is small, needs only the drawn rows.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +18,9 @@ from spectra.core.errors import DataError
 from spectra.core.moments import Moments
 from spectra.decomposition.solvers.exact import Solution
 
-OVERSAMPLING = 14
+OVERSAMPLING = 22
+NEAR = 50  # times the tolerance. One more step is then so small that the drawn rows can say where it leads
+FEWEST_TO_ESTIMATE = 1000
 START_STEPS = 3
 RANDOM_DIRECTIONS = 4
 MOST_BLOCKS = 12  # in the basis, before it restarts from its best vectors
@@ -39,7 +42,7 @@ class Probe:
         return cls(mean.astype(rows.dtype), np.asfortranarray(vectors * weight[:, None], rows.dtype))
 
     def measure(self, chunk: Chunk) -> Moments:
-        return replace(Moments.of(chunk), product=_scatter_times(self.shift, self.thin, chunk))
+        return Moments.of(chunk, self.shift, self.thin)
 
 
 class Scatter:
@@ -62,6 +65,12 @@ class Scatter:
         thin = np.asfortranarray(vectors * self.weight[:, None], self.dtype)
         product = total(self.data, partial(_scatter_times, self.shift, thin))
         return product * self.weight[:, None] - self.moments.rows * np.outer(self.offset, self.offset @ vectors)
+
+    def estimate(self, vectors: Array) -> Array:
+        """`times`, from the drawn rows alone. Their noise lengthens the result, so a residual errs on the safe side."""
+        thin = np.asfortranarray(vectors * self.weight[:, None], self.dtype)
+        product = _scatter_times(self.shift, thin, Chunk.of(self.rows))
+        return product * self.weight[:, None] * (self.moments.rows / len(self.rows))
 
     def form(self) -> Array:
         """One pass that costs many thin ones, after which steps need no data."""
@@ -91,28 +100,51 @@ def solve(scatter: Scatter, count: int, tolerance: float, seed: int) -> Solution
     size = min(count + OVERSAMPLING, width)
     affordable = width / (6 * size) if width <= WIDEST_SCATTER else np.inf  # thin passes that cost as much as `form`
     basis, images = scatter.first_block(size, seed)
+    can_estimate = FEWEST_TO_ESTIMATE <= len(scatter.rows) < scatter.moments.rows / 2
     worst = np.inf
     for _ in range(MOST_STEPS):
-        squares, mixing = _rayleigh_ritz(basis, images, scatter.moments.rounding)
-        squares, mixing = squares[: 2 * size], mixing[:, : 2 * size]
-        misfit = _outside(basis, images @ mixing[:, :size])
-        # Rounding in the data bounds how well a weak component can be known beside a strong one.
-        noise = 4 * scatter.moments.rounding * np.sqrt(squares[0] * squares[:count]) + 1e-300
-        lengths = np.linalg.norm(misfit[:, :count], axis=0)
-        negligible = squares[:count] < (16 * scatter.moments.rounding) ** 2 * squares[0]
-        excess = np.where(negligible, 0, lengths / (tolerance * squares[:count] + noise)).max()
+        best = Ritz.of(basis, images, scatter.moments.rounding, count, size)
+        excess = best.excess(tolerance)
         if excess <= 1 or basis.shape[1] == width:
-            residual = np.where(negligible, 0, lengths / np.maximum(squares[:count], 1e-300))
-            return Solution(squares[:count], (basis @ mixing[:, :count]).T, residual, "randomized")
+            return best.solution
         if scatter.passes > 2 and np.log(excess) > affordable * np.log(worst / excess):
             scatter.form()  # components within the noise converge too slowly
         worst = excess
         if basis.shape[1] >= MOST_BLOCKS * size:
-            basis, images = basis @ mixing, images @ mixing
-        fresh = np.linalg.qr(misfit[:, : width - basis.shape[1]])[0]
+            basis, images = basis @ best.mixing, images @ best.mixing
+        fresh = np.linalg.qr(best.misfit[:, : width - basis.shape[1]])[0]
         fresh = np.linalg.qr(_outside(basis, fresh))[0]
+        if can_estimate and excess <= NEAR and scatter.passes > 1 and scatter.whole is None:
+            # Within the basis the images are known exactly, since the matrix is symmetric.
+            likely = basis @ (images.T @ fresh) + _outside(basis, scatter.estimate(fresh))
+            best = Ritz.of(np.hstack([basis, fresh]), np.hstack([images, likely]), best.rounding, count, size)
+            if best.excess(tolerance) <= 1:
+                return best.solution
         basis, images = np.hstack([basis, fresh]), np.hstack([images, scatter.times(fresh)])
     raise DataError(f"The PCA did not converge in {MOST_STEPS} passes. Ask for fewer components, or bin the channels.")
+
+
+class Ritz(NamedTuple):
+    """The best eigenvectors within a basis, and how far they are from true ones."""
+
+    solution: Solution
+    mixing: Array  # from the basis to its leading vectors
+    misfit: Array
+    rounding: float
+
+    @classmethod
+    def of(cls, basis: Array, images: Array, rounding: float, count: int, size: int) -> "Ritz":
+        squares, mixing = _rayleigh_ritz(basis, images, rounding)
+        squares, misfit = squares[:count], _outside(basis, images @ mixing[:, :size])
+        negligible = squares < (16 * rounding) ** 2 * squares[0]
+        residual = np.where(negligible, 0, np.linalg.norm(misfit[:, :count], axis=0) / np.maximum(squares, 1e-300))
+        solution = Solution(squares, (basis @ mixing[:, :count]).T, residual, "randomized")
+        return cls(solution, mixing[:, : 2 * size], misfit, rounding)
+
+    def excess(self, tolerance: float) -> float:
+        """The worst residual over what is allowed. Rounding bounds how well a weak component can be known."""
+        squares = np.maximum(self.solution.squares, 1e-300)
+        return (self.solution.residual / (tolerance + 4 * self.rounding * np.sqrt(squares[0]) / np.sqrt(squares))).max()
 
 
 def _start(rows: Array, mean: Array, weight: Array, size: int, seed: int) -> Array:

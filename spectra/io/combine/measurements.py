@@ -1,30 +1,33 @@
 """Labelled samples whose values load on demand."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
+from operator import call
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from spectra.core.arrays import Array, Selection
+from spectra.core.arrays import EVERYTHING, Array, Selection
 from spectra.core.axis import Axis
-from spectra.core.chunk import Chunk
-from spectra.core.engine import gathered, mapped
-from spectra.core.graphs import CHUNK_CELLS, Cost, even_sizes, from_parts, is_dask, runs
+from spectra.core.chunk import Chunk, cached_rows
+from spectra.core.engine import gathered, is_lazy, mapped
+from spectra.core.graphs import CHUNK_CELLS, RESULT_ROWS, Cost, even_sizes, from_parts, is_dask, runs
 from spectra.core.inputs import working_type
-from spectra.core.labelled import packed
+from spectra.core.labelled import packed, unpacked
 from spectra.core.memory import Budget
 from spectra.core.scheduling import in_parallel, slots
 from spectra.io.combine.common_axis import regrid
 from spectra.io.combine.names import Derived
 from spectra.io.discovery.batch import in_full
+from spectra.io.formats.arrays.stored import StoredArray
 from spectra.io.record import Record
 
 HELD_CELLS = 2**25
+PIECE_CELLS = 2**20
 COPIES = 4  # that the stages make of data in memory
 
 
@@ -51,7 +54,14 @@ class Layer:
         owners = self.owners(every)
         for start, stop in pairwise([0, *(np.flatnonzero(np.diff(owners)) + 1).tolist(), len(every)]):
             record, rows = in_full(self.records[owners[start]]), every[start:stop] - self.starts[owners[start]]
-            _put(record.axis, self.axis, _rows_of(record.values, rows), out[start:stop])
+            # A plain file is read in pieces, which are converted while they are in cache.
+            pieces = (
+                cached_rows(out[start:stop], fewest=PIECE_CELLS // out.shape[1] + 1)
+                if _is_plain_file(record.values)
+                else [EVERYTHING]
+            )
+            for piece in pieces:
+                _put(record.axis, self.axis, _rows_of(record.values, rows[piece]), out[start:stop][piece])
             for name, stored in record.cells.items():
                 if name not in cells:
                     cells[name] = np.full(out.shape, False if stored.dtype == bool else np.nan)
@@ -92,45 +102,26 @@ class Measurements:
     def array(self, budget: Budget) -> xr.DataArray:
         """In memory if they are a table, or few, or read already and not too many. Otherwise lazy."""
         values = self.layers[0].records[0].values
-        if is_dask(values) and not self.labels.axis.is_table:
+        if is_dask(values):
             return self._from_dask(values)
         held = isinstance(values, np.ndarray) and self.size <= HELD_CELLS and budget.holds(COPIES * 8 * self.size)
         if held or self.size <= CHUNK_CELLS or self.labels.axis.is_table:
-            return packed(self._loaded())
-        bounds = self._bounds(budget)
-        cost = Cost.LOW if isinstance(values, np.ndarray) or getattr(values, "offset", None) else Cost.HIGH
-        loaders = [part._values for part in self._parts(map(slice, bounds[:-1], bounds[1:]))]
-        return self._lazy(from_parts(loaders, np.diff(bounds).tolist(), self._example(), cost.label("read")))
+            cells: dict[str, Array] = {}
+            return self._labelled(_load(self.layers, self.dtype, cells), cells)
+        sizes = np.diff(self._bounds(budget)).tolist()
+        cost = Cost.LOW if isinstance(values, np.ndarray) or _is_plain_file(values) else Cost.HIGH
+        return self._labelled(from_parts(self._loaders(runs(sizes)), sizes, self._example(), cost.label("read")))
 
     def take(self, rows: Array) -> xr.DataArray:
         """These rows in memory, without reading the others. They ascend."""
         chosen, values = self.subset(rows), self.layers[0].records[0].values
         if is_dask(values):
             return packed(gathered(chosen._from_dask(values)))
-        shares = np.array_split(np.arange(len(rows)), min(len(rows), 2 * slots()))
-        parts = in_parallel(Measurements._values, chosen._parts(shares), here=True)
-        return packed(with_all_labels(chosen.labels).having(values=np.concatenate(parts)))
+        loaders = chosen._loaders(runs(even_sizes(len(rows), len(rows) // slots() + 1)))
+        return chosen._labelled(np.concatenate(in_parallel(call, loaders, here=True)))
 
-    def _values(self) -> Array:
-        return self._loaded(with_labels=False).values
-
-    def _loaded(self, with_labels: bool = True) -> Chunk:
-        values, start = np.empty((len(self), len(self.labels.axis)), self.dtype), 0
-        cells: dict[str, Array] = {}
-        for layer in self.layers:
-            layer.load(values[:, start : start + len(layer.axis)], cells)
-            start += len(layer.axis)
-        faulty = self.must_be_finite and not np.isfinite(values).all()
-        chunk = (with_all_labels(self.labels) if with_labels or faulty else self.labels).having(
-            values=values, cells=cells
-        )
-        return _finite(chunk) if faulty else chunk
-
-    def _parts(self, selections: Iterable[Selection]) -> list["Measurements"]:
-        """Each with no more than a worker needs to load it, and to name a faulty row."""
-        names = {name: self.labels.coords[name] for name in ("sample", "y", "x") if name in self.labels.coords}
-        bare = replace(self, labels=self.labels.having(coords=names, flags={}), paths=(), notes=[], skipped={})
-        return [bare.subset(selection) for selection in selections]
+    def _loaders(self, selections: Iterable[Selection]) -> list[Callable[[], Array]]:
+        return [partial(_load, [layer.subset(rows) for layer in self.layers], self.dtype, {}) for rows in selections]
 
     def _bounds(self, budget: Budget) -> list[int]:
         """Of the chunks. Stored ones are kept whole, so that none is unpacked twice."""
@@ -152,16 +143,29 @@ class Measurements:
         if not layer.records[0].axis.same_as(layer.axis):
             resampled = partial(_resampled, layer.records[0].axis, layer.axis, self.dtype)
             values = values.map_blocks(resampled, chunks=(values.chunks[0], len(layer.axis)), meta=self._example())
-        data = self._lazy(values.astype(self.dtype))
-        return mapped(data, _finite) if self.must_be_finite else data
+        return self._labelled(values.astype(self.dtype))
 
-    def _lazy(self, values: Any) -> xr.DataArray:
-        sizes, arrays = values.chunks[0], self.labels.arrays() | {("values", ""): values}
+    def _labelled(self, values: Any, cells: dict[str, Array] | None = None) -> xr.DataArray:
+        arrays = self.labels.having(values=values, cells=cells or {}).arrays()
         for place, label in arrays.items():
-            if isinstance(label, Derived):
-                parts = [partial(np.asarray, label[run]) for run in runs(sizes)]
-                arrays[place] = from_parts(parts, sizes, np.asarray(label[:1]), Cost.LOW.label("label"))
-        return packed(self.labels.with_arrays(arrays))
+            if isinstance(label, Derived) and is_dask(values):
+                sizes = values.chunks[0] if place == ("coords", "sample") else even_sizes(len(self), RESULT_ROWS)
+                loaders = [partial(np.asarray, label[run]) for run in runs(sizes)]
+                arrays[place] = from_parts(loaders, sizes, np.asarray(label[:1]), Cost.LOW.label("label"))
+            elif isinstance(label, Derived):
+                arrays[place] = np.asarray(label)
+        data = packed(self.labels.with_arrays(arrays))
+        if self.must_be_finite and not is_lazy(data):
+            unpacked(data).require_finite()
+        return mapped(data, _finite) if self.must_be_finite and is_lazy(data) else data
+
+
+def _load(layers: Sequence[Layer], dtype: np.dtype, cells: dict[str, Array]) -> Array:
+    widths = [len(layer.axis) for layer in layers]
+    values = np.empty((len(layers[0].rows), sum(widths)), dtype)
+    for layer, columns in zip(layers, runs(widths), strict=True):
+        layer.load(values[:, columns], cells)
+    return values
 
 
 def with_all_labels(labels: Chunk) -> Chunk:
@@ -171,6 +175,10 @@ def with_all_labels(labels: Chunk) -> Chunk:
 def _finite(chunk: Chunk) -> Chunk:
     chunk.require_finite()
     return chunk.having(values=chunk.values[:])
+
+
+def _is_plain_file(values: Any) -> bool:
+    return isinstance(values, StoredArray) and values.offset is not None
 
 
 def _rows_of(values: Any, rows: Array) -> Array:

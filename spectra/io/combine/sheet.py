@@ -38,7 +38,7 @@ def join_sheet(coords: Mapping[str, Array], sheet: Grid, path: str) -> tuple[dic
     aliases = [
         texts(map(folded, coords[key])) for key in ("sample", "given_name", "file", "sample_name") if key in coords
     ]
-    aliases.append(texts(folded(file).rpartition("/")[2] for file in coords["file"]))
+    aliases.append(texts(folded(file).rpartition("/")[2] for file in coords.get("file", coords["sample"])))
     exact = {name for names in aliases for name in names} - {""}
     # Excel turns 007 into 7. A column of other numbers could match those by chance, so its title must announce names.
     aliases.append(

@@ -3,23 +3,22 @@
 import numpy as np
 
 from spectra.core.arrays import Array
-from spectra.core.kernel import inlined, kernel, subroutine
+from spectra.core.kernel import inlined, kernel
 
 
 def subtract_clipped(values: Array, half_window: int) -> Array:
     half_window = min(half_window, (values.shape[1] - 1) // 2)
     out = np.empty(values.shape, values.dtype)
-    buffers = np.empty((2, values.shape[1] + 2 * half_window), values.dtype)
-    _clip(np.ascontiguousarray(values), out, half_window, buffers, values.dtype.type(0.5))
+    _clip(np.ascontiguousarray(values), out, half_window, values.dtype.type(0.5))
     return out
 
 
 @kernel
-def _clip(values: Array, out: Array, reach: int, buffers: Array, half: float) -> None:
+def _clip(values: Array, out: Array, reach: int, half: float) -> None:
     count, size = values.shape
+    old, new = np.empty(size + 2 * reach, values.dtype), np.empty(size + 2 * reach, values.dtype)
     for row in range(count):
         y = values[row]
-        old, new = buffers[0], buffers[1]
         inside = old[reach:]
         for i in range(size):
             inside[i] = y[i]
@@ -39,7 +38,7 @@ def _clip(values: Array, out: Array, reach: int, buffers: Array, half: float) ->
             net[0] = np.nan
 
 
-@subroutine
+@inlined
 def _clip_once(old: Array, new: Array, window: int, half: float) -> None:
     middle, right, target = old[window:], old[2 * window :], new[window:]
     for i in range(len(right)):

@@ -5,6 +5,8 @@ cannot be vectorised along a spectrum, so spectra are interleaved and SIMD lanes
 A lane stops by its own criterion and takes the next spectrum, so neighbours never affect a result.
 """
 
+from math import factorial
+
 import numpy as np
 
 from spectra.core.arrays import Array
@@ -15,6 +17,8 @@ LANES = 32
 TILE = 32  # channels that stay in cache while lanes are emptied or filled
 TOLERANCE = 1e-3
 MOST_ITERATIONS = 51
+Single = np.float32
+SERIES = tuple(Single(1 / factorial(power)) for power in range(7))
 # Offsets of the runs of lanes in a row of the factor array. Two rows of zeros pad each end.
 LOWER, INVERSE, SOLUTION, ROW = range(0, 4 * LANES, LANES)
 # The same for what is summed over a spectrum: of its negative residuals, of its weights, and of its values.
@@ -125,15 +129,24 @@ def _reweight(rule: int, factors: Array, data: Array, weights: Array, sums: Arra
         count, total = sums[COUNT + k], sums[TOTAL + k]
         spread = np.sqrt(max(sums[SQUARES + k] - total * total / count, 1e-300) / (count - 1))
         sums[SLOPE + k] = 2 / spread if rule == ARPLS else min(iteration[k], 50) / total
-        sums[MIDDLE + k] = 2 * spread - total / count
+        sums[MIDDLE + k] = 2 * spread - total / count if rule == ARPLS else 0
+    # Each loop keeps to one type, since those in float32 alone get twice the lanes in a vector.
+    exponent, change, norm = np.zeros(LANES, Single), np.zeros(LANES, Single), np.zeros(LANES, Single)
     for i in range(len(data)):
         z, y, w = factors[(i + 2) * ROW + SOLUTION :], data[i], weights[i]
+        for k in range(LANES):
+            exponent[k] = sums[SLOPE + k] * (y[k] - z[k] - sums[MIDDLE + k])
         if rule == ARPLS:
             for k in range(LANES):
-                _set_weight(w, k, 1 / (1 + _exp(sums[SLOPE + k] * (y[k] - z[k] - sums[MIDDLE + k]))), sums)
+                new = Single(1) / (Single(1) + _exp(exponent[k]))
+                change[k] += (new - w[k]) * (new - w[k])
+                norm[k] += w[k] * w[k]
+                w[k] = new
         else:
             for k in range(LANES):
-                w[k] = _exp(sums[SLOPE + k] * (y[k] - z[k])) if y[k] < z[k] else 0
+                w[k] = _exp(exponent[k]) if exponent[k] > 0 else 0
+    for k in range(LANES):
+        sums[CHANGE + k], sums[NORM + k] = change[k], norm[k]
 
 
 @inlined
@@ -161,11 +174,10 @@ def _set_weight(weights: Array, k: int, value: float, sums: Array) -> None:
 
 
 @inlined
-def _exp(x: float) -> float:
-    """exp(x) as (e^(x/256))^256, to float32 accuracy. The library call would not be vectorised."""
-    t = max(min(x, 50.0), -50.0) * (1 / 256)
-    e = 1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120 + t * (1 / 720))))))
-    e = (e * e) * (e * e)
+def _exp(x: Single) -> Single:
+    """exp(x) as (e^(x/64))^64, to float32 accuracy. The library call would not be vectorised."""
+    t, c = max(min(x, Single(50)), Single(-50)) * Single(1 / 64), SERIES
+    e = c[0] + t * (c[1] + t * (c[2] + t * (c[3] + t * (c[4] + t * (c[5] + t * c[6])))))
     e = (e * e) * (e * e)
     e = (e * e) * (e * e)
     return (e * e) * (e * e)

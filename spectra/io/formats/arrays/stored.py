@@ -16,6 +16,8 @@ from spectra.core.errors import DataError
 from spectra.io.damage import as_damage
 
 SHUFFLE, DEFLATE = 2, 1  # HDF5's filter numbers
+SKIPPED_BYTES = 2**15  # cost less to read than to pass over
+READ_BYTES = 2**25
 # h5py and Zarr report bad bytes as the nearest built-in exception.
 LIBRARY_FAULTS = (OSError, RuntimeError, KeyError, ValueError, TypeError, zlib.error)
 
@@ -122,28 +124,34 @@ class StoredArray:
 
     def __getitem__(self, rows: Array) -> Array:
         """`rows` ascend. Each run of nearby rows is one read."""
-        gap = max(self.chunk_rows, 64)
-        runs = np.split(rows, np.flatnonzero(np.diff(rows) > gap) + 1)
+        row_bytes = self.layout[-1] * self.stored_type.itemsize
+        gap = max(self.chunk_rows, 64) if self.offset is None else SKIPPED_BYTES // row_bytes + 1
+        # Rows from all over a large array must not bring all of it into memory at once.
+        longest = max(READ_BYTES // (self.chunk_rows * row_bytes), 1) * self.chunk_rows
+        windows = (rows - rows[0] // self.chunk_rows * self.chunk_rows) // longest
+        runs = np.split(rows, np.flatnonzero((np.diff(rows) > gap) | (np.diff(windows) > 0)) + 1)
         try:
-            parts = [self._run(run) for run in runs]
+            parts = list(map(self._run, runs)) if self.offset is None else self._plain_runs(runs, self.offset)
         except DataError as error:
             raise DataError(f"{self.path}: {error}. Copy or export it again.") from error
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
+    def _plain_runs(self, runs: list[Array], offset: int) -> list[Array]:
+        """Straight from the file, since h5py's lock would let one thread read at a time."""
+        parts = []
+        with as_damage("spectra", OSError, OverflowError), open(self.path, "rb") as file:
+            for rows in runs:
+                span = np.empty((rows[-1] + 1 - rows[0], self.layout[-1]), self.stored_type)
+                file.seek(offset + int(rows[0]) * span[0].nbytes)
+                if file.readinto(span.data) < span.nbytes:
+                    raise OSError("the file ends too soon")
+                parts.append(self.packing.unpack(_chosen(span, rows)))
+        return parts
+
     def _run(self, rows: Array) -> Array:
-        start, stop = int(rows[0]), int(rows[-1]) + 1
-        channels = self.layout[-1]
-        if self.offset is not None:  # h5py's lock would let one thread read at a time
-            first = self.offset + start * channels * self.stored_type.itemsize
-            with as_damage("spectra", OSError, ValueError, OverflowError):
-                stored = np.fromfile(self.path, self.stored_type, (stop - start) * channels, offset=first)
-                stored = stored.reshape(stop - start, channels)
-            span = self.packing.unpack(stored)
-        else:
-            across = prod(self.layout[1:-1])
-            slab = self._values(self._stored(start // across, -(-stop // across)))
-            span = slab.reshape(-1, channels)[start % across :][: stop - start]
-        return span if len(rows) == len(span) else span[rows - start]
+        start, stop, across = int(rows[0]), int(rows[-1]) + 1, prod(self.layout[1:-1])
+        slab = self._values(self._stored(start // across, -(-stop // across)))
+        return _chosen(slab.reshape(-1, self.layout[-1])[start % across :][: stop - start], rows)
 
     def _stored(self, low: int, high: int) -> Array:
         """These places along the stack, or these lines of the map."""
@@ -164,6 +172,10 @@ class StoredArray:
         values = values.transpose(self.elements.dimension, *self.order)
         alone = self.elements.stop - self.elements.start == 1
         return values.sum(axis=0, dtype=np.result_type(values.dtype, np.uint8 if alone else np.int32))
+
+
+def _chosen(span: Array, rows: Array) -> Array:
+    return span if len(rows) == len(span) else span[rows - rows[0]]
 
 
 def _slab(dataset: Any, start: int, stop: int) -> Array:
