@@ -245,7 +245,7 @@ def _finish(results: "xr.DataTree", job: "Job", no_report: bool) -> None:
     from spectra.report.summary import summary_text
 
     assert job.output
-    results = abridged(results)
+    results = abridged(results, to_draw=not no_report)
     print(summary_text(results))
     print(f"Results: {job.output}", flush=True)
     if not no_report:

@@ -149,7 +149,7 @@ def _reading(job: Job, inputs: Any, samples: File | None) -> Job:
 
 
 def _finish(results: xr.DataTree, job: Job, report: bool) -> xr.DataTree:
-    shown = abridged(results)
+    shown = abridged(results, to_draw=report and bool(job.output))
     if report and job.output:
         from spectra.report.html.page import write_report
 

@@ -20,7 +20,7 @@ def describe(paths: Sequence[str], options: Input) -> str:
         results = read_results(paths[0])
         return (
             f"{paths[0]}: results of `spectra {results.attrs['kind']}`, "
-            f"with the groups {listing(results.children, 30)}.\n{summary_text(abridged(results))}"
+            f"with the groups {listing(results.children, 30)}.\n{summary_text(abridged(results, to_draw=False))}"
         )
     found = take_inventory(paths, options, True, Budget(), with_reports=True)
     formats = Counter(source.format for source in found.sources)

@@ -10,7 +10,7 @@ from spectra.core.arrays import Array
 from spectra.core.engine import first_marked, picked
 from spectra.core.labelled import REFERENCE, flags_of, labels_of
 from spectra.core.scheduling import compute
-from spectra.io.results import loaded, read_results
+from spectra.io.results import LONG, loaded, read_results
 from spectra.report.summary import verdicts
 
 MOST_SHOWN = 200_000
@@ -23,8 +23,11 @@ def opened(results: Any) -> xr.DataTree:
     return read_results(results) if isinstance(results, (str, os.PathLike)) else results
 
 
-def abridged(results: Any) -> xr.DataTree:
-    """In memory. Of very many samples it keeps the flagged and an even spread; the attribute `totals` counts all."""
+def abridged(results: Any, *, to_draw: bool = True) -> xr.DataTree:
+    """In memory. Of very many samples it keeps the flagged and, `to_draw`, an even spread.
+
+    The attribute `totals` counts them all.
+    """
     results = opened(results)
     if "totals" in results.attrs:
         return results
@@ -36,9 +39,11 @@ def abridged(results: Any) -> xr.DataTree:
     found = {name: first_marked(marked, MOST_LISTED) for name, marked in marks.items()}
     totals = {name: total for name, (_, total) in found.items()}
     totals |= {"samples": count, "replaced": int(compute(np.sum(flags.get("replaced", 0)))[0])}
-    if count > MOST_SHOWN:
+    if count > (MOST_SHOWN if to_draw else LONG):
         worst = [group["worst_row"].values for group in results.children.values() if "worst_row" in group]
-        rows = np.unique(np.concatenate([_spread(samples), *worst, *(rows for rows, _ in found.values())]))
+        rows = np.unique(
+            np.concatenate([_spread(samples) if to_draw else [0], *worst, *(rows for rows, _ in found.values())])
+        )
         groups = {node.path: _only(node.to_dataset(inherit=False), count, rows) for node in results.subtree}
         results = xr.DataTree.from_dict(groups)
     results = loaded(results).copy()

@@ -18,7 +18,7 @@ from spectra.core.errors import DataError
 from spectra.core.moments import Moments
 from spectra.decomposition.solvers.exact import Solution
 
-OVERSAMPLING = 22
+OVERSAMPLING, NEIGHBOURS = 22, 6
 NEAR = 50  # times the tolerance. One more step is then so small that the drawn rows can say where it leads
 FEWEST_TO_ESTIMATE = 1000
 START_STEPS = 3
@@ -112,7 +112,8 @@ def solve(scatter: Scatter, count: int, tolerance: float, seed: int) -> Solution
         worst = excess
         if basis.shape[1] >= MOST_BLOCKS * size:
             basis, images = basis @ best.mixing, images @ best.mixing
-        fresh = np.linalg.qr(best.misfit[:, : width - basis.shape[1]])[0]
+        columns = count + NEIGHBOURS if scatter.passes == 1 and can_estimate else size  # usually enough, and cheaper
+        fresh = np.linalg.qr(best.misfit[:, : min(columns, width - basis.shape[1])])[0]
         fresh = np.linalg.qr(_outside(basis, fresh))[0]
         if can_estimate and excess <= NEAR and scatter.passes > 1 and scatter.whole is None:
             # Within the basis the images are known exactly, since the matrix is symmetric.
