@@ -1,4 +1,4 @@
-"""Every stage and analysis beside its peer: small and large, through Python and through the command line."""
+"""Every stage and analysis beside its peer: through Python, and small and large through the command line."""
 
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,6 @@ from spectra.analyses import ANALYSES
 from spectra.preprocessing import STAGES
 
 SMALL = 57
-NEED_LABELS = ("crop", "lines", "classify")
 
 
 class Feature(NamedTuple):
@@ -75,7 +74,7 @@ def source(kind: str, samples: int) -> Path:
     return path
 
 
-def in_python(feature: Feature, data: xr.DataArray | np.ndarray, y: np.ndarray | None) -> Any:
+def in_python(feature: Feature, data: xr.DataArray, y: np.ndarray | None) -> Any:
     if feature.key in STAGES:
         return lambda: STAGES.create(feature.key, feature.params).fit_transform(data)
     if feature.key == "pca":
@@ -107,8 +106,6 @@ def features(only: list[str]) -> None:
         "Feature",
         "Peer",
         "Large",
-        "Python, small",
-        "The same, unlabelled",
         "Python, large",
         "Command, small",
         "Command, large",
@@ -124,20 +121,12 @@ def features(only: list[str]) -> None:
             y = {"classify": peers.classes(size), "regress": peers.response(data.values)}.get(feature.key)
             recipe = recipe_of(feature, y)
             ours = in_python(feature, data, y) or (lambda recipe=recipe, path=path: spectra.run(recipe, path))
-            peer, rounds = partial(getattr(peers, feature.peer), data.values), 9 if size == SMALL else 3
-            cells["python", size] = best(ours, peer, rounds=rounds)
-            if size == SMALL and feature.key not in NEED_LABELS:
-                cells["bare", size] = best(in_python(feature, data.values, y), peer, rounds=rounds)
+            if size != SMALL:
+                cells["python", size] = best(ours, partial(getattr(peers, feature.peer), data.values), rounds=2)
             verb = "convert" if feature.key in STAGES else "run"
             cells["command", size] = best(
-                command(verb, path, recipe), python(HERE / "peers.py", feature.peer, path), rounds=3
+                command(verb, path, recipe), python(HERE / "peers.py", feature.peer, path), rounds=2
             )
         shown = {key: f"{mine:.2g} ({theirs / mine:.1f}x)" for key, (mine, theirs) in cells.items()}
-        order = [
-            ("python", SMALL),
-            ("bare", SMALL),
-            ("python", feature.large),
-            ("command", SMALL),
-            ("command", feature.large),
-        ]
+        order = [("python", feature.large), ("command", SMALL), ("command", feature.large)]
         row(feature.peer, feature.library, f"{feature.large:,}", *(shown.get(key, "") for key in order))

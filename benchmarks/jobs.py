@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import time
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +16,10 @@ from threadpoolctl import threadpool_limits
 from timing import HERE, SHARED, WORK, arguments_of, best, command, compare, heading, peak_memory, python, row, workload
 
 import spectra
-from spectra.decomposition.monitor import Monitor
 
 BASELINES = {"asls": {"lam": 1e6, "p": 0.01}, "arpls": {"lam": 1e6}, "snip": {"half_window": 24}}
 COLUMNS = ("Job", "spectra, s", "Peer, s", "Faster")
+RELEASE = "e49bef9"
 SCRIPT = SHARED / "bench/peer_pipeline.py"
 SOILS = SHARED / "real/xrf/study-reference-soils"
 
@@ -40,7 +42,6 @@ def eigenvalue_error(found: np.ndarray, x: np.ndarray) -> float:
 def main(only: list[str]) -> None:
     heading("The main job, against peer_pipeline.py", *COLUMNS, "Peak memory, MB")
     cases = [
-        ("xrf-h5", 100_000, "asls"),
         ("xrf-mca", 30_000, "asls"),
         *(("xrf-h5", 200_000, name) for name in BASELINES),
     ]
@@ -51,7 +52,7 @@ def main(only: list[str]) -> None:
             [SCRIPT, path, "peer.h5", "--baseline", baseline],
         )
         memory = (
-            f"{peak_memory(*ours) / 1e6:.0f} against {peak_memory(*theirs) / 1e6:.0f}" if samples <= 100_000 else ""
+            f"{peak_memory(*ours) / 1e6:.0f} against {peak_memory(*theirs) / 1e6:.0f}" if baseline == "snip" else ""
         )
         compare(f"{samples:,} spectra ({kind}), {baseline}", python(*ours), python(*theirs), memory)
 
@@ -67,8 +68,8 @@ def main(only: list[str]) -> None:
 
     row("Reading the bytes from the page cache, on one core", *best(read_bytes))
     row(
-        f"Four solver passes and the scores, at BLAS's best ({rate / 1e9:.0f} GFLOP/s)",
-        200_000 * 2048 * 4 * (4 * 24 + 10) / rate,
+        f"Two solver passes and the scores, at BLAS's best ({rate / 1e9:.0f} GFLOP/s)",
+        200_000 * 2048 * 4 * (2 * 24 + 10) / rate,
     )
 
 
@@ -84,7 +85,7 @@ def solver(only: list[str]) -> None:
 
     heading("Diagnostics, on the same spectra", "Part", "Seconds")
     model = spectra.PCA(10)
-    bare, whole = best(lambda: model.fit_transform(x), lambda: Monitor([], model).fit(x), rounds=5)
+    bare, whole = best(lambda: model.fit_transform(x), lambda: spectra.Monitor([], model).fit(x), rounds=5)
     row("PCA and scores", bare)
     row("With T², Q, limits and contributions", whole)
 
@@ -221,15 +222,36 @@ def studies(only: list[str]) -> None:
     )
 
 
+def release(only: list[str]) -> None:
+    heading("A million spectra under `--memory-limit 1.5GB`, against release 0.1.0", *COLUMNS)
+    archive = subprocess.run(["git", "archive", RELEASE, "spectra"], cwd=HERE.parent, capture_output=True, check=True)
+    (WORK / "release.tar").write_bytes(archive.stdout)
+    shutil.unpack_archive(WORK / "release.tar", WORK / "release")
+    earlier = os.environ | {"PYTHONPATH": str(WORK / "release")}
+    for name in ("snip", "asls"):
+        python(*arguments_of("run", workload("xrf-h5", 20_000), main_recipe(name)), env=earlier)()  # compiles
+        arguments = arguments_of("run", workload("xrf-h5", 1_000_000), main_recipe(name), "--memory-limit", "1.5GB")
+        compare(name, python(*arguments), python(*arguments, env=earlier))
+
+
 def scale(only: list[str]) -> None:
     heading("Scale", "Job", "Seconds", "Peak memory, MB")
+
+    def limited(name: str, arguments: list[str], limit: str) -> None:
+        start = time.perf_counter()
+        peak = peak_memory(*arguments, "--memory-limit", limit)
+        row(f"{name}, `--memory-limit {limit}`", time.perf_counter() - start, round(peak / 1e6))
+
+    pd.DataFrame({"sample": range(300), "y": peers.classes(300)}).to_csv(WORK / "sheet.csv", index=False)
+    recipe = main_recipe("snip") | {"analyses": [{"classify": {"label": "y"}}]}
+    spectra.run(recipe, workload("xrf-h5", 300), samples=WORK / "sheet.csv", output=WORK / "model.h5", force=True)
+    arguments = arguments_of("apply", WORK / "model.h5", None, workload("xrf-h5", 100_000), "--no-report")
+    limited("`apply` of a classifier to 100,000 spectra", arguments, "1GB")
+    arguments = arguments_of("run", workload("xrf-h5", 10_000_000, 32), {"preprocess": [], "pca": {"components": 10}})
+    limited("10,000,000 spectra of 32 channels", arguments, "1GB")
     for samples in (100_000, 1_000_000):
-        arguments = arguments_of("run", workload("xrf-h5", samples), main_recipe("snip"), "--memory-limit", "1.5GB")
-        row(
-            f"{samples:,} spectra, SNIP, `--memory-limit 1.5GB`",
-            *best(python(*arguments), rounds=2),
-            round(peak_memory(*arguments) / 1e6),
-        )
+        arguments = arguments_of("run", workload("xrf-h5", samples), main_recipe("snip"))
+        limited(f"{samples:,} spectra, SNIP", arguments, "1.5GB")
     row(
         "The report of that million",
         *best(python("-m", "spectra", "report", "out.h5")),

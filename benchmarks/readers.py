@@ -118,33 +118,30 @@ def readers(only: list[str]) -> None:
         "File",
         "Peer",
         "Files",
-        "A tenth of them",
-        "All",
+        "Each",
         "Their bytes alone",
         "Command, seconds",
     )
     for name, (library, peer) in peers().items():
         if only and not any(word in name for word in only):
             continue
-        example, cells = SHARED / "real" / name, []
+        example = SHARED / "real" / name
         signal = ["10kV"] if "avaatech" in name else []
         count = int(np.clip(round(1e8 / len(load(batch(example, 1)[0])), -2), 100, 2000))
-        for size in (count // 10, count):
-            paths = batch(example, size)
-            mine, theirs, floor = best(
-                lambda signal=signal: spectra.read(WORK / "batch", *signal).values,
-                lambda paths=paths, peer=peer: [peer(path) for path in paths],
-                lambda paths=paths: [load(path) for path in paths],
-                rounds=5,
-            )
-            cells.append(f"{1e6 * mine / size:.0f} ({theirs / mine:.1f}x)")
+        count = 2000 if library == "RosettaSciIO" or example.suffix == ".spx" else count
+        paths = batch(example, count)
+        mine, theirs, floor = best(
+            lambda signal=signal: spectra.read(WORK / "batch", *signal).values,
+            lambda paths=paths, peer=peer: [peer(path) for path in paths],
+            lambda paths=paths: [load(path) for path in paths],
+        )
         row(
             example.name,
             library,
             count,
-            *cells,
+            f"{1e6 * mine / count:.0f} ({theirs / mine:.1f}x)",
             f"{1e6 * floor / count:.0f}",
-            *best(command("convert", WORK / "batch", *(f"--signal={one}" for one in signal)), rounds=2),
+            *best(command("convert", WORK / "batch", *(f"--signal={one}" for one in signal)), rounds=1),
         )
 
 

@@ -22,6 +22,7 @@ SECTIONS = {
         jobs.shapes,
         jobs.startup,
         jobs.studies,
+        jobs.release,
         jobs.scale,
         readers,
         tables,

@@ -170,9 +170,10 @@ def report(
     """Write the HTML report of a results file."""
     from spectra.report.abridging import abridged
     from spectra.report.html import page
+    from spectra.report.inputs import default_output
 
     tree = abridged(results)
-    print(f"Report: {page.write_report(tree, output or results.with_suffix('.html'), force=force)}")
+    print(f"Report: {page.write_report(tree, output or default_output(results, tree, '.html'), force=force)}")
     if figures:
         print(
             f"Wrote {counted(len(page.write_figures(tree, figures, image_format, force=force)), 'figure')} to {figures}"
@@ -182,7 +183,10 @@ def report(
 @app.command()
 def export(results: Results, output: Output = None, force: Force = False) -> None:
     """Write the result tables as a workbook (.xlsx), or as CSV files in a folder."""
-    print(f"Wrote {spectra.export(results, output or results.with_suffix('.xlsx'), force=force)}")
+    from spectra.report.inputs import default_output
+
+    tree = spectra.open_results(results)
+    print(f"Wrote {spectra.export(tree, output or default_output(results, tree, '.xlsx'), force=force)}")
 
 
 def main() -> None:
@@ -251,8 +255,9 @@ def _finish(results: "xr.DataTree", job: "Job", no_report: bool) -> None:
     if not no_report:
         try:
             from spectra.report.html.page import write_report
+            from spectra.report.inputs import default_output
 
-            print(f"Report:  {write_report(results, job.output.with_suffix('.html'), force=job.force)}")
+            print(f"Report:  {write_report(results, default_output(job.output, results, '.html'), force=job.force)}")
         except Exception as error:  # the results are safe, and `spectra report` can try again
             print(f"Warning: the report could not be written: {error}", file=sys.stderr)
 

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -18,7 +19,8 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def shared():
     if not SHARED.is_dir():
-        pytest.skip("the real files and R's answers are expected in ../shared")
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("the real files and R's answers are expected in ../shared")
     return SHARED
 
 

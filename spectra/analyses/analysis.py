@@ -22,7 +22,7 @@ from spectra.core.store import Store
 
 Parts = TypeVar("Parts")
 
-NO_LABEL = {"", "nan", "na", "n/a", "?", "-", "unknown"}
+NO_LABEL = {"", "nan", "n/a", "?", "-", "unknown"}
 
 
 class Analysis(Estimator):

@@ -16,6 +16,10 @@ class DataError(SpectraError):
     """The input cannot be read or analysed."""
 
 
+class UnwritableError(DataError):
+    """An output cannot be written."""
+
+
 class UsageError(SpectraError):
     """The command, recipe or arguments are wrong."""
 

@@ -93,6 +93,8 @@ def label_variables(data: xr.DataArray, flags: Mapping[str, Any]) -> xr.Dataset:
     """The labels of `data` and these flags, as a file can hold them. A flag that is a record gains a dimension."""
     labels = {name.replace("/", STORED_SLASH): values for name, values in labels_of(data).items() if name != "sample"}
     variables = over("sample", **labels)
+    if "." in variables:  # to HDF5, the group itself
+        variables["._"] = *variables.pop("."), {LABEL: "."}
     for name, (_, values, attrs) in flag_variables(flags, labels).items():
         dims = values.dtype.names or ()
         variables[name.replace("/", STORED_SLASH)] = ("sample", *dims), values[dims[0]] if dims else values, attrs

@@ -24,7 +24,7 @@ class Moments:
 
     @classmethod
     def of(cls, chunk: Chunk, shift: Array | None = None, thin: Array | None = None) -> Self:
-        """`shift` is a guess at the mean. With `thin` vectors, the scatter about it is multiplied by them on the way."""
+        """`shift` is a guess at the mean. With `thin` vectors, the scatter about it is multiplied by them too."""
         chunk = chunk.reference_rows()
         values = chunk.values
         count = np.full(values.shape[1], len(values))

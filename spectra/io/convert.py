@@ -10,22 +10,9 @@ import xarray as xr
 from spectra.core.arrays import Array, as_text
 from spectra.core.chunk import Chunk
 from spectra.core.engine import slabs
-from spectra.core.errors import UsageError
 from spectra.core.labelled import REFERENCE, along, axis_of, flag_variables, flags_of, label_variables, unpacked
-from spectra.io.files import replacing
 from spectra.io.formats.delimited import OWN_HEADING
 from spectra.io.results import CONVERTED, FORMAT_VERSION, write_tree
-
-SUFFIXES = (".h5", ".hdf5", ".nc", ".csv")
-
-
-def write_array(path: Path, data: xr.DataArray, force: bool, extra: xr.Dataset | None = None) -> None:
-    if path.suffix.lower() not in SUFFIXES:
-        raise UsageError(f"{path}: name an .h5 or a .csv file to write.")
-    if path.suffix.lower() == ".csv":
-        _write_csv(path, data, force)
-    else:
-        _write_hdf5(path, data, force, xr.Dataset() if extra is None else extra)
 
 
 def inert(text: str) -> str:
@@ -40,7 +27,7 @@ def spelt(values: Array) -> list[Any]:
     return [inert(text) for text in as_text(values)]
 
 
-def _write_hdf5(path: Path, data: xr.DataArray, force: bool, extra: xr.Dataset) -> None:
+def write_hdf5(path: Path, data: xr.DataArray, extra: xr.Dataset) -> None:
     whole, dims = unpacked(data), data.dims
     labels = label_variables(data, {name: values for name, values in flags_of(data).items() if name != REFERENCE})
     about = {
@@ -52,10 +39,10 @@ def _write_hdf5(path: Path, data: xr.DataArray, force: bool, extra: xr.Dataset) 
     group = along(whole.axis, {"values": (dims, whole.values, {"units": whole.units})}, **about)
     cells = {name: (dims, values) for name, values in whole.cells.items() if whole.axis.is_table}
     group = group.assign_coords(labels.set_coords(labels.data_vars).coords).assign_coords(cells)
-    write_tree(path, xr.DataTree(group.assign(extra.variables).assign_attrs(extra.attrs)), force)
+    write_tree(path, xr.DataTree(group.assign(extra.variables).assign_attrs(extra.attrs)))
 
 
-def _write_csv(path: Path, data: xr.DataArray, force: bool) -> None:
+def write_csv(path: Path, data: xr.DataArray) -> None:
     first, axis = unpacked(data), axis_of(data)
     flags = {name: values for name, values in first.flags.items() if not values.dtype.names}
     coords = {name: values for name, (_, values, _) in flag_variables(flags, first.coords).items()}
@@ -66,7 +53,7 @@ def _write_csv(path: Path, data: xr.DataArray, force: bool) -> None:
     if "signal" in axis.coords and not axis.is_table:
         titles = [f"{position} [{signal}]" for position, signal in zip(titles, axis.coords["signal"], strict=True)]
     with_errors = axis.is_table and "error" in first.cells
-    with replacing(path, force) as temporary, temporary.open("w", encoding="utf-8-sig", newline="") as file:
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file)
         names = [*titles, *(f"{name} error" for name in axis.values if with_errors)]
         writer.writerow([*OWN_HEADING, *map(inert, labels), *(map(inert, names) if axis.is_table else names)])

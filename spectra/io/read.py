@@ -93,7 +93,7 @@ def open_measurements(
     measurements = replace(
         measurements,
         formats=formats,
-        paths=[source.path for source in found.sources],
+        paths=[path for source in found.sources for path in (source.path, *source.linked)],
         notes=found.notes,
         skipped=found.skipped,
     )

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,6 @@ from spectra.core.engine import in_memory, slabs
 from spectra.core.errors import DataError
 from spectra.core.graphs import RESULT_ROWS, Cost, even_sizes, from_parts, runs
 from spectra.core.labelled import FLAG, STORED_SLASH, sample_names
-from spectra.io.files import replacing
 
 FORMAT_VERSION = 2
 CONVERTED = "spectra array"
@@ -26,11 +24,10 @@ LONG = 2**16  # rows, above which a variable is written and read a part at a tim
 FORMAT_1_FLAGS = {"alert": "O", "blank": "b", "outlier": "b", "in_reference": "b", "replaced": "i", "divisor": "f"}
 
 
-def write_tree(path: Path, results: xr.DataTree, force: bool) -> None:
+def write_tree(path: Path, results: xr.DataTree) -> None:
     # Through a Python file, a full disk is an ordinary OSError. HDF5's own driver fails while closing.
     with (
-        replacing(path, force) as temporary,
-        temporary.open("w+b") as raw,
+        path.open("w+b") as raw,
         h5py.File(raw, "w", track_order=True) as hdf5,
         h5netcdf.File(hdf5, "w") as file,
     ):
@@ -68,12 +65,6 @@ def read_results(path: str | os.PathLike[str]) -> xr.DataTree:
         cause = "it is not a whole results file" if os.path.exists(path) else "there is no such file"
         raise DataError(f"{path}: {cause}. Give the file that `spectra run` wrote.") from None
     return _from_format_1(results) if results.attrs["format_version"] == 1 else results
-
-
-def is_results(path: str) -> bool:
-    with suppress(OSError), h5py.File(path, "r") as file:
-        return "recipe" in file.attrs and "samples" in file
-    return False
 
 
 def loaded(results: xr.DataTree) -> xr.DataTree:

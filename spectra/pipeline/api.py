@@ -21,6 +21,7 @@ from spectra.pipeline.job import Job
 from spectra.pipeline.recipe import Recipe
 from spectra.preprocessing.chain import applied
 from spectra.report.abridging import abridged
+from spectra.report.inputs import default_output
 from spectra.report.summary import summary_text
 
 File = str | os.PathLike[str]
@@ -153,7 +154,7 @@ def _finish(results: xr.DataTree, job: Job, report: bool) -> xr.DataTree:
     if report and job.output:
         from spectra.report.html.page import write_report
 
-        write_report(shown, job.output.with_suffix(".html"), force=job.force)
+        write_report(shown, default_output(job.output, shown, ".html"), force=job.force)
     results = read_results(job.output) if job.output and not job.budget.holds(results.nbytes) else loaded(results)
     results.attrs = {"summary": summary_text(shown), **results.attrs}  # what a notebook shows first
     return results

@@ -11,7 +11,7 @@ from spectra.core.errors import UsageError, counted
 from spectra.core.labelled import over
 from spectra.decomposition.pca import PCA
 from spectra.io.combine.measurements import Measurements
-from spectra.io.convert import write_array
+from spectra.io.convert import write_csv, write_hdf5
 from spectra.pipeline.job import Job
 from spectra.pipeline.resume import Scratch
 from spectra.pipeline.stages import prepare, stages_for
@@ -19,21 +19,19 @@ from spectra.preprocessing.scale import Scale
 
 
 def convert(job: Job, *, preprocess: bool) -> Measurements:
-    assert job.output
     measurements = job.open()
     measurements = measurements.as_floats() if preprocess and job.recipe.preprocess != [] else measurements
     with Scratch(job, measurements) as store:
         data = measurements.array(job.budget)
         if stages := stages_for(job.recipe, data, measurements.notes) if preprocess else []:
             data = prepare(stages, measurements, data, store)[0]
-        write_array(job.output, data, job.force)
+        _write(job, data, xr.Dataset())
     measurements.notes.extend(filter(None, (stage.state.attrs.get("note") for stage in stages)))
     return measurements
 
 
 def denoise(job: Job) -> Measurements:
     """Rebuild the spectra from a few components. Counts are weighted by their noise first, and restored after."""
-    assert job.output
     if job.recipe.preprocess:
         raise UsageError(
             "denoise keeps the spectra in their own units, so it takes no stages. Run `spectra convert` first."
@@ -53,15 +51,24 @@ def denoise(job: Job) -> Measurements:
         factors = over("sample component", scores=scores.data) | over(axis.name, mean=mean)
         factors |= over(f"component {axis.name}", shapes=pca.components_ / weight)
         about = {"rms_error": error, "relative_error": np.sqrt(removed / size), "size_saved": saved}
-        write_array(
-            job.output, mapped(data, partial(_rebuilt, pca, scale)), job.force, xr.Dataset(factors, attrs=about)
-        )
+        _write(job, mapped(data, partial(_rebuilt, pca, scale)), xr.Dataset(factors, attrs=about))
     measurements.notes.append(
         f"Rebuilt from {counted(k, 'component')} ({pca.rule_}). They differ from the input by {error:.3g} "
         f"{measurements.labels.units or 'units'} RMS ({np.sqrt(removed / size):.2%}). "
         f"Scores and shapes alone would save {max(saved, 0):.1%} of the size."
     )
     return measurements
+
+
+def _write(job: Job, data: xr.DataArray, extra: xr.Dataset) -> None:
+    assert job.output
+    if job.output.suffix.lower() not in (".h5", ".hdf5", ".nc", ".csv"):
+        raise UsageError(f"{job.output}: name an .h5 or a .csv file to write.")
+    with job.writing() as path:
+        if job.output.suffix.lower() == ".csv":
+            write_csv(path, data)
+        else:
+            write_hdf5(path, data, extra)
 
 
 def _rebuilt(pca: PCA, scale: Scale | None, chunk: Chunk) -> Chunk:

@@ -1,15 +1,18 @@
 """The runs on a control chart, carried from one `apply` to the next."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
-from spectra.core.arrays import as_text
+from spectra.analyses.consistency import sortable
+from spectra.core.arrays import Array, as_text
 from spectra.core.engine import first_marked, picked
-from spectra.core.errors import UsageError
+from spectra.core.errors import SpectraError, UsageError
 from spectra.core.labelled import labels_of, over
 from spectra.io.results import read_results
 from spectra.report.summary import verdicts
@@ -50,9 +53,29 @@ def earlier_history(path: Path, model: xr.DataTree) -> xr.Dataset:
 
 
 def joined(histories: Sequence[xr.Dataset]) -> xr.Dataset:
-    """A run that was scored twice counts once, at its last place."""
-    columns = [name for name, one in histories[0].data_vars.items() if one.dims == ("run",)]
-    runs = {str(name): np.concatenate([history[name].values for history in histories]) for name in columns}
-    last = {key: row for row, key in enumerate(zip(runs["name"], runs["checksum"], strict=True))}
-    rows = np.sort(list(last.values()))[-MOST_HISTORY:]
-    return histories[-1].drop_dims("run").assign(over("run", **{name: one[rows] for name, one in runs.items()}))
+    """Each run once, as it was last scored, and in the order of the dates where there are any."""
+    columns = [str(name) for name, one in histories[0].data_vars.items() if one.dims == ("run",)]
+    frames = [history[columns].to_pandas().assign(part=part) for part, history in enumerate(histories)]
+    runs = pd.concat(frames, ignore_index=True)
+    runs = _by_date(runs.drop(_scored_again(runs))).tail(MOST_HISTORY)
+    arrays = {name: runs[name].to_numpy(histories[-1][name].dtype) for name in columns}
+    return histories[-1].drop_dims("run").assign(over("run", **arrays))
+
+
+def _scored_again(runs: pd.DataFrame) -> Array:
+    """A run is known by its name and its figures: checksums are optional, and a log's changes as the log grows."""
+    ranked = runs.sort_values(["name", "t2"], kind="stable")
+    one, other = ranked[:-1].reset_index(), ranked[1:].reset_index()
+    same = (one["name"] == other["name"]) & (one["part"] != other["part"])
+    same &= np.isclose(one[["t2", "q"]], other[["t2", "q"]], rtol=1e-4, equal_nan=True).all(axis=1)
+    same &= (one["order"] == other["order"]) | (one["order"] == "") | (other["order"] == "")
+    return np.asarray(np.minimum(one["index"], other["index"])[same])
+
+
+def _by_date(runs: pd.DataFrame) -> pd.DataFrame:
+    """Runs without a date keep their places."""
+    rows, dated = np.arange(len(runs)), (runs["order"] != "").to_numpy()
+    with suppress(SpectraError):  # they are numbers, which each batch may count afresh
+        dates = sortable(runs["order"].to_numpy(object)[dated], "order")
+        rows[dated] = rows[dated][np.argsort(dates, kind="stable")]
+    return runs.iloc[rows]

@@ -7,9 +7,10 @@ from spectra.core.errors import counted, listing
 from spectra.core.memory import Budget
 from spectra.io.combine.signals import signal_names
 from spectra.io.discovery.inventory import take_inventory
+from spectra.io.files import is_results
 from spectra.io.options import Input
 from spectra.io.record import Record
-from spectra.io.results import is_results, read_results
+from spectra.io.results import read_results
 from spectra.io.tables.measurements import GridRecord
 from spectra.report.abridging import abridged
 from spectra.report.summary import summary_text

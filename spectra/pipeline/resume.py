@@ -1,7 +1,6 @@
 """A run's scratch: beside its output, locked against a second run, and found again by `--resume`."""
 
 import json
-import os
 import shutil
 from contextlib import suppress
 from hashlib import sha256
@@ -10,10 +9,9 @@ from secrets import token_hex
 from typing import Any
 
 import locket
-import numpy as np
 
 import spectra
-from spectra.core.errors import UsageError
+from spectra.core.errors import UnwritableError, UsageError
 from spectra.core.graphs import Cost
 from spectra.core.spill import writing_to
 from spectra.core.store import Store
@@ -29,15 +27,12 @@ CHANGES = {
 
 
 class Scratch(Store):
-    """Scratch is cleared when the run ends, unless it is interrupted."""
+    """Scratch is cleared when the run ends, unless it is interrupted or its output cannot be written."""
 
     def __init__(self, job: Job, measurements: Measurements) -> None:
         super().__init__(job.budget, job.scratch, Cost.LOW)
-        self.job, self.measurements, self.recipe = (
-            job,
-            measurements,
-            job.recipe.dump(job.recipe.preprocess or [], job.recipe.pca),
-        )
+        self.job, self.measurements = job, measurements
+        self.recipe = job.recipe.dump(job.recipe.preprocess or [], job.recipe.pca)
         self.attempt = token_hex(8)
 
     def must_spill(self, name: str) -> bool:
@@ -54,17 +49,21 @@ class Scratch(Store):
             self.measurements.notes.append("Started afresh: this input is small enough to need no scratch.")
 
     def __exit__(self, *failure: object) -> None:
+        error = failure[1]
         if self.folder:
             self.lock.release()
-        if failure[0] is not KeyboardInterrupt or not self.job.output:
+        if self.folder and isinstance(error, UnwritableError):
+            raise UnwritableError(f"{error} The work so far is in {self.folder}, for --resume.") from None
+        if not isinstance(error, KeyboardInterrupt) or not self.job.output:
             super().__exit__()
+        if isinstance(error, Exception):
+            self.job.require_unchanged()  # which may be its cause
 
     def _open(self, name: str, sizes: tuple[int, ...]) -> None:
         output = self.job.output and self.job.output.resolve()
         title = f".{output.name}.{_digest(str(output))[:8]}" if output else f".spectra.{self.attempt}"
-        folder = self.make_folder(
-            f"{title}.scratch", output and output.parent
-        )  # which a cluster's workers usually share
+        beside = output and output.parent  # which a cluster's workers usually share
+        folder = self.make_folder(f"{title}.scratch", beside)
         self.lock = locket.lock_file(folder / "lock", timeout=0)
         try:
             self.lock.acquire()
@@ -90,17 +89,9 @@ class Scratch(Store):
             (folder / "manifest.json").write_text(json.dumps(manifest | {"attempt": self.attempt}), encoding="utf-8")
 
     def _manifest(self, sizes: tuple[int, ...]) -> dict[str, str]:
-        # Stages may divide by a column of the sample sheet.
-        labels = [one for one in self.measurements.labels.arrays().values() if isinstance(one, np.ndarray)]
-        numbers = [sha256(one.tobytes()).hexdigest() for one in labels if one.dtype != object]
-        stamps = [_stamp(path) for path in self.measurements.paths] if self.job.given is None else self.attempt
-        parts = {"inputs": stamps, "recipe": [self.recipe, numbers], "chunks": sizes}
+        inputs = self.job.stamps if self.job.given is None else self.attempt
+        parts = {"inputs": inputs, "recipe": self.recipe, "chunks": sizes}
         return {"version": spectra.__version__} | {key: _digest(part) for key, part in parts.items()}
-
-
-def _stamp(path: str) -> list[Any]:
-    files = sorted(map(str, Path(path).rglob("*"))) if os.path.isdir(path) else [path]
-    return [path, *((found.st_size, found.st_mtime_ns) for found in map(os.stat, files))]
 
 
 def _digest(value: Any) -> str:

@@ -3,7 +3,9 @@
 import csv
 import os
 import re
+from io import BytesIO
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from spectra.io.files import replacing, require_writable
 from spectra.io.results import loaded
 from spectra.io.tables.excel import EXPORT_SHEET
 from spectra.report.abridging import abridged, opened
+from spectra.report.inputs import spare_inputs
 from spectra.report.methods import portable_recipe
 from spectra.report.summary import summary_text
 from spectra.report.tables import Table, all_tables
@@ -36,12 +39,14 @@ def export(results: Any, path: str | os.PathLike[str], *, force: bool = False) -
     """
     tree, path = loaded(opened(results)), Path(path)
     tables, summary = all_tables(tree), f"{summary_text(abridged(tree))}\n\n{portable_recipe(tree, path.parent)}"
+    spare_inputs(tree, path)
     if path.suffix.lower() == ".xlsx":
         _write_workbook(path, {EXPORT_SHEET: {"summary": texts(summary.splitlines())}, **tables}, force)
     elif path.is_file() or path.suffix.lower() in (".csv", ".xls", ".h5"):
         raise UsageError(f"{path}: name an .xlsx file, or a folder for the CSV files.")
     else:
         files = {path / f"{name.replace(' ', '_')}.csv": table for name, table in tables.items()}
+        spare_inputs(tree, *files)
         for file in files:
             require_writable(file, force)
         with replacing(path / EXPORT_MARK, force) as temporary:
@@ -58,6 +63,7 @@ def export(results: Any, path: str | os.PathLike[str], *, force: bool = False) -
 
 def _write_workbook(path: Path, tables: dict[str, Table], force: bool) -> None:
     from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
 
     if any(
         len(table) > MOST_SHEET_COLUMNS or len(next(iter(table.values()))) > MOST_SHEET_ROWS
@@ -66,11 +72,9 @@ def _write_workbook(path: Path, tables: dict[str, Table], force: bool) -> None:
         raise UsageError(
             f"A worksheet holds {MOST_SHEET_ROWS:,} rows, which is too few. Name a folder, to get CSV files."
         )
-    with (
-        replacing(path, force) as temporary,
-        temporary.open("wb") as file,
-        Workbook(file, {"constant_memory": True}) as book,
-    ):
+    with replacing(path, force) as temporary, TemporaryDirectory() as folder:
+        # Packed in memory, since a zip file that fails to close complains again when it is collected.
+        book = Workbook(packed := BytesIO(), {"constant_memory": True, "tmpdir": folder})
         bold = book.add_format({"bold": True})
         for place, (name, table) in enumerate(tables.items()):
             title = re.sub(r"[^\w -]", "", name)
@@ -86,3 +90,8 @@ def _write_workbook(path: Path, tables: dict[str, Table], force: bool) -> None:
                         sheet.write_string(row, column, cell)  # never a formula or a link
                     elif np.isfinite(cell):
                         sheet.write_number(row, column, cell)
+        try:
+            book.close()
+        except FileCreateError as error:
+            raise error.args[0] from None
+        temporary.write_bytes(packed.getbuffer())

@@ -1,15 +1,16 @@
 """Size, memory and chunks change the time, and never the answer."""
 
-import os
 import subprocess
 import sys
 import threading
+import time
 
 import dask
 import dask.array as da
 import h5py
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 import xarray as xr
 from sklearn.cross_decomposition import PLSRegression
@@ -106,11 +107,12 @@ def test_results_stream_to_the_file_and_the_report_counts_them_all(tmp_path):
     for copies in (10, 40):
         path = simulated.write_cube(tmp_path / "a.h5", np.tile(rows, (copies, 1)), None)
         words = ["run", path, "-c", "r.yaml", "--force", "--memory-limit", "400MB"]
-        run = subprocess.Popen(
-            [sys.executable, "-m", "spectra", *words], cwd=tmp_path, stdout=subprocess.PIPE, text=True
-        )
+        run = psutil.Popen([sys.executable, "-m", "spectra", *words], cwd=tmp_path, stdout=subprocess.PIPE, text=True)
+        peaks.append(0)
+        while run.poll() is None:  # a child's ru_maxrss starts from its parent's
+            peaks[-1] = max(peaks[-1], run.memory_info().rss)
+            time.sleep(0.01)
         summary = run.stdout.read()
-        peaks.append(1024 * os.wait4(run.pid, 0)[2].ru_maxrss)
     assert peaks[1] - peaks[0] < 20 * 3_000_000  # the results alone take over 100 bytes a row
     with xr.open_dataset(tmp_path / "results.h5", group="pca", engine="h5netcdf") as pca:
         failures, worst = (pca.status == "fail").sum().item(), pca.worst[0].item()

@@ -78,7 +78,7 @@ class Measurements:
     must_be_finite: bool = False
     signals: Sequence[str] = ()
     formats: Sequence[str] = ()
-    paths: Sequence[str] = ()
+    paths: Sequence[str] = ()  # with the files that they link to
     notes: list[str] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
 

@@ -62,6 +62,8 @@ class Lines(Stage):
         used = chunk.axis.between(LOWEST_KEV, None)
         part = chunk.columns(used)
         mean = part.values.mean(axis=0, dtype=float)
+        if not mean.any():
+            raise DataError("lines: the spectra hold no counts. Check that the right signal is read.")
         counting = _variance(part).mean(axis=0, dtype=float)
         counting = np.convolve(counting, np.ones(5) / 5, "same") + 1e-3 * counting.mean()
         gross = np.abs(part.cells.get("gross", part.values)).mean(axis=0, dtype=float)

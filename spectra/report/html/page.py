@@ -21,6 +21,7 @@ from spectra.io.files import replacing
 from spectra.report.abridging import abridged
 from spectra.report.figures.catalogue import Entry, catalogue
 from spectra.report.figures.drawing import COLOURS, SIZE, STYLE
+from spectra.report.inputs import spare_inputs
 from spectra.report.methods import methods, portable_recipe
 from spectra.report.summary import analyses_of, findings, flagged_rows, reasons, title_of, verdicts
 from spectra.report.tables import Table, grouping, table_over
@@ -50,6 +51,7 @@ def write_report(results: Any, path: str | os.PathLike[str], *, force: bool = Fa
         An earlier report is always replaced, and any other file only with this.
     """
     tree, path = abridged(results), Path(path)
+    spare_inputs(tree, path)
     with replacing(path, force or _is_report(path)) as temporary:
         sections: dict[str, dict[str, list[Any]]] = {}
         for entry in catalogue(tree):
@@ -78,6 +80,7 @@ def write_figures(results: Any, folder: Path, image_format: str, *, force: bool 
     tree, paths = abridged(results), []
     for entry in catalogue(tree):
         paths.append(folder / f"{entry.name}.{image_format}")
+        spare_inputs(tree, paths[-1])
         with replacing(paths[-1], force) as temporary:
             temporary.write_bytes(_rendered(tree, entry, image_format))
     return paths
