@@ -19,6 +19,11 @@ def texts(values: Any) -> Array:
     return np.array([str(value) for value in values], object)
 
 
+def legible(name: str) -> str:
+    """With the bytes of a file name that are not UTF-8 spelt out, since no output could hold them."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def as_text(values: Array) -> Array:
     """A column as the user would type it, with "" where it is empty."""
     if values.dtype.kind == "f":

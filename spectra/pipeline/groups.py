@@ -10,7 +10,7 @@ import xarray as xr
 
 import spectra
 from spectra.analyses.study import Study
-from spectra.core.arrays import texts
+from spectra.core.arrays import legible, texts
 from spectra.core.chunk import Chunk
 from spectra.core.engine import drawn_rows, gathered, is_lazy, subset
 from spectra.core.labelled import (
@@ -48,8 +48,9 @@ def samples_group(measurements: Measurements, judged: xr.DataArray) -> xr.Datase
     """`judged` has every label that reading gave, and every flag that the stages did."""
     group = label_variables(judged, flags_of(judged) | {REFERENCE: reference_of(judged)})
     if skipped := measurements.skipped:
-        group.update(over("skipped", skipped_file=texts(skipped), skipped_reason=texts(skipped.values())))
-    return group.assign_attrs(notes="\n".join(measurements.notes))
+        files, reasons = texts(map(legible, skipped)), texts(map(legible, skipped.values()))
+        group.update(over("skipped", skipped_file=files, skipped_reason=reasons))
+    return group.assign_attrs(notes=legible("\n".join(measurements.notes)))
 
 
 def table_group(study: Study) -> dict[str, xr.Dataset]:

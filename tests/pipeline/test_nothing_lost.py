@@ -97,3 +97,17 @@ def test_a_column_called_dot_is_saved(tmp_path, values):
     spectra.run({}, log(tmp_path / "t.csv", values, **{".": ["a", "b"] * 20}), output=tmp_path / "r.h5", report=False)
     spectra.export(tmp_path / "r.h5", tmp_path / "out")
     assert ["a", "b"] * 20 in pd.read_csv(tmp_path / "out" / "samples.csv").T.values.tolist()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_file_name_that_is_not_utf8_is_saved(tmp_path, values):
+    path = log(tmp_path / "Pr\udcfcf.csv", values)
+    results = spectra.run({}, path, output=tmp_path / "r.h5")
+    spectra.export(tmp_path / "r.h5", tmp_path / "r.xlsx")
+    assert results["samples/file"].values[0] == r"Pr\xfcf.csv"
+
+
+def test_spectra_without_counts_are_refused_by_lines(tmp_path):
+    path = simulated.write_cube(tmp_path / "a.h5", np.zeros((12, 2048)), np.arange(2048) / 50)
+    with pytest.raises(spectra.DataError, match="no counts"):
+        spectra.run({"preprocess": ["lines"]}, path)

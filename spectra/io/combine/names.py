@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spectra.core.arrays import Array, Selection, as_text, texts
+from spectra.core.arrays import Array, Selection, as_text, legible, texts
 from spectra.io.archives import SUFFIXES
 from spectra.io.combine.signals import Signal
 from spectra.io.formats.arrays.stored import StoredArray
@@ -47,14 +47,15 @@ class Derived:
 
 
 def source_coords(signals: Sequence[Signal], sizes: Array) -> dict[str, Array]:
-    places = [source.path.rpartition(os.sep) for source, _ in signals]
+    paths = [legible(source.path) for source, _ in signals]
+    places = [path.rpartition(os.sep) for path in paths]
     folders = {folder for folder, _, _ in places}
     root = (
         len(os.path.commonpath([folder + os.sep for folder in folders]).rstrip(os.sep)) + 1
         if _one_drive(folders)
         else 0
     )
-    files = [source.path[root:].replace(os.sep, "/") for source, _ in signals]
+    files = [path[root:].replace(os.sep, "/") for path in paths]
     keys = dict.fromkeys(key for _, record in signals for key in record.meta)
     coords = {key: _joined([record.meta.get(key) for _, record in signals], sizes) for key in keys if key != "sample"}
     if all(record.converted for _, record in signals):
