@@ -138,13 +138,13 @@ def _reweight(rule: int, factors: Array, data: Array, weights: Array, sums: Arra
             exponent[k] = sums[SLOPE + k] * (y[k] - z[k] - sums[MIDDLE + k])
         if rule == ARPLS:
             for k in range(LANES):
-                new = Single(1) / (Single(2) + _expm1(exponent[k]))
+                new = Single(1) / (Single(1) + _exp(exponent[k]))
                 change[k] += (new - w[k]) * (new - w[k])
                 norm[k] += w[k] * w[k]
                 w[k] = new
         else:
             for k in range(LANES):
-                w[k] = Single(1) + _expm1(exponent[k]) if exponent[k] > 0 else 0
+                w[k] = _exp(exponent[k]) if exponent[k] > 0 else 0
     for k in range(LANES):
         sums[CHANGE + k], sums[NORM + k] = change[k], norm[k]
 
@@ -174,10 +174,12 @@ def _set_weight(weights: Array, k: int, value: float, sums: Array) -> None:
 
 
 @inlined
-def _expm1(x: Single) -> Single:
-    """From a series for x/64, squared without its leading 1 to keep the digits. The library's is not vectorised."""
+def _exp(x: Single) -> Single:
+    """exp(x) as (e^(x/64))^64, to float32 accuracy. The library call would not be vectorised."""
     t, c = max(min(x, Single(50)), Single(-50)) * Single(1 / 64), SERIES
     e = t * (c[0] + t * (c[1] + t * (c[2] + t * (c[3] + t * (c[4] + t * c[5])))))
-    for _ in range(6):
-        e *= e + Single(2)
-    return e
+    e *= e + Single(2)  # the first squares leave out the leading 1, which would cost digits
+    e *= e + Single(2)
+    e = Single(1) + e * (e + Single(2))
+    e *= e
+    return (e * e) * (e * e)
