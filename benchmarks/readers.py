@@ -141,7 +141,7 @@ def readers(only: list[str]) -> None:
             count,
             f"{1e6 * mine / count:.0f} ({theirs / mine:.1f}x)",
             f"{1e6 * floor / count:.0f}",
-            *best(command("convert", WORK / "batch", *(f"--signal={one}" for one in signal)), rounds=1),
+            *best(command("convert", WORK / "batch", None, *(f"--signal={one}" for one in signal)), rounds=1),
         )
 
 
