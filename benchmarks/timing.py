@@ -37,8 +37,9 @@ def python(*arguments: object, **options: Any) -> Callable[[], Any]:
 
 
 def arguments_of(verb: str, source: Path, recipe: dict[str, Any] | None, *options: object) -> list[str]:
-    """Of a `spectra` command that writes out.h5 without a report."""
-    words = ["-m", "spectra", verb, source, "-o", "out.h5", "--force", *options, *["--no-report"] * (verb == "run")]
+    """Of a `spectra` command that writes out.h5, or array.h5, without a report."""
+    output = "array.h5" if verb == "convert" else "out.h5"
+    words = ["-m", "spectra", verb, source, "-o", output, "--force", *options, *["--no-report"] * (verb == "run")]
     if recipe is not None:
         path = WORK / f"recipe{abs(hash(str(recipe)))}.yaml"
         path.write_text(yaml.safe_dump(recipe), encoding="utf-8")

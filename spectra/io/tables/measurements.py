@@ -1,10 +1,10 @@
 """A grid as a table: values, their errors and flags, and the labels beside them."""
 
+import ntpath
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import PureWindowsPath
 
 import numpy as np
 
@@ -155,7 +155,8 @@ def sample_coords(grid: Grid, columns: Sequence[int], labels: Sequence[str] = ()
             coords[label] = coords.pop(alike[0])
     for column in name_column(grid, columns, labels):
         names = grid.text(column)
-        coords["sample"] = texts(PureWindowsPath(name).stem for name in names) if ":\\" in names[0] else names
+        stems = (ntpath.splitext(name.rpartition("\\")[2])[0] for name in names)
+        coords["sample"] = texts(stems) if ":\\" in names[0] else names
     if "sample" in coords and not coords["sample"].any():
         del coords["sample"]  # then the file names them
     return coords
