@@ -33,6 +33,13 @@ def counts(path: Path) -> np.ndarray:
         return file["counts"][:]
 
 
+def read_bytes(path: Path) -> None:
+    buffer = bytearray(2**24)
+    with path.open("rb", buffering=0) as file:
+        while file.readinto(buffer):
+            pass
+
+
 def eigenvalue_error(found: np.ndarray, x: np.ndarray) -> float:
     mean = x.mean(axis=0, dtype=float)
     scatter = sum((part - mean).T @ (part - mean) for part in np.array_split(x, 20))
@@ -59,14 +66,7 @@ def main(only: list[str]) -> None:
     heading("The floor for 200,000 spectra", "Part", "Seconds")
     path, square = workload("xrf-h5", 200_000), np.ones((3000, 3000), np.float32)
     rate = 2 * 3000**3 / best(lambda: square @ square)[0]
-    buffer = bytearray(2**24)
-
-    def read_bytes() -> None:
-        with path.open("rb", buffering=0) as file:
-            while file.readinto(buffer):
-                pass
-
-    row("Reading the bytes from the page cache, on one core", *best(read_bytes))
+    row("Reading the bytes from the page cache, on one core", *best(lambda: read_bytes(path)))
     row(
         f"Two solver passes and the scores, at BLAS's best ({rate / 1e9:.0f} GFLOP/s)",
         200_000 * 2048 * 4 * (2 * 24 + 10) / rate,
@@ -228,10 +228,14 @@ def release(only: list[str]) -> None:
     (WORK / "release.tar").write_bytes(archive.stdout)
     shutil.unpack_archive(WORK / "release.tar", WORK / "release")
     earlier = os.environ | {"PYTHONPATH": str(WORK / "release")}
+    path = workload("xrf-h5", 1_000_000)
     for name in ("snip", "asls"):
         python(*arguments_of("run", workload("xrf-h5", 20_000), main_recipe(name)), env=earlier)()  # compiles
-        arguments = arguments_of("run", workload("xrf-h5", 1_000_000), main_recipe(name), "--memory-limit", "1.5GB")
-        compare(name, python(*arguments), python(*arguments, env=earlier))
+        arguments, seconds = arguments_of("run", path, main_recipe(name), "--memory-limit", "1.5GB"), []
+        for job in (python(*arguments), python(*arguments, env=earlier)):
+            read_bytes(path)  # scratch pushes the input out of the page cache
+            seconds += best(job)
+        row(name, *seconds, f"{seconds[1] / seconds[0]:.2f}x")
 
 
 def scale(only: list[str]) -> None:
