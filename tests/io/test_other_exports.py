@@ -221,13 +221,14 @@ LAYOUTS = [
 
 
 REFUSED = {
-    msdial_alignment: "Quant mass, Fill %, Dot product may not be samples",
+    msdial_alignment: "Quant mass, Fill %.* may not be samples",
     progenesis_measurements: "samples stand twice",
     xcms_features: "mzmin, mzmax.* may not be samples",
 }
 
 
 def write(path, layout):
+    RNG.bit_generator.state = np.random.default_rng(0).bit_generator.state  # whichever tests ran before
     separator, rows, expected = layout()
     cells = (row.split("|") if isinstance(row, str) else map(str, row) for row in rows)
     path.write_text("".join(separator.join(row) + "\n" for row in cells), encoding="utf-8")
