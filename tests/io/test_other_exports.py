@@ -221,7 +221,7 @@ LAYOUTS = [
 
 
 REFUSED = {
-    msdial_alignment: "Quant mass, Fill %.* may not be samples",
+    msdial_alignment: "Fill %.* may not be samples",
     progenesis_measurements: "samples stand twice",
     xcms_features: "mzmin, mzmax.* may not be samples",
 }
