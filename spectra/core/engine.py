@@ -32,7 +32,7 @@ Result = TypeVar("Result")
 Fetch = Callable[[Array], xr.DataArray]  # gives some rows in memory, sooner than Dask would by making their chunks
 
 DRAWN_CELLS, FEWEST_DRAWN, MOST_DRAWN = 2**23, 200, 20_000
-SLAB_BYTES = 2**24
+SLAB_BYTES, TEXT_BYTES = 2**23, 64
 FAN_IN = 4
 
 
@@ -151,7 +151,8 @@ def slabs(*arrays: Any) -> Iterator[tuple[int, tuple[Array, ...]]]:
     """Arrays of equally many rows, a bounded part at a time, each with the number of its first row."""
     lazy = [array for array in arrays if is_dask(array)]
     bounds = np.cumsum([0, *(lazy[0].chunks[0] if lazy else even_sizes(len(arrays[0]), RESULT_ROWS))]).tolist()
-    chunk_bytes = sum(array.nbytes for array in arrays) / (len(bounds) - 1)
+    held = sum(array.size * (TEXT_BYTES if array.dtype == object else array.itemsize) for array in arrays)
+    chunk_bytes = max(held, TEXT_BYTES * bounds[-1]) / (len(bounds) - 1)  # work on a narrow row takes more than the row
     step = max(int(SLAB_BYTES / (chunk_bytes + 1)), slots() if lazy else 1)
     for first in range(0, len(bounds) - 1, step):
         start, stop = bounds[first], bounds[min(first + step, len(bounds) - 1)]

@@ -14,7 +14,7 @@ from spectra.core.arrays import Array
 from spectra.core.chunk import Chunk, Place
 
 CHUNK_CELLS = 2**22  # large enough to hide the cost of a task, small enough to balance the load
-RESULT_ROWS = 2**18  # in a chunk of labels or results, which are too narrow for less to be worth a task
+RESULT_ROWS = 2**16  # in a chunk of labels or results, which are too narrow for less to be worth a task
 
 
 class Cost(IntEnum):

@@ -114,15 +114,14 @@ def test_results_stream_to_the_file_and_the_report_counts_them_all(tmp_path):
             time.sleep(0.01)
         summary = run.stdout.read()
     growth = (peaks[1] - peaks[0]) / 3_000_000
-    assert growth < 100  # bytes a row, which the results alone would take
+    assert growth < 20  # bytes a row, where the results alone would take 100
+    assert peaks[1] < 480e6  # with the report, whose cost is fixed
     with xr.open_dataset(tmp_path / "results.h5", group="pca", engine="h5netcdf") as pca:
         failures, worst = (pca.status == "fail").sum().item(), pca.worst[0].item()
     assert f"Of 4,000,000 samples, {failures:,} failed" in summary
     assert f"fail    {worst}:" in summary
     with h5py.File(tmp_path / "results.h5") as file:
         assert file["samples/file"][-1] == b"a.h5"
-    if growth >= 20:
-        pytest.xfail(f"memory still grows by {growth:.0f} bytes a row, where under 20 is wanted")
 
 
 def test_apply_streams_with_every_model(many, tmp_path):

@@ -21,7 +21,7 @@ from spectra.core.labelled import packed, unpacked
 from spectra.core.memory import Budget
 from spectra.core.scheduling import in_parallel, slots
 from spectra.io.combine.common_axis import regrid
-from spectra.io.combine.names import Derived
+from spectra.io.combine.names import Derived, selected
 from spectra.io.discovery.batch import in_full
 from spectra.io.formats.arrays.stored import StoredArray
 from spectra.io.record import Record
@@ -45,12 +45,12 @@ class Layer:
 
     def subset(self, selection: Selection) -> "Layer":
         """Without the records that it no longer needs, since it may be sent to a worker."""
-        rows = self.rows[selection]
+        rows = selected(self.rows, selection)
         first, last = self.owners([rows.min(), rows.max()])
         return Layer(self.records[first : last + 1], self.starts[first : last + 1], rows, self.axis)
 
     def load(self, out: Array, cells: dict[str, Array]) -> None:
-        every = self.rows.to_numpy()
+        every = selected(self.rows).to_numpy()
         owners = self.owners(every)
         for start, stop in pairwise([0, *(np.flatnonzero(np.diff(owners)) + 1).tolist(), len(every)]):
             record, rows = in_full(self.records[owners[start]]), every[start:stop] - self.starts[owners[start]]
@@ -132,7 +132,7 @@ class Measurements:
             return np.cumsum([0, *even_sizes(len(self), rows)]).tolist()
         ends = [*layer.starts[1:], layer.rows[-1] + 1]
         edges = [np.arange(*run, rows // stored * stored or rows) for run in zip(layer.starts, ends, strict=True)]
-        return np.unique([*layer.rows.searchsorted(np.concatenate(edges)), len(self)]).tolist()
+        return np.unique([*selected(layer.rows).searchsorted(np.concatenate(edges)), len(self)]).tolist()
 
     def _example(self) -> Array:
         return np.empty((0, len(self.labels.axis)), self.dtype)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spectra.core.arrays import Array, Selection, as_text, legible, texts
+from spectra.core.arrays import EVERYTHING, Array, Selection, as_text, legible, texts
 from spectra.io.archives import SUFFIXES
 from spectra.io.combine.signals import Signal
 from spectra.io.formats.arrays.stored import StoredArray
@@ -32,6 +32,11 @@ RESERVED = (
 MANY = 2**16  # rows, from which labels that follow from the file alone are derived
 
 
+def selected(rows: pd.Index, selection: Selection = EVERYTHING) -> pd.Index:
+    """Always a new index, since a range keeps its numbers for good once it has been asked for them."""
+    return rows[:][selection] if isinstance(selection, slice) or selection.dtype == bool else rows.take(selection)
+
+
 @dataclass(frozen=True, eq=False)
 class Derived:
     """A label of very many samples, which is worked out from their row numbers when it is needed."""
@@ -40,10 +45,10 @@ class Derived:
     rows: pd.Index
 
     def __getitem__(self, selection: Selection) -> "Derived":
-        return Derived(self.function, self.rows[selection])
+        return Derived(self.function, selected(self.rows, selection))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return self.function(self.rows.to_numpy())
+        return self.function(selected(self.rows).to_numpy())
 
 
 def source_coords(signals: Sequence[Signal], sizes: Array) -> dict[str, Array]:
