@@ -25,6 +25,7 @@ class Input(Settings):
     replicates: str | None = None
     coordinates: dict[str, str] = {}
     mask: str | None = None
+    exposure: bool = True
     calibration: dict[Literal["gain", "offset"], float] | None = None
     axis_unit: Literal["keV", "eV", "min", "s", "ms", "channel"] | None = None
     unit: str | None = None

@@ -23,15 +23,15 @@ from spectra.io.combine.names import source_coords
 from spectra.io.combine.pairing import paired, split_signals
 from spectra.io.combine.peak_lists import match_peaks
 from spectra.io.combine.selection import select
-from spectra.io.combine.sheet import join_sheet, read_sheet, sheet_notes
+from spectra.io.combine.sheet import join_sheet, sheet_notes
 from spectra.io.combine.signals import Signal, choose
 from spectra.io.combine.variables import align_tables
 from spectra.io.discovery.inventory import TECHNIQUE_NAMES, Inventory, mixture, require_one_technique, take_inventory
-from spectra.io.formats.arrays.stored import StoredArray
 from spectra.io.given import source_of
 from spectra.io.options import Input
-from spectra.io.record import Record, linear_axis, listed_axis
+from spectra.io.record import OnDisk, Record, linear_axis, listed_axis
 from spectra.io.tables.roles import variable_key
+from spectra.io.tables.sheets import read_sheet
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
@@ -86,14 +86,16 @@ def open_measurements(
         parts = [_one_signal(found, options, name, target) for name, target in zip(wanted, targets, strict=True)]
     for record in (record for part in parts for record in part.layers[0].records):
         record.meta = {}  # now in the labels, and not to be sent to every worker
+    if found.positions:
+        parts = _with_positions(parts, found.positions, options, found.notes)
     if options.samples:
-        parts = _with_sheet(parts, options, found.notes)
+        parts = _with_sheet(parts, options.samples, options, found.notes)
     measurements = parts[0] if len(parts) == 1 else paired(parts, options.pair or "sample", found.notes)
     formats = list(dict.fromkeys(source.format for source in found.sources))
     measurements = replace(
         measurements,
         formats=formats,
-        paths=[path for source in found.sources for path in (source.path, *source.linked)],
+        paths=[path for source in found.sources for path in (source.path, *source.linked)] + found.positions,
         notes=found.notes,
         skipped=found.skipped,
     )
@@ -150,7 +152,7 @@ def _one_signal(found: Inventory, options: Input, wanted: str | None, target: Ax
     dtype = np.result_type(*{record.values.dtype for record in records}).newbyteorder("=")
     if dtype.kind in "iu" and resampled:
         dtype = working_type(dtype, count * len(axis))
-    elif dtype.kind in "iu" and not (records[0].converted or isinstance(records[0].values, StoredArray)):
+    elif dtype.kind in "iu" and not (records[0].converted or isinstance(records[0].values, OnDisk)):
         dtype = np.dtype(np.int64)
     layer = Layer(records, np.cumsum(sizes) - sizes, pd.RangeIndex(count), axis)
     return Measurements([layer], labels, dtype, signals=[name] if name else [])
@@ -214,12 +216,24 @@ def _require_variables(axis: Axis, options: Input, chosen: list[Signal]) -> None
             raise UsageError(f"{source.path}: it has no variable '{name}'. {suggestion(name, record.meta)}")
 
 
-def _with_sheet(parts: list[Measurements], options: Input, notes: list[str]) -> list[Measurements]:
-    assert options.samples
-    sheet = read_sheet(options.samples, options)
+def _with_positions(
+    parts: list[Measurements], paths: list[str], options: Input, notes: list[str]
+) -> list[Measurements]:
+    """Nobody asked for the table, so one that does not fit is only noted."""
+    name = os.path.basename(paths[0])
+    try:
+        parts = _with_sheet(parts, paths[0], options, notes)
+        notes.append(f"Took the places of the spectra from {name}.")
+    except DataError as error:
+        notes.append(f"Did not use the places in {name}{str(error).removeprefix(paths[0])}")
+    return parts
+
+
+def _with_sheet(parts: list[Measurements], path: str, options: Input, notes: list[str]) -> list[Measurements]:
+    sheet = read_sheet(path, options)
     joined, unlisted, used = [], [], set()
     for part in parts:
-        coords, matches, names = join_sheet(part.labels.coords, sheet, options.samples)
+        coords, matches, names = join_sheet(part.labels.coords, sheet, path)
         joined.append(replace(part, labels=part.labels.having(coords=coords)))
         unlisted += list(part.labels.names[matches < 0])
         used |= set(names[matches[matches >= 0]])

@@ -15,6 +15,7 @@ from spectra.io.damage import damaged
 from spectra.io.options import Input
 
 MOST_CHANNELS = 5_000_000
+POINT = "PMC"  # the label that numbers the points of a scan, each of which has a file for each detector
 AXIS_UNITS = {"energy": "keV", "time": "min", "channel": ""}
 TECHNIQUES = {"energy": "edxrf", "time": "gc", "channel": ""}
 
@@ -46,7 +47,12 @@ class Record:
     converted: bool = False  # written by `spectra convert`, and so a copy of other files
     setup: tuple[str, ...] = ()  # such as "detector A": each joins the signal's name where the input has several
     reading: Hashable = None  # equal for one measurement in two exports
+    is_default: bool = False  # among the elements of one detector, it is used unless another is asked for
     linked: Sequence[str] = ()  # other files that it is read from
+
+
+class OnDisk:
+    """Values that stay in their file until rows are asked for, which ascend. They have a `shape` and a `dtype`."""
 
 
 @dataclass(frozen=True, slots=True)

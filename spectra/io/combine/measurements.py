@@ -15,10 +15,12 @@ from spectra.core.arrays import EVERYTHING, Array, Selection
 from spectra.core.axis import Axis
 from spectra.core.chunk import Chunk, cached_rows
 from spectra.core.engine import gathered, is_lazy, mapped
+from spectra.core.errors import counted
 from spectra.core.graphs import CHUNK_CELLS, RESULT_ROWS, Cost, even_sizes, from_parts, is_dask, runs
 from spectra.core.inputs import working_type
 from spectra.core.labelled import packed, unpacked
 from spectra.core.memory import Budget
+from spectra.core.places import is_cube
 from spectra.core.scheduling import in_parallel, slots
 from spectra.io.combine.common_axis import regrid
 from spectra.io.combine.names import Derived, selected
@@ -97,7 +99,20 @@ class Measurements:
     def as_floats(self, dtype: np.dtype | None = None) -> Self:
         """For computing: counts become floats as they load, and gaps in a spectrum are refused."""
         must_be_finite = self.dtype.kind == "f" and self.labels.axis.is_spectral
-        return replace(self, dtype=dtype or working_type(self.dtype, self.size), must_be_finite=must_be_finite)
+        dtype = dtype or working_type(self.dtype, self.size)
+        return replace(self._exposed(), dtype=dtype, must_be_finite=must_be_finite)
+
+    def _exposed(self) -> Self:
+        """Without the pixels that had no beam or no live time, as after a scan that was broken off."""
+        labels = self.labels.coords
+        name = next((name for name in ("exposure", "live_time") if name in labels), None)
+        if not name or not is_cube(labels) or np.asarray(labels[name][:1]).dtype == object:
+            return self
+        exposed = np.asarray(labels[name]) > 0
+        if exposed.all() or not exposed.any():
+            return self
+        self.notes.append(f"Left out {counted(np.count_nonzero(~exposed), 'pixel')} with no {name.replace('_', ' ')}.")
+        return self.subset(exposed)
 
     def array(self, budget: Budget) -> xr.DataArray:
         """In memory if they are a table, or few, or read already and not too many. Otherwise lazy."""

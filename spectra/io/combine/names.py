@@ -13,7 +13,7 @@ import pandas as pd
 from spectra.core.arrays import EVERYTHING, Array, Selection, as_text, legible, texts
 from spectra.io.archives import SUFFIXES
 from spectra.io.combine.signals import Signal
-from spectra.io.formats.arrays.stored import StoredArray
+from spectra.io.record import OnDisk
 from spectra.io.tables.measurements import unique_names
 
 RESERVED = (
@@ -69,7 +69,7 @@ def source_coords(signals: Sequence[Signal], sizes: Array) -> dict[str, Array]:
     coords = {f"{key}_" if key in RESERVED or key == "folder" else key: values for key, values in coords.items()}
     folder_names = {folder: os.path.basename(folder) for folder in folders}
     if (
-        all(isinstance(record.values, StoredArray) and "sample" not in record.meta for _, record in signals)
+        all(isinstance(record.values, OnDisk) and "sample" not in record.meta for _, record in signals)
         and min(sizes) > 1
     ):
         stems = _unique(texts(_stem(name) for _, _, name in places), files, np.ones(len(files), int))
@@ -137,7 +137,7 @@ def _given_names(signals: Sequence[Signal], files: list[str], sizes: Array) -> A
         elif own or size == 1:
             names.append(own or _stem(file))
         else:
-            stem, first = _stem(file), int(not isinstance(record.values, StoredArray))
+            stem, first = _stem(file), int(not isinstance(record.values, OnDisk))
             if len(signals) == 1:
                 return texts(range(first, first + size))
             names += [f"{stem}:{row}" for row in range(first, first + size)]

@@ -1,36 +1,18 @@
 """The sample sheet, whose columns become labels."""
 
+import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 
-from spectra.core.arrays import Array, folded, texts
+from spectra.core.arrays import Array, as_text, folded, texts
 from spectra.core.errors import DataError, counted, listing
-from spectra.io.archives import SIGNATURES, unpack
+from spectra.core.places import place_columns
 from spectra.io.combine.names import RESERVED
-from spectra.io.options import Input
-from spectra.io.tables.excel import read_workbook
+from spectra.io.record import POINT
 from spectra.io.tables.grid import Grid
 from spectra.io.tables.measurements import coordinate, unique_names
 from spectra.io.tables.roles import naming_rank
-from spectra.io.text import as_utf8
-
-
-def read_sheet(path: str, options: Input) -> Grid:
-    options = options.model_copy(update={"header": None, "separator": None})  # those describe the exports
-    try:
-        data = Path(path).read_bytes()
-        data = unpack(data) if data.startswith(SIGNATURES) else data
-        if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            return read_workbook(data, options, as_typed=True)
-        return Grid.of_text(as_utf8(data), options, as_typed=True)
-    except OSError as error:
-        raise DataError(
-            f"{path}: the sample sheet cannot be read ({error.strerror or error}). Check the path."
-        ) from None
-    except DataError as error:
-        raise DataError(f"{path}: the sample sheet cannot be read: {error}.") from None
 
 
 def join_sheet(coords: Mapping[str, Array], sheet: Grid, path: str) -> tuple[dict[str, Array], Array, Array]:
@@ -44,7 +26,10 @@ def join_sheet(coords: Mapping[str, Array], sheet: Grid, path: str) -> tuple[dic
     aliases.append(
         texts(name.lstrip("0") if name.isdigit() and name.lstrip("0") not in exact else "" for name in aliases[0])
     )
-    known = exact.union(aliases[-1]) - {""}
+    if not any(exact.intersection(map(folded, sheet.text(place))) for place in range(len(sheet.header))):
+        aliases.append(_point_numbers(coords, sheet))
+        exact |= set(aliases[-1]) - {""}
+    known = exact.union(*aliases) - {""}
 
     def keys(place: int) -> list[str]:
         names = map(folded, sheet.text(place))
@@ -75,6 +60,17 @@ def join_sheet(coords: Mapping[str, Array], sheet: Grid, path: str) -> tuple[dic
                 values = np.append(values, "" if values.dtype == object else np.nan)
             joined[f"{title}_" if title in RESERVED else title] = values[matches]
     return joined, matches, sheet.text(key)
+
+
+def _point_numbers(coords: Mapping[str, Array], sheet: Grid) -> Array:
+    """A table of positions may open with the points' numbers, which end their files' names, in place of the names."""
+    places = place_columns(sheet.header)
+    if POINT in coords and folded(POINT) == folded(sheet.header[0]):
+        return as_text(coords[POINT])
+    endings = (re.search(r"(\d+)\D*$", str(name)) for name in coords["sample"])
+    numbers = texts(ending[1].lstrip("0") or "0" if ending else "" for ending in endings)
+    fits = len(set(numbers)) == len(numbers) and set(numbers) <= set(sheet.text(0))
+    return numbers if places and sheet.header[0] not in places and fits else texts([""] * len(numbers))
 
 
 def sheet_notes(unlisted: Sequence[object], unused: Sequence[object]) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from spectra.core.rebin import edges, rebin
 from spectra.io.discovery.batch import in_full
 from spectra.io.discovery.inventory import Inventory
 from spectra.io.discovery.source import Source
-from spectra.io.record import Record
+from spectra.io.formats.arrays.stored import Summed
+from spectra.io.record import POINT, Record
 
 Signal = tuple[Source, Record]  # one record, with the source that it came from
 SUM = "sum"
@@ -47,7 +49,7 @@ def _each_reading_once(signals: list[Signal], notes: list[str]) -> list[Signal]:
 def _of_one_signal(found: Inventory, wanted: str | None) -> tuple[list[Signal], str | None]:
     names = signal_names(found.sources)
     if wanted == SUM and SUM not in names:
-        return [(source, _summed(source)) for source in found.sources], SUM
+        return [(point[0][0], _summed(point)) for point in _points(found.sources)], SUM
     if wanted is None and _all_alike(found.sources, names):
         signals = [(source, record) for source in found.sources for record in _traces(source.records)]
         if len(pooled := sorted({record.signal for _, record in signals} - {""})) > 1:
@@ -112,7 +114,10 @@ def _resolve(wanted: str, names: list[str]) -> str:
 
 
 def _plain_choice(found: Inventory, names: list[str]) -> str:
-    """The one GC detector that is not idle, or the one peak report that is not empty."""
+    """The element that a format puts first, the one GC detector that is not idle, or the one peak report that is not empty."""
+    if all(source.records[0].is_default for source in found.sources):
+        found.notes.append(f"Used {names[0]}, of {len(names)}. To add up the detector's elements, pass --signal sum.")
+        return names[0]
     records = [record for source in found.sources[:: len(found.sources) // 4 + 1] for record in source.records]
     strengths: dict[str, float] = {}
     for record in _traces(records):
@@ -141,14 +146,33 @@ def _menu(names: list[str]) -> str:
     return "\n".join(["Choose one by name or position, with --signal or input.signal:", *lines])
 
 
-def _summed(source: Source) -> Record:
+def _points(sources: Sequence[Source]) -> list[list[Signal]]:
+    """The records that were measured at once: those of a file, or of the files with one point's number."""
+    points: dict[object, list[Signal]] = {}
+    for source in sources:
+        for record in source.records:
+            number = record.meta.get(POINT)
+            points.setdefault(number if isinstance(number, int) else source.path, []).append((source, record))
+    return list(points.values())
+
+
+def _summed(point: list[Signal]) -> Record:
     """The elements of one detector on the first one's axis. Live times add too, so that rates stay rates."""
-    if not all("element" in record.signal and record.values.shape[0] == 1 for record in source.records):
-        raise UsageError(f"{source.path}: only the elements of one detector can be summed, never beams or detectors.")
-    records = list(map(in_full, source.records))
+    path, records = point[0][0].path, [in_full(record) for _, record in point]
     first = records[0]
-    target = edges(first.axis.values)
-    target[[0, -1]] = -np.inf, np.inf
-    total = sum(rebin(record.values[np.arange(1)][0], edges(record.axis.values), target) for record in records)
-    times = {key: sum(record.meta.get(key, np.nan) for record in records) for key in ("live_time", "real_time")}
-    return replace(first, values=np.atleast_2d(total), signal=SUM, meta=first.meta | times)
+    if not all("element" in record.signal or POINT in record.meta for record in records):
+        raise UsageError(f"{path}: only the elements of one detector can be summed, never beams or detectors.")
+    if POINT in first.meta and len({record.signal for record in records}) < len(records):
+        raise UsageError(f"{path}: its point has two spectra of one detector. Give the files of one scan.")
+    if first.values.shape[0] == 1:
+        target = edges(first.axis.values)
+        target[[0, -1]] = -np.inf, np.inf
+        parts = (rebin(record.values[np.arange(1)][0], edges(record.axis.values), target) for record in records)
+        total: Any = np.atleast_2d(sum(parts))
+    elif all(record.axis.same_as(first.axis) and record.values.shape == first.values.shape for record in records):
+        total = Summed(tuple(record.values for record in records))
+    else:
+        raise UsageError(f"{path}: its elements differ in calibration or size. Choose one with --signal.")
+    keys = [key for key in ("live_time", "real_time") if key in first.meta]
+    times = {key: sum(record.meta.get(key, np.nan) for record in records) for key in keys}
+    return replace(first, values=total, signal=SUM, meta=first.meta | times)

@@ -34,7 +34,6 @@ UNREAD = {
     (".mzxml", ".mzdata", ".wiff"): ("a mass spectrometer's run", "mzML"),
     (".ndt", ".nds"): ("a Niton data file", "CSV"),
     (".spc",): ("an EDAX or Galactic spectrum", "EMSA or CSV"),
-    (".bcf",): ("a Bruker map", "HDF5"),
     (".npy", ".npz", ".mat", ".parquet", ".rds", ".rdata"): ("another program's arrays", "CSV or HDF5"),
 }
 

@@ -10,6 +10,7 @@ from spectra.core.errors import DataError, counted, listing
 from spectra.core.memory import Budget
 from spectra.io.discovery.batch import read_all
 from spectra.io.discovery.paths import in_order, list_input
+from spectra.io.discovery.positions import table_of_positions
 from spectra.io.discovery.sorting import passed_over, sort_out
 from spectra.io.discovery.source import CONVERTED_FORMAT, Source, read_source
 from spectra.io.options import Input
@@ -26,6 +27,7 @@ class Inventory:
     skip_bad: bool = False
     notes: list[str] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)  # what was left out as bad, and why
+    positions: list[str] = field(default_factory=list)  # the table that gives the spectra's places, if there is one
 
     def reject(self, bad: Sequence[Source]) -> None:
         """Stop at sources with a problem or, on request, list them and go on."""
@@ -52,11 +54,13 @@ def take_inventory(
         sources = [read_source(path, options, with_reports=True) for path in paths]
     else:
         sources = read_all(paths, options, budget)
+    positions = table_of_positions(sources, options)
+    sources = [source for source in sources if source.path not in positions]
     by_path = {source.path: source for source in sources}
     groups = {
         given: [by_path[path] for path in found.paths if path in by_path]
         for given, found in listings.items()
-        if found.paths != [sheet] or sheet in by_path
+        if (found.paths != [sheet] or sheet in by_path) and not (positions and found.paths == positions)
     }
     used, beside, damaged = sort_out(sources, groups.values())
     if not used and not damaged:
@@ -67,7 +71,7 @@ def take_inventory(
     for given, group in groups.items():
         if listings[given].named:
             group[0].named = True
-    result = Inventory(used, skip_bad)
+    result = Inventory(used, skip_bad, positions=positions)
     result.reject(damaged + _fruitless(groups, {source.path for source in used + damaged}))
     result.notes += passed_over([source for source in beside if not source.named], listings.values())
     _require_no_copies(used)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from spectra.core.errors import DataError
+from spectra.io.formats.xrf.lispix import partner
 from spectra.io.formats.xrf.result_tables import ITRAX
 
 ZARR_MARKS = {"zarr.json", ".zgroup", ".zarray"}
@@ -45,9 +46,14 @@ def list_input(given: str) -> Listing:
     listing = Listing()
     for match in map(os.path.abspath, matches):
         listing.paths += _walk(match, listing, set()) if os.path.isdir(match) else [match]
-    listing.paths = list(dict.fromkeys(listing.paths))
-    listing.named = listing.paths == [os.path.abspath(given)]
+    listing.paths = list(dict.fromkeys(map(_by_its_header, listing.paths)))
+    listing.named = listing.paths == [_by_its_header(os.path.abspath(given))]
     return listing
+
+
+def _by_its_header(path: str) -> str:
+    """A bare array is read through the header beside it."""
+    return (path[-4:].lower() == ".raw" and partner(path, ".rpl")) or path
 
 
 def is_agilent_run(path: str) -> bool:

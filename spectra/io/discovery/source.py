@@ -118,6 +118,8 @@ def _read_file(source: Source, options: Input) -> None:
     if not source.records:
         raise DataError("it holds no signal")
     source.linked = list(dict.fromkeys(file for record in source.records for file in record.linked))
+    if options.checksums and source.linked and not known.lazy:  # a header says little about the values beside it
+        source.checksum = checksum_of_bytes("".join([source.checksum, *map(checksum_of_path, source.linked)]).encode())
     if source.records[0].converted:
         source.format = CONVERTED_FORMAT
     if source.records[0].technique == "table" and _is_export(path) and not known.lazy:

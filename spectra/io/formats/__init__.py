@@ -25,15 +25,19 @@ from spectra.io.formats.xrf import (
     emsa,
     gsecars,
     itrax,
+    lispix,
     olympus,
     panalytical,
     qxas,
     result_tables,
 )
+from spectra.io.formats.xrf.bcf import reader as bcf
 
 FORMATS = [
     *agilent.FORMATS,
     *bruker_pdz.FORMATS,
+    bcf.FORMAT,
+    lispix.FORMAT,
     amptek.FORMAT,
     emsa.FORMAT,
     *bruker_xml.FORMATS,

@@ -3,6 +3,7 @@
 from math import prod
 
 from spectra.io.archives import require_small_file
+from spectra.io.formats.arrays import aps
 from spectra.io.formats.arrays.contents import spectra_in
 from spectra.io.formats.arrays.converted import read_converted
 from spectra.io.formats.arrays.records import records_of
@@ -10,6 +11,7 @@ from spectra.io.formats.arrays.stored import open_root
 from spectra.io.formats.arrays.tree import Tree, as_damaged_structure
 from spectra.io.formats.gc import andi
 from spectra.io.formats.gc.netcdf import NetCDF, Variable
+from spectra.io.options import Input
 from spectra.io.record import Export, Format, NotData, Record
 from spectra.io.results import CONVERTED
 
@@ -24,7 +26,13 @@ def read(export: Export) -> list[Record]:
         tree = Tree(root, export.path)
         if any(all(f"/{name}" in tree.nodes for name in names) for names in andi.FLAVOURS):
             return andi.records_in(_as_netcdf(tree))
+        if tree.dataset(aps.CUBES[0]) and not _names_other_datasets(tree, export.options):
+            return aps.records_in(tree, export.options)
         return _spectra(tree, export)
+
+
+def _names_other_datasets(tree: Tree, options: Input) -> bool:
+    return any(node and node.paths[0] not in aps.CUBES for node in map(tree.dataset, options.signals))
 
 
 def _spectra(tree: Tree, export: Export) -> list[Record]:

@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from math import prod
+from math import nan, prod
+from posixpath import commonpath
 from typing import Any
 
 import numpy as np
 
-from spectra.core.arrays import Array, texts
+from spectra.core.arrays import Array, folded, texts
 from spectra.core.axis import Axis
 from spectra.core.errors import DataError, UsageError, listing
 from spectra.io.axes import ANALYSER_SIZES, guess_axis, guess_technique
@@ -20,15 +21,19 @@ from spectra.io.formats.arrays.dimensions import (
     element_dimension,
     may_be_elements,
 )
+from spectra.io.formats.arrays.maps import MOST_SPECTRA, exposure, microns, pixel_labels
 from spectra.io.formats.arrays.stored import Elements, StoredArray
 from spectra.io.formats.arrays.tree import Node, Tree, as_damaged_structure, as_text
 from spectra.io.options import Input
 from spectra.io.record import TECHNIQUES, Record, linear_axis, listed_axis, require_size
 from spectra.io.text import units_per_kev
 
-MOST_SPECTRA = 500_000_000
 MOST_SIGNALS = 1000
-TIMES = {"livetime": "live_time", "realtime": "real_time", "elapsedtime": "real_time"}  # by name, less underscores
+EXPOSURES = {  # by a dataset's name, less its punctuation
+    "live_time": re.compile(r"(elapsed)?livetimes?"),
+    "real_time": re.compile(r"(elapsed)?realtimes?|elapsedtime|dwell(time)?|counttime"),
+    "i0": re.compile(r"i0|izero|monitor"),
+}
 SECONDS = {"": 1, "s": 1, "sec": 1, "second": 1, "seconds": 1, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
 
 
@@ -91,10 +96,9 @@ class _Array:
             stored = StoredArray.of(self.tree.path, self.path, self.node.handle, self.channel, elements, packing)
         values = stored if len(self.node.shape) > 1 else self.tree.load(self.node)[None]
         grid, notes = stored.layout[:-1], list[str]()
-        meta = self._times(grid, elements, notes) | self._labels(grid, elements)
+        meta = self._exposures(grid, elements, notes) | self._labels(grid, elements)
         if len(grid) == 2:
-            y, x = np.indices(grid, np.int32).reshape(2, -1)
-            meta = {"y": y, "x": x} | meta
+            meta = pixel_labels(*grid, (self._step(stored.order[0]), self._step(stored.order[1]))) | meta
             if elements is None and may_be_elements(*grid) and not self.dimensions[1].name:
                 notes.append(
                     f"Read {self.path} as a map {grid[1]} pixels wide. If those are a detector's elements, "
@@ -105,18 +109,47 @@ class _Array:
         record.technique = record.technique or guess_technique(record)
         return record
 
-    def _times(self, grid: tuple[int, ...], elements: Elements | None, notes: list[str]) -> dict[str, Any]:
-        """Live and real times beside the spectra, in seconds."""
-        times = {}
-        for name, node in self.tree.neighbours(self.node).items():
-            key = TIMES.get(name.lower().replace("_", ""))
-            if key and key not in self.options.coordinates and node.is_numeric:
-                seconds, values = SECONDS.get(node.text("units").lower()), self._per_spectrum(node, grid, elements)
-                if seconds and values is not None:
-                    times[key] = values * float(seconds)
+    def _step(self, place: int) -> float:
+        """Between pixels along a dimension, in µm."""
+        dimension = self.dimensions[place]
+        if not (dimension.scale and dimension.scale.is_numeric and dimension.is_length and dimension.size > 1):
+            return nan
+        return microns(float(np.median(np.diff(self.tree.load(dimension.scale).astype(float)))), dimension.units)
+
+    def _exposures(self, grid: tuple[int, ...], elements: Elements | None, notes: list[str]) -> dict[str, Any]:
+        """Live and real times beside the spectra, in seconds, and the incident beam's monitor."""
+        found, named = {}, set(map(folded, self.options.coordinates))
+        for key in (key for key in EXPOSURES if self.options.exposure and key not in named):
+            if node := self._beside(key):
+                factor = 1 if key == "i0" else SECONDS.get(node.text("units").lower())
+                values = self._per_spectrum(node, grid, elements)
+                if factor and values is not None:
+                    found[key] = values * float(factor)
                 else:
                     notes.append(f"Did not use {node.paths[0]}, whose unit or shape does not fit the spectra.")
-        return times
+        combined = exposure(*map(found.get, EXPOSURES))
+        return found if combined is None or named & {*EXPOSURES, "exposure"} else found | {"exposure": combined}
+
+    def _beside(self, key: str) -> Node | None:
+        """In the spectra's own group or, if the file has only one such dataset, anywhere in their entry."""
+
+        def fits(name: str, node: Node) -> bool:
+            classes = [group.text("NX_class") for group in self.tree.groups_of(node)]
+            plain = "monitor" if name == "data" and "NXmonitor" in classes else re.sub(r"[\W_]", "", name.lower())
+            return node.is_numeric and bool(EXPOSURES[key].fullmatch(plain))
+
+        near = [node for name, node in self.tree.neighbours(self.node).items() if fits(name, node)]
+        far = [node for node in self.tree.datasets if fits(node.name, node) and not self._is_anothers(node)]
+        return near[0] if near else far[0] if len(far) == 1 else None
+
+    def _is_anothers(self, node: Node) -> bool:
+        """Whether other spectra lie nearer to it in the file."""
+
+        def nearness(array: Node) -> int:
+            return max(len(commonpath([one, node.paths[0]])) for one in array.paths)
+
+        rivals = (other for other in self.tree.datasets if len(other.shape) > len(node.shape) and other.shape[1:])
+        return any(nearness(other) > nearness(self.node) for other in rivals)
 
     def _labels(self, grid: tuple[int, ...], elements: Elements | None) -> dict[str, Any]:
         """What the recipe names, and the samples' names."""

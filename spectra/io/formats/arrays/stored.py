@@ -14,6 +14,7 @@ import numpy as np
 from spectra.core.arrays import Array
 from spectra.core.errors import DataError
 from spectra.io.damage import as_damage
+from spectra.io.record import OnDisk
 
 SHUFFLE, DEFLATE = 2, 1  # HDF5's filter numbers
 SKIPPED_BYTES = 2**15  # cost less to read than to pass over
@@ -81,7 +82,7 @@ class Elements(NamedTuple):
 
 
 @dataclass(frozen=True)
-class StoredArray:
+class StoredArray(OnDisk):
     """A stack or a map, seen as (spectrum, channel)."""
 
     path: str
@@ -172,6 +173,28 @@ class StoredArray:
         values = values.transpose(self.elements.dimension, *self.order)
         alone = self.elements.stop - self.elements.start == 1
         return values.sum(axis=0, dtype=np.result_type(values.dtype, np.uint8 if alone else np.int32))
+
+
+@dataclass(frozen=True)
+class Summed(OnDisk):
+    """The sum of arrays of one shape."""
+
+    parts: tuple[Any, ...]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.parts[0].shape
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.result_type(np.int32, *(part.dtype for part in self.parts))
+
+    @property
+    def chunk_rows(self) -> int:
+        return self.parts[0].chunk_rows
+
+    def __getitem__(self, rows: Array) -> Array:
+        return sum((part[rows] for part in self.parts[1:]), self.parts[0][rows].astype(self.dtype))
 
 
 def _chosen(span: Array, rows: Array) -> Array:

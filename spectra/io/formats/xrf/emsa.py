@@ -9,13 +9,14 @@ from spectra.core.errors import DataError
 from spectra.io.axes import HIGHEST_KEV
 from spectra.io.damage import damaged
 from spectra.io.options import Input
-from spectra.io.record import Export, Format, Record, listed_axis, require_count, spectrum
+from spectra.io.record import POINT, Export, Format, Record, listed_axis, require_count, spectrum
 from spectra.io.text import Header, decimal_mark, decode, numbers, split_at, units_per_kev
 
 FIELD = re.compile(rb"#(?<!##)([A-Za-z]+)[^:\r\n]*:([^\r\n]*)")  # a unit may be glued to the key
 GAIN_LINE = re.compile(rb"#XPERCHAN([^\r\n]*)", re.I)
 IN_MILLISECONDS = re.compile(rb"#((?:LIVE|REAL)TIME)[ -]*ms", re.I)
 DETECTOR = re.compile(rb"##DETECTOR[ _]?ID *:[ \t]*(\w+)", re.I)
+POINT_NUMBER = re.compile(rb"##PMC *:[ \t]*(\d{1,15})")
 PER_DETECTOR = (b"offset", b"xperchan", b"livetime", b"realtime")
 
 
@@ -36,6 +37,8 @@ def read(export: Export) -> list[Record]:
     for record in records:
         if detector := DETECTOR.search(head):
             record.setup = (f"detector {decode(detector[1])}",)
+        if point := POINT_NUMBER.search(head):
+            record.meta[POINT] = int(point[1])
         for key in set(map(bytes.upper, IN_MILLISECONDS.findall(head))):
             record.meta["live_time" if key == b"LIVETIME" else "real_time"] /= 1000
     return records
