@@ -28,7 +28,7 @@ class Feature(NamedTuple):
 
 
 FEATURES = [
-    Feature("snip", "PyMca", "snip", {"half_window": 24}, 21_000),
+    Feature("snip", "PyMca", "snip", {"half_window": 24, "smooth": False}, 21_000),
     Feature("asls", "pybaselines", "asls", {"lam": 1e6, "p": 0.01}, 4300),
     Feature("arpls", "pybaselines", "arpls", {"lam": 1e6}, 4300),
     Feature("airpls", "pybaselines", "airpls", {"lam": 1e6}, 4300),

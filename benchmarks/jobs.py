@@ -17,7 +17,7 @@ from timing import HERE, SHARED, WORK, arguments_of, best, command, compare, hea
 
 import spectra
 
-BASELINES = {"asls": {"lam": 1e6, "p": 0.01}, "arpls": {"lam": 1e6}, "snip": {"half_window": 24}}
+BASELINES = {"asls": {"lam": 1e6, "p": 0.01}, "arpls": {"lam": 1e6}, "snip": {"half_window": 24, "smooth": False}}
 COLUMNS = ("Job", "spectra, s", "Peer, s", "Faster")
 RELEASE = "e49bef9"
 SCRIPT = SHARED / "bench/peer_pipeline.py"
@@ -77,7 +77,7 @@ def solver(only: list[str]) -> None:
     heading(
         "PCA alone, 100,000 x 2,048 float32 after SNIP, 10 components", *COLUMNS, "Eigenvalue error", "scikit-learn's"
     )
-    x = spectra.SNIP(half_window=24).fit_transform(counts(workload("xrf-h5", 100_000)))
+    x = spectra.SNIP(half_window=24, smooth=False).fit_transform(counts(workload("xrf-h5", 100_000)))
     for name, data in [("Centred", x), ("Autoscaled", spectra.Scale().fit_transform(x))]:
         ours, theirs = spectra.PCA(10), PCA(10, random_state=0)
         errors = [eigenvalue_error(model.fit(data).explained_variance_, data) for model in (ours, theirs)]
@@ -105,7 +105,7 @@ def solver(only: list[str]) -> None:
         "asls": spectra.AsLS(lam=1e6),
         "arpls": spectra.ArPLS(lam=1e6),
         "airpls": spectra.AirPLS(lam=1e6),
-        "snip": spectra.SNIP(half_window=24),
+        "snip": spectra.SNIP(half_window=24, smooth=False),
     }
     with threadpool_limits(1):
         for name, stage in stages.items():

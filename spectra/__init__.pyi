@@ -29,6 +29,7 @@ from .preprocessing.smooth import Bin as Bin
 from .preprocessing.smooth import SavitzkyGolay as SavitzkyGolay
 from .preprocessing.transform import Transform as Transform
 from .preprocessing.xrf.calibrate import Calibrate as Calibrate
+from .preprocessing.xrf.despike import Despike as Despike
 from .preprocessing.xrf.drift import Drift as Drift
 from .preprocessing.xrf.lines import Lines as Lines
 from .report.export import export as export

@@ -58,21 +58,40 @@ def line_energy(element: str, name: str) -> float:
     return next(line.energy for line in lines(element) if line.name == name)
 
 
+class Series(NamedTuple):
+    """An element's strongest line, and the next one that a detector can tell from it."""
+
+    element: str
+    shell: str
+    alpha: float  # keV
+    beta: float
+    ratio: float  # of the second's area to the first's, in a thin sample
+
+
 def name_line(energy: float) -> str:
     """The likeliest line at `energy` keV, such as "Zr Kα", or "" if none is near."""
-    misfit, name = min((abs(energy - centre) + handicap, name) for centre, name, handicap in _main_lines())
-    name = "Pb Lα/As Kα" if name in ("Pb Lα", "As Kα") else name  # 8 eV apart, and both common
-    return name if misfit < 0.07 + 0.004 * energy else ""
+    name = next((f"{one.element} {one.shell}{letter}" for one, letter in lines_near(energy)), "")
+    return "Pb Lα/As Kα" if name in ("Pb Lα", "As Kα") else name  # 8 eV apart, and both common
+
+
+def lines_near(energy: float) -> list[tuple[Series, str]]:
+    """The series with a line at `energy` keV, and whether that is "α" or "β". The likeliest comes first."""
+    misfits = [(abs(energy - centre) + handicap, one, letter) for centre, handicap, one, letter in _main_lines()]
+    return [(one, letter) for _, one, letter in sorted(line for line in misfits if line[0] < 0.07 + 0.004 * energy)]
 
 
 @cache
-def _main_lines() -> list[tuple[float, str, float]]:
-    """Energy, name and a handicap in keV, which lets the more usual line win a close call."""
+def _main_lines() -> list[tuple[float, float, Series, str]]:
+    """Each with a handicap in keV, which lets the more usual line win a close call."""
     usual = {"Ca", "Fe", "K", "Pb", "Rb", "Rh", "Sr", "Zn", "Zr"}
-    series = [("K", "Ka1", "Kα", 0.02), ("K", "Kb1", "Kβ", 0.05), ("L", "La1", "Lα", 0.05), ("L", "Lb1", "Lβ", 0.06)]
-    return [
-        (line_energy(element, line), f"{element} {label}", handicap - 0.02 * (element in usual))
-        for shell, line, label, handicap in series
-        for element in COMMON[shell]
-        if line != "Kb1" or SYMBOLS.index(element) >= SYMBOLS.index("K")
-    ]
+    found = []
+    for shell, handicaps in {"K": (0.02, 0.05), "L": (0.05, 0.06)}.items():
+        for element in COMMON[shell]:
+            resolved = shell == "L" or SYMBOLS.index(element) >= SYMBOLS.index("K")
+            alpha = line_energy(element, f"{shell}a1")
+            beta = line_energy(element, f"{shell}b1") if resolved else alpha
+            one, favour = Series(element, shell, alpha, beta, 0.15 if shell == "K" else 0.8), 0.02 * (element in usual)
+            found.append((alpha, handicaps[0] - favour, one, "α"))
+            if resolved:
+                found.append((beta, handicaps[1] - favour, one, "β"))
+    return found

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from spectra.core.arrays import Array, texts
+from spectra.core.arrays import EVERYTHING, Array, texts
 from spectra.core.axis import Axis
 from spectra.core.chunk import Chunk
 from spectra.core.labelled import axis_of, over
 from spectra.core.xray import name_line
+from spectra.decomposition.line_causes import Difference
 from spectra.decomposition.pca import PCA
 from spectra.preprocessing.chain import applied
 from spectra.preprocessing.stage import Stage
@@ -17,8 +18,11 @@ from spectra.preprocessing.stage import Stage
 CAUSES = 3
 
 
-def explained(pca: PCA, values: Array, ratios: Array) -> dict[str, Any]:
-    """The contributions and causes of the worst rows. `ratios` are their T² and Q over the 95 % limits."""
+def explained(pca: PCA, values: Array, ratios: Array, weight: Array | None) -> dict[str, Any]:
+    """The contributions and causes of the worst rows.
+
+    `ratios` are their T² and Q over the 95 % limits, and `weight` what each variable was scaled by.
+    """
     axis, (t2, q) = axis_of(pca.state), ratios
     of_t2, residuals = pca.contributions(values)
     by_q = (q > np.minimum(t2, 1)) & (q > t2 / 3)
@@ -28,7 +32,7 @@ def explained(pca: PCA, values: Array, ratios: Array) -> dict[str, Any]:
     else:
         shares = np.where(by_q[:, None], residuals**2, of_t2)
         signs = np.where(by_q[:, None], residuals, values - pca.mean_)
-        causes = [largest_shares(shares[row], signs[row], axis) for row in range(flagged)]
+        causes = [largest_shares(shares[row], signs[row], axis, weight) for row in range(flagged)]
     causes += [""] * (len(values) - flagged)
     parts = over(f"worst {axis.name}", t2_contribution=of_t2, q_contribution=residuals**2, q_residual=residuals)
     return over("worst", cause=texts(causes), cause_of=texts(np.where(by_q, "Q", "T²"))) | parts
@@ -60,9 +64,21 @@ def strongest(shares: Array, axis: Axis, count: int) -> list[int]:
     return places
 
 
-def largest_shares(shares: Array, signs: Array, axis: Axis) -> str:
-    """The causes in a spectrum: its largest contributions."""
-    return _in_words([(place, signs[place]) for place in strongest(shares, axis, CAUSES)], axis)
+def largest_shares(shares: Array, signs: Array, axis: Axis, weight: Array | None = None) -> str:
+    """The causes in a spectrum: its largest contributions. Each element is named once."""
+    if axis.name != "energy":
+        return _in_words([(place, signs[place]) for place in strongest(shares, axis, CAUSES)], axis)
+    causes: dict[str, str] = {}
+    for place in strongest(shares, axis, 2 * CAUSES):
+        signal = axis.coords["signal"][place] if "signal" in axis.coords else ""
+        own = axis.coords["signal"] == signal if signal else EVERYTHING
+        difference = Difference(
+            axis.values[own], signs[own], np.ones(len(axis))[own] if weight is None else weight[own]
+        )
+        if feature := difference.feature_at(axis.values[place]):
+            words = f"{feature.name}{f' [{signal}]' if signal else ''} {'high' if feature.is_high else 'low'}"
+            causes.setdefault(feature.element or feature.name, words)
+    return ", ".join(list(causes.values())[:CAUSES]) or "small differences over the whole spectrum"
 
 
 def fault_directions(table: Chunk, stages: Sequence[Stage]) -> Array:

@@ -14,17 +14,20 @@ from spectra.core.engine import Fetch, drawn, gathered, mapped, slabs, take
 from spectra.core.estimator import Estimator
 from spectra.core.labelled import FLAG, axis_of, flags_of, over, reference_of, sample_names, tree
 from spectra.core.store import Store
+from spectra.decomposition.conditions import conditions_followed
 from spectra.decomposition.contributions import explained
 from spectra.decomposition.correlations import table_statistics
+from spectra.decomposition.noise import Noise, as_judged, noise_weights, with_noise
 from spectra.decomposition.pca import PCA
 from spectra.decomposition.thresholds import limits_of
-from spectra.preprocessing.chain import applied
+from spectra.preprocessing.chain import applied, split_weighting
 from spectra.preprocessing.stage import Stage
 
 STATUSES = texts(["ok", "warning", "fail"])
 MOST_EXPLAINED = 200
 MOST_EXPLAINED_CELLS = 4_000_000
-JUDGED = ("t2", "q", "status", "composite")  # the flags that go from the scores into the result
+JUDGED = ("t2", "q", "t2_adjusted", "q_adjusted", "status", "composite")  # flags that go into the result
+MOST_FOR_CONDITIONS = 1000
 
 
 class Monitor(Estimator):
@@ -71,12 +74,20 @@ class Monitor(Estimator):
     ) -> tuple[xr.Dataset, xr.DataArray]:
         """Fit on the reference rows, and judge all. Returns the result, and the scores as a set of samples."""
         stages, pca = [stage.unfitted() for stage in self.stages], (self.pca or PCA()).unfitted().checked()
-        training = pca.train(prepared, sample, stages, self.replicates, store)
+        weights = noise_weights(gathered(sample).reference_rows())
+        metered = [] if weights is None else [partial(with_noise, weights)]
+        training = pca.train(
+            mapped(prepared, *metered, example=sample), mapped(sample, *metered), stages, self.replicates, store
+        )
         state = pca.state.merge(limits_of(pca, training), combine_attrs="no_conflicts")
+        if "noise_laws" in state:
+            state["noise_weight"] = "noise_column", weights
+        some = gathered(training.kept_sample).reference_rows().spread(MOST_FOR_CONDITIONS)
+        state.attrs["conditions"] = conditions_followed(pca.diagnosed(some, training.weighting))
         if axis_of(state).is_table and axis_of(prepared).same_as(axis_of(state)):
             state = state.assign(table_statistics(training, state["constant"].values))
         self.adopt(stages, pca.restore(state))
-        steps = partial(pca.diagnosed, weighting=training.weighting), partial(_with_status, pca)
+        steps = partial(pca.diagnosed, weighting=training.weighting), partial(_with_status, pca, Noise.of(state))
         scores = store.keep(mapped(training.kept, *steps, example=training.kept_sample))
         return self._result(scores, fetch or partial(take, prepared))
 
@@ -84,8 +95,10 @@ class Monitor(Estimator):
         self, prepared: xr.DataArray, store: Store, fetch: Fetch | None = None
     ) -> tuple[xr.Dataset, xr.DataArray]:
         """As `learn`, but every row is judged as a new sample."""
-        steps: list[Step] = [stage.apply for stage in self.stages_]
-        steps += [self.pca_.diagnosed, _as_new, partial(_with_status, self.pca_)]
+        noise = Noise.of(self.pca_.state)
+        steps: list[Step] = [] if noise is None else [partial(with_noise, self.pca_.noise_weight_)]
+        steps += [stage.apply for stage in self.stages_]
+        steps += [self.pca_.diagnosed, _as_new, partial(_with_status, self.pca_, noise)]
         result, scores = self._result(store.keep(mapped(prepared, *steps)), fetch or partial(take, prepared))
         return result.assign(t2_limit=result["t2_limit_new"], q_limit=result["q_limit_new"]), scores
 
@@ -105,14 +118,17 @@ class Monitor(Estimator):
 
     def _result(self, scores: xr.DataArray, fetch: Fetch) -> tuple[xr.Dataset, xr.DataArray]:
         flags = flags_of(scores)
-        judged = over("sample component", scores=scores.data) | over("sample", **{name: flags[name] for name in JUDGED})
+        judged = over("sample component", scores=scores.data)
+        judged |= over("sample", **{name: flags[name] for name in JUDGED if name in flags})
         result = self.pca_.state.assign_coords(sample_names(scores)).assign(judged)
         count = int(np.clip(MOST_EXPLAINED_CELLS // len(self.pca_.mean_), 20, MOST_EXPLAINED))
         worst, ratios = _worst(self.pca_, scores, count)
         rows = gathered(applied(self.stages_, fetch(np.sort(worst)))).rows(np.argsort(np.argsort(worst)))
         result = result.assign_coords(worst=rows.names).assign(worst_row=("worst", worst))
         ours = [name for name, coord in scores.coords.items() if coord.attrs.get(FLAG) in JUDGED]
-        return result.assign(explained(self.pca_, rows.values, ratios)), scores.drop_vars(ours)
+        weighting = split_weighting(self.stages_)[1]
+        causes = explained(self.pca_, rows.values, ratios, weighting.weight_ if weighting else None)
+        return result.assign(causes), scores.drop_vars(ours)
 
 
 def _as_new(chunk: Chunk) -> Chunk:
@@ -126,8 +142,9 @@ def _over_limits(pca: PCA, t2: Array, q: Array, reference: Array) -> Array:
     return np.array([t2[:, None] / limits[0], q[:, None] / limits[1]])
 
 
-def _with_status(pca: PCA, scores: Chunk) -> Chunk:
-    excess = np.fmax(*_over_limits(pca, scores.flags["t2"], scores.flags["q"], scores.reference))
+def _with_status(pca: PCA, noise: Noise | None, scores: Chunk) -> Chunk:
+    scores = scores if noise is None else noise.adjusted(pca, scores)
+    excess = np.fmax(*_over_limits(pca, as_judged(scores.flags, "t2"), as_judged(scores.flags, "q"), scores.reference))
     level = (excess > 1).sum(axis=1)
     level[np.isnan(excess[:, 0]) | (scores.flags.get("alert", "") != "")] = 2
     shares = pca.explained_variance_ratio_
@@ -137,7 +154,7 @@ def _with_status(pca: PCA, scores: Chunk) -> Chunk:
 def _worst(pca: PCA, scores: xr.DataArray, count: int) -> tuple[Array, Array]:
     """The rows that lie furthest past a 95 % limit, worst first, and their T² and Q over those limits."""
     rows, ratios, flags = np.empty(0, int), np.empty((2, 0)), flags_of(scores)
-    for start, parts in slabs(flags["t2"], flags["q"], reference_of(scores)):
+    for start, parts in slabs(as_judged(flags, "t2"), as_judged(flags, "q"), reference_of(scores)):
         rows = np.append(rows, start + np.arange(len(parts[0])))
         ratios = np.hstack([ratios, _over_limits(pca, *parts)[..., 0]])
         excess = np.nan_to_num(np.fmax(*ratios), nan=-1)

@@ -25,7 +25,7 @@ from spectra.pipeline.recipe import Recipe
 from spectra.pipeline.resume import Scratch
 from spectra.pipeline.run import study_of
 from spectra.pipeline.stages import assemble, fetching
-from spectra.preprocessing.chain import applied, split
+from spectra.preprocessing.chain import applied, remarks, split
 from spectra.preprocessing.stage import Stage
 
 MOST_REFERENCE_SCORES = 5000
@@ -90,6 +90,7 @@ def apply(model: SavedRun, job: Job, history: Sequence[Path] = ()) -> Iterator[x
         if axis_of(prepared).is_table:
             prepared, fetch = store.keep(prepared), None
         judged, scores = monitor.assess(prepared, store, fetch)
+        measurements.notes.extend(remarks(model.stages, scores))
         study = study_of(prepared, monitor, judged, scores, store)
         analyses: dict[str, xr.DataTree] = {}
         for name, analysis in recipe.analyses.items():

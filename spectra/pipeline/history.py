@@ -14,6 +14,7 @@ from spectra.core.arrays import Array, as_text
 from spectra.core.engine import first_marked, picked
 from spectra.core.errors import SpectraError, UsageError
 from spectra.core.labelled import labels_of, over
+from spectra.decomposition.noise import as_judged
 from spectra.io.results import read_results
 from spectra.report.summary import verdicts
 
@@ -28,7 +29,8 @@ def history_of(results: xr.DataTree, origin: str) -> xr.Dataset:
     """The last runs of one results file, in chart order."""
     chart, labels = verdicts(results), labels_of(results["samples"])
     count = chart.sizes["sample"]
-    columns = {name: chart[name].data for name in ("t2", "q", "status", "position") if name in chart}
+    columns = {name: chart[name].data for name in ("status", "position") if name in chart}
+    columns |= {name: as_judged(chart, name).data for name in ("t2", "q")}
     columns["order"] = chart["order"].data if chart.attrs.get("order") else labels.get("date")
     columns |= {"name": labels["sample"], "checksum": labels.get("checksum")}
     if "position" in columns:

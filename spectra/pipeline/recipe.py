@@ -99,6 +99,7 @@ class Recipe:
         named = [
             options.replicates,
             options.pair,
+            *(column for stage in stages or [] for column in stage.label_columns()),
             *(column for analysis in analyses.values() for column in analysis.label_columns()),
         ]
         choices = [choice for choice in (options.exclude, options.reference) if isinstance(choice, dict)]

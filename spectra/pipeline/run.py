@@ -19,7 +19,7 @@ from spectra.pipeline.job import Job
 from spectra.pipeline.recipe import Recipe
 from spectra.pipeline.resume import Scratch
 from spectra.pipeline.stages import prepare, stages_for
-from spectra.preprocessing.chain import split, split_weighting
+from spectra.preprocessing.chain import remarks, split, split_weighting
 
 
 @contextmanager
@@ -47,6 +47,7 @@ def _model(recipe: Recipe, measurements: Measurements, data: xr.DataArray, store
     judged, scores = monitor.learn(prepared, sample, store, fetch)
     store.note_if_unused()
     study, stages = study_of(prepared, monitor, judged, scores, store), [*once, *monitor.stages_]
+    measurements.notes.extend(remarks(stages, scores))
     analyses = _analysed(recipe, study)
     chunks = examples(measurements, data, stages)
     return tree(

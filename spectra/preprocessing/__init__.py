@@ -6,6 +6,7 @@ STAGES = Registry(
     __name__,
     "stage",
     crop="crop.Crop",
+    despike="xrf.despike.Despike",
     drift="xrf.drift.Drift",
     snip="baseline.stages.SNIP",
     asls="baseline.stages.AsLS",

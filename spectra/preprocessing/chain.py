@@ -31,6 +31,10 @@ def fit_stages(stages: Sequence[Stage], data: Data, sample: Data) -> tuple[Data,
     return data, sample
 
 
+def remarks(stages: Sequence[Stage], samples: xr.DataArray) -> list[str]:
+    return [remark for stage in stages if (remark := stage.remark(samples))]
+
+
 def for_refitting(stages: Sequence[Stage]) -> list[Stage]:
     """Fresh copies of those that learn from samples. The others stay as they were fitted."""
     return [stage.unfitted() if stage.refits else stage for stage in stages]

@@ -32,6 +32,9 @@ class PerSignal(Stage):
     def settings(self) -> dict[str, Any]:
         return self.stage.settings()
 
+    def remark(self, samples: Any) -> str:
+        return self.stage.remark(samples)
+
     def learn_from(self, data: Data, sample: Data) -> xr.DataTree:
         states = {}
         for place, signal in enumerate(_signals(gathered(sample))):

@@ -1,5 +1,6 @@
 """What every stage is."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -52,6 +53,18 @@ class Stage(Transformer):
     def suited_to(self, data: xr.DataArray) -> "tuple[Stage | None, str]":
         """What stands in its place in a default recipe for these data, and a note if that is a change."""
         return self, ""
+
+    def label_columns(self) -> list[str]:
+        """The per-sample columns that it reads. They are never features."""
+        return []
+
+    def adapted(self, data: xr.DataArray, earlier: Callable[[xr.DataArray], xr.DataArray]) -> "tuple[Stage, str]":
+        """What `apply` uses for a batch of new samples, and a note. `earlier` takes them through the stages before."""
+        return self, ""
+
+    def remark(self, samples: Any) -> str:
+        """What the summary should say, given the samples with the flags that it set."""
+        return ""
 
     def illustrate(self, before: Chunk) -> dict[str, Any]:
         """Variables that the report needs, beside the examples before and after, to show what it did."""

@@ -139,6 +139,7 @@ def _model(results: xr.DataTree) -> list[str]:
     if "outlier" in totals:
         outliers = samples["sample"].values[flags_of(samples)["outlier"]]
         lines.append(f"The robust fit set aside: {listing(outliers, 12, totals['outlier']) or 'none'}.")
+    lines += pca.attrs.get("conditions", "").splitlines()
     return [*lines, f"Kept {counted(count, 'component')} ({pca.attrs['rule']}), holding {share:.1%} of the variance."]
 
 

@@ -19,7 +19,7 @@ OBSIDIAN = ROOT / "data/obsidian"
 def test_run_with_no_options(tmp_path, command):
     done = command("run", OBSIDIAN)
     assert all(
-        words in done.stdout for words in ("Read 42 samples", "crop, normalize, snip, scale", "PC1", "results.h5")
+        words in done.stdout for words in ("Read 42 samples", "crop, despike, drift, normalize, snip, scale", "PC1", "results.h5")
     )
     assert sorted(path.name for path in tmp_path.iterdir()) == ["results.h5", "results.html"]
     with xr.open_datatree(tmp_path / "results.h5", engine="h5netcdf") as tree:
@@ -30,7 +30,7 @@ def test_run_with_no_options(tmp_path, command):
         xr.testing.assert_equal(tree["pca"].dataset, spectra.open_results(tmp_path / "results.h5")["pca"].dataset)
     with h5py.File(tmp_path / "results.h5") as file:
         recipe = file.attrs["recipe"]
-        assert yaml.safe_load(recipe)["preprocess"][2]["snip"]["half_window"] > 5
+        assert yaml.safe_load(recipe)["preprocess"][4]["snip"]["half_window"] > 5
         scores = file["pca/scores"][:]
     (tmp_path / "again.yaml").write_text(recipe, encoding="utf-8")
     np.testing.assert_allclose(spectra.run(tmp_path / "again.yaml")["pca/scores"], scores, atol=1e-9)

@@ -11,7 +11,7 @@ CASES = [
     (spectra.AsLS(lam=1e6, p=0.02), "asls", {"lam": 1e6, "p": 0.02}),
     (spectra.ArPLS(lam=1e5), "arpls", {"lam": 1e5}),
     (spectra.AirPLS(lam=1e5), "airpls", {"lam": 1e5}),
-    (spectra.SNIP(half_window=20), "snip", {"max_half_window": 20, "decreasing": True}),
+    (spectra.SNIP(half_window=20, smooth=False), "snip", {"max_half_window": 20, "decreasing": True}),
 ]
 
 

@@ -10,6 +10,8 @@ input: {}
 
 preprocess:
   - crop: {}                         # drop the zero peak and the empty top channels
+  - despike: {}                      # hot channels
+  - drift: {}                        # gain and offset, from the spectra's own lines
   - normalize: {method: live_time}   # or compton, or total. Remove this if the files state no live time
   - snip: {}                         # the continuum. For organic samples, keep the scatter: {keep: [17, 23]}
   - scale: {method: poisson}         # weight by counting noise

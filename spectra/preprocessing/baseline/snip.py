@@ -6,15 +6,16 @@ from spectra.core.arrays import Array
 from spectra.core.kernel import inlined, kernel
 
 
-def subtract_clipped(values: Array, half_window: int) -> Array:
+def subtract_clipped(values: Array, half_window: int, smoothing: int = 0) -> Array:
+    """What is clipped is a moving mean over `smoothing` channels to each side."""
     half_window = min(half_window, (values.shape[1] - 1) // 2)
     out = np.empty(values.shape, values.dtype)
-    _clip(np.ascontiguousarray(values), out, half_window, values.dtype.type(0.5))
+    _clip(np.ascontiguousarray(values), out, half_window, min(smoothing, half_window), values.dtype.type(0.5))
     return out
 
 
 @kernel
-def _clip(values: Array, out: Array, reach: int, half: float) -> None:
+def _clip(values: Array, out: Array, reach: int, smoothing: int, half: float) -> None:
     count, size = values.shape
     old, new = np.empty(size + 2 * reach, values.dtype), np.empty(size + 2 * reach, values.dtype)
     for row in range(count):
@@ -26,6 +27,9 @@ def _clip(values: Array, out: Array, reach: int, half: float) -> None:
         _extend(old, reach + size - 1, -1, reach)
         for i in range(reach):
             new[i], new[-1 - i] = old[i], old[-1 - i]
+        if smoothing:
+            _smooth(old, new, reach, smoothing)
+            old, new = new, old
         for window in range(reach, 0, -1):
             _clip_once(old, new, window, half)
             old, new = new, old
@@ -36,6 +40,18 @@ def _clip(values: Array, out: Array, reach: int, half: float) -> None:
             gaps += not np.isfinite(y[i])
         if gaps:
             net[0] = np.nan
+
+
+@inlined
+def _smooth(old: Array, new: Array, margin: int, reach: int) -> None:
+    target, middle = new[margin : len(new) - margin], old[margin:]
+    share = old.dtype.type(1 / (2 * reach + 1))
+    for i in range(len(target)):
+        target[i] = middle[i] * share
+    for step in range(1, reach + 1):
+        left, right = old[margin - step :], old[margin + step :]
+        for i in range(len(target)):
+            target[i] += (left[i] + right[i]) * share
 
 
 @inlined

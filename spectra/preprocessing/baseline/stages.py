@@ -1,6 +1,6 @@
 """The baseline stages. Their kernels are in `snip` and `whittaker`."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 import xarray as xr
@@ -42,6 +42,9 @@ class SNIP(Baseline):
     ----------
     half_window : int, optional
         The widest window, in channels. By default 2.5 peak widths; `half_window_` holds it.
+    smooth : bool, default True
+        Clip a copy that is smoothed over a sixth of the window. The plain algorithm sinks to the lower edge of the
+        noise, and so leaves more behind in a short count than in a long one.
     keep : (float, float), optional
         A range of the axis that stays uncorrected, such as the tube's scatter.
     """
@@ -49,16 +52,25 @@ class SNIP(Baseline):
     key, cost = "snip", Cost.MEDIUM
     phrase, cites = "SNIP baseline removal", {"snip": "Ryan 1988"}
     half_window: PositiveInt | None = None
+    smooth: bool = True
 
     @property
     def needs_rows(self) -> bool:
         return self.half_window is None
 
     def learn(self, chunk: Chunk) -> xr.Dataset:
-        return xr.Dataset(attrs={"half_window": self.half_window or round(2.5 * peak_width(chunk))})
+        half_window = self.half_window or round(2.5 * peak_width(chunk))
+        return xr.Dataset(attrs={"half_window": half_window, "smoothing": round(half_window / 6) * self.smooth})
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | ({"smooth": bool(self._smoothing)} if self.is_fitted else {})
+
+    @property
+    def _smoothing(self) -> int:
+        return self.state.attrs.get("smoothing", 0)  # models of format 1 have none
 
     def subtract(self, values: Array) -> Array:
-        return snip.subtract_clipped(values, self.half_window_)
+        return snip.subtract_clipped(values, self.half_window_, self._smoothing)
 
 
 class Whittaker(Baseline):

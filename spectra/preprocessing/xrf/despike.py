@@ -1,0 +1,100 @@
+"""Removing hot channels."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from spectra.core.arrays import Array
+from spectra.core.chunk import Chunk
+from spectra.core.counting import dispersion, divisor_of
+from spectra.core.engine import first_marked
+from spectra.core.errors import counted, listing
+from spectra.core.kernel import inlined, kernel
+from spectra.core.labelled import flags_of
+from spectra.core.scheduling import compute
+from spectra.preprocessing.stage import Stage
+from spectra.preprocessing.widths import peak_width
+
+HOT = 8  # standard deviations of the counts' roots
+NARROWEST = 0.4  # of the usual width: the lines of light elements, and the zero peak
+MOST_NAMED = 12
+
+
+class Despike(Stage):
+    """Replace hot channels by the level beside them.
+
+    One channel, or two side by side, are hot if they rise more steeply than any line could, by far more than their
+    counting noise. Each sample gains its count of `hot_channels`.
+    """
+
+    key, needs, takes_gaps, phrase = "despike", "spectra", False, "removal of hot channels"
+
+    def learn(self, chunk: Chunk) -> xr.Dataset:
+        # A channel that is hot in every spectrum must not pass for the usual line.
+        usual = np.sort(np.lib.stride_tricks.sliding_window_view(np.pad(chunk.values.mean(0), 2, "edge"), 5))[:, 2]
+        mean = chunk.rows(slice(1)).having(values=usual[None])
+        width = peak_width(chunk)
+        width = max(width, peak_width(mean)) if _has_spikes(chunk.values.mean(0), usual) else width
+        return xr.Dataset(attrs={"peak_width": width, "dispersion": dispersion(chunk)})
+
+    def apply(self, chunk: Chunk) -> Chunk:
+        values = np.ascontiguousarray(chunk.values)
+        # How far a line's top channel, or its top two, can rise above the next on each side.
+        steepest = np.exp(np.minimum(np.array([2.77, 5.55]) / (NARROWEST * self.peak_width_) ** 2, 20))
+        margins = HOT / 2 * np.sqrt(self.dispersion_ / divisor_of(chunk))
+        hot = np.zeros(len(chunk), np.int32)
+        _count_suspects(values, values.dtype.type(steepest[0]), (margins**2).astype(values.dtype), hot)
+        if len(rows := np.flatnonzero(hot)):
+            chunk.rows(rows).require_finite()
+            mended, found = values[rows], np.zeros(len(rows), np.int32)
+            _mend(mended, steepest, margins[rows], found)
+            hot[rows] = found
+        if hot.any():
+            values = values.copy()
+            values[rows] = mended
+        return chunk.having(values=values[:]).with_flags(hot_channels=hot)
+
+    def remark(self, samples: Any) -> str:
+        counts = [values for name, values in flags_of(samples).items() if name.startswith("hot_channels")]
+        rows, count = first_marked(sum(counts) > 0, MOST_NAMED)
+        if not count:
+            return ""
+        names = listing(compute(samples["sample"].data[rows])[0], MOST_NAMED, count)
+        return f"Removed hot channels from {counted(count, 'spectrum', 'spectra')}: {names}."
+
+
+def _has_spikes(mean: Array, usual: Array) -> bool:
+    """Rather than lines that are only a channel or two wide, of which the running median would leave little."""
+    return bool(np.count_nonzero(mean > 2 * usual + 1e-3 * mean.max()) <= 4)
+
+
+@kernel
+def _count_suspects(values: Array, steepest: float, floors: Array, suspects: Array) -> None:
+    """A quick test that every hot channel and every gap meets, and little else."""
+    for row in range(len(values)):
+        y, floor, count = values[row], floors[row], 0
+        middle, far = y[2:], y[4:]
+        for i in range(len(far)):
+            lower = min(y[i + 1], middle[i + 1])
+            rise = middle[i] - steepest * lower
+            count += (rise > 0) & (rise * rise > floor * (middle[i] + lower)) | (rise != rise)
+        suspects[row] = count + (not np.isfinite(y[:2].sum() + y[-2:].sum()))
+
+
+@kernel
+def _mend(values: Array, steepest: Array, margins: Array, found: Array) -> None:
+    for row in range(len(values)):
+        y = values[row]
+        for span in (1, 2):
+            for i in range(1, len(y) - span):
+                left, right = y[i - 1], y[i + span]
+                if _is_hot(min(y[i], y[i + span - 1]), left, right, steepest[span - 1], margins[row]):
+                    y[i : i + span] = (left + right) / 2
+                    found[row] += span
+
+
+@inlined
+def _is_hot(top: float, left: float, right: float, steepest: float, margin: float) -> bool:
+    allowed = max(steepest * (left + right) / 2, left, right, 0)
+    return top > allowed and np.sqrt(top) - np.sqrt(allowed) > margin
