@@ -1,7 +1,7 @@
 """Where samples lie: on a map, whose values fold into images, or along a core."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -131,7 +131,7 @@ def is_cube(labels: Mapping[str, Any]) -> bool:
     return all(getattr(labels.get(name), "dtype", None) == np.int32 for name in "yx")
 
 
-def place_columns(titles: Any) -> tuple[str, str, str] | None:
+def place_columns(titles: Collection[str]) -> tuple[str, str, str] | None:
     """The titles of the y and x columns, and their unit."""
     found = [
         next(((title, match[1] or "") for title in titles if (match := re.fullmatch(pattern, folded(title)))), None)
@@ -151,7 +151,7 @@ def maps_of(samples: xr.DataArray | Group) -> list[Map]:
     labels = labels_of(samples)
     if is_cube(labels):
         return _cubes(labels)
-    columns = place_columns(name for name, values in labels.items() if values.dtype.kind in "iuf")
+    columns = place_columns([name for name, values in labels.items() if values.dtype.kind in "iuf"])
     if not columns or not FEWEST_ON_GRID <= len(labels[columns[0]]) <= MOST_POINTS:
         return []
     y, x = (np.asarray(labels[name], float) for name in columns[:2])

@@ -114,7 +114,7 @@ def _resolve(wanted: str, names: list[str]) -> str:
 
 
 def _plain_choice(found: Inventory, names: list[str]) -> str:
-    """The element that a format puts first, the one GC detector that is not idle, or the one peak report that is not empty."""
+    """A format's default element, the one GC detector that is not idle, or the one peak report that is not empty."""
     if all(source.records[0].is_default for source in found.sources):
         found.notes.append(f"Used {names[0]}, of {len(names)}. To add up the detector's elements, pass --signal sum.")
         return names[0]

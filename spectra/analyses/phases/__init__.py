@@ -1,0 +1,1 @@
+"""Unmixing spectra into phases: `compression`, then `unmixing`, and `naming` what was found."""

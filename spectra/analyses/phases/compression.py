@@ -1,0 +1,131 @@
+"""Samples as a few scores. Every direction that stands above the noise is kept, however few samples hold it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from spectra.core.arrays import Array
+from spectra.core.chunk import Chunk, cached_rows
+from spectra.core.errors import DataError
+
+MOST_BINS = 512  # still several to a peak, and sums of mixtures are mixtures of sums
+MOST_DIRECTIONS = 12
+FLOOR = 1e-3  # of the mean variance, so that stray counts in an empty bin cannot dominate
+MARGIN = 1.5  # by which a direction must pass the most that noise adds
+FEWEST_FOR_MEDIAN = 8
+ROUNDING = 1e-6  # of the largest eigenvalue, which is as far as single precision reaches
+
+
+def amounts(chunk: Chunk) -> Array:
+    """What mixes linearly. A phase's continuum is part of its spectrum, and a baseline under few counts is biased."""
+    return chunk.cells.get("gross", chunk.values) if chunk.technique == "edxrf" else chunk.values
+
+
+def is_counted(chunk: Chunk) -> bool:
+    return chunk.technique == "edxrf" and chunk.axis.is_spectral
+
+
+def binned(values: Array) -> Array:
+    size = -(-values.shape[1] // MOST_BINS)
+    if size == 1:
+        return values
+    sums = values[:, ::size].copy()
+    for rows in cached_rows(values):
+        for first in range(1, size):
+            part = values[rows, first::size]
+            sums[rows, : part.shape[1]] += part
+    return sums
+
+
+def with_variances(chunk: Chunk) -> tuple[Array, Array]:
+    """The binned amounts, and the variance of each. Where nothing tells it, it is 1."""
+    values = binned(amounts(chunk))
+    if is_counted(chunk):
+        divisor = chunk.flags.get("divisor", np.ones(len(chunk)))
+        return values, np.abs(values) * (1 / divisor[:, None]).astype(values.dtype)
+    return values, binned(chunk.cells["error"] ** 2) if "error" in chunk.cells else np.ones_like(values)
+
+
+@dataclass(frozen=True)
+class Sums:
+    """Over the reference rows that have no gap."""
+
+    rows: int
+    products: Array
+    variances: Array
+    squared_variances: Array
+
+    @classmethod
+    def of(cls, chunk: Chunk) -> Self:
+        values, variances = with_variances(chunk)
+        used = chunk.reference & np.isfinite(values.sum(axis=1))
+        if not used.all():
+            values, variances = values[used], variances[used]
+        squares = np.einsum("ij,ij->j", variances, variances, dtype=float)
+        return cls(len(values), (values.T @ values).astype(float), variances.sum(axis=0, dtype=float), squares)
+
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums(*(one + another for one, another in zip(vars(self).values(), vars(other).values(), strict=True)))
+
+
+class Compression(NamedTuple):
+    weight: Array  # of each bin, which makes its mean noise alike
+    directions: Array  # (score, bin), orthonormal
+    noise: float  # the mean variance of a weighted bin, as measured
+    stated: bool  # whether each sample's own variances are known
+
+    def scores(self, chunk: Chunk) -> tuple[Array, Array]:
+        """With the variance that noise gives each. A row with gaps gets the scores that fit the rest of it."""
+        values, variances = with_variances(chunk)
+        thin = (self.directions * self.weight).T.astype(values.dtype)
+        scores = (values @ thin).astype(float)
+        if (gaps := ~np.isfinite(scores[:, 0])).any():
+            known = ~np.isnan(values[gaps])
+            inverses = np.linalg.pinv(self.directions.T * known[:, :, None])
+            scores[gaps] = np.einsum("isb,ib->is", inverses, np.where(known, values[gaps], 0) * self.weight)
+            scores[~chunk.measured] = np.nan
+        return scores, self.noise * (np.nan_to_num(variances @ thin**2) if self.stated else np.ones_like(scores))
+
+
+def compression_of(sums: Sums, example: Chunk, fewest: int) -> Compression:
+    """With `fewest` directions at least."""
+    if sums.rows < 2 or not sums.products.any():
+        raise DataError("phases needs two samples that are not empty and have no gap. Leave out the sparse variables.")
+    has_errors = "error" in example.cells and bool((sums.variances > 0).all())
+    stated = is_counted(example) or has_errors
+    level = sums.variances if stated or not example.axis.is_table else np.diag(sums.products)
+    level = level + FLOOR * level.mean() if is_counted(example) else np.where(level > 0, level, np.inf)
+    weight = np.sqrt(sums.rows / level)
+    eigenvalues, vectors = np.linalg.eigh(sums.products * np.outer(weight, weight) / sums.rows)
+    rank = min(sums.rows, np.count_nonzero(np.diag(sums.products)))
+    eigenvalues, vectors = np.maximum(eigenvalues[::-1][:rank], 0), vectors.T[::-1][:rank]
+    bins = np.count_nonzero(sums.variances / level > 0.5) if stated else len(level)
+    if has_errors:
+        noise = 1.0
+    elif min(bins, rank) >= FEWEST_FOR_MEDIAN and not example.axis.is_table:
+        noise = _median_noise(eigenvalues, sums.rows, bins)
+    else:
+        noise = _noise_after_gap(eigenvalues) / (1 + np.sqrt(bins / sums.rows)) ** 2
+    # Noise that a few bright samples make is averaged over few, and so passes its mean by more.
+    inverse_rows = sums.squared_variances / level**2 if stated else np.full(len(level), 1 / sums.rows)
+    aspect = np.maximum(np.minimum(3 / (vectors**4).sum(axis=1), bins) * (vectors**2 @ inverse_rows), bins / sums.rows)
+    edge = noise * (1 + MARGIN * ((1 + np.sqrt(aspect)) ** 2 - 1) + 0.5 * has_errors)  # overlapping lines share errors
+    is_signal = eigenvalues > np.maximum(edge, ROUNDING * eigenvalues[0])
+    kept = np.argsort(~is_signal, kind="stable")[: max(min(is_signal.sum(), MOST_DIRECTIONS), fewest)]
+    return Compression(weight, vectors[np.sort(kept)], float(noise), stated)
+
+
+def _median_noise(eigenvalues: Array, rows: int, bins: int) -> float:
+    """From the median of the Marchenko-Pastur law."""
+    short, long = sorted([rows, bins])
+    return float(np.median(eigenvalues[:short]) * rows / (long - short / 3))
+
+
+def _noise_after_gap(eigenvalues: Array) -> float:
+    """The eigenvalue after the steepest fall. The first fall, from the mean, counts only if it is to rounding."""
+    floored = np.maximum(eigenvalues, ROUNDING * eigenvalues[0])
+    if len(floored) < 3 or floored[1] == floored[-1]:
+        return 0.0
+    last = min(len(floored), MOST_DIRECTIONS + 1)
+    return float(floored[2 + np.argmax(floored[1 : last - 1] / floored[2:last])])
