@@ -78,6 +78,22 @@ def obsidian() -> None:
     )
 
 
+def standards() -> None:
+    """Fifteen glasses of known content, measured as the obsidian is. Iron absorbs the lines of heavier elements."""
+    rng, energy = np.random.default_rng(5), np.arange(1024) * 0.03
+    usual = {"Mn": 500, "Fe": 9000, "Zn": 50, "Rb": 150, "Sr": 90, "Y": 25, "Zr": 140, "Nb": 15}
+    areas = np.array([3, 60, 2, 14, 9, 3, 17, 2]) * 1e3
+    shares = np.exp(rng.uniform(-1.2, 1.2, (15, len(usual))))
+    names = [f"STD{n:02d}" for n in range(1, 16)]
+    for name, share in zip(names, shares, strict=True):
+        passed = np.where(np.arange(len(usual)) > 1, 1.15 / (1 + 0.15 * share[1]), 1)
+        lines = {"K": 9e3, "Ca": 5e3, "Ti": 2e3, **dict(zip(usual, areas * share * passed, strict=True))}
+        write_mca(HERE / "standards" / f"{name}.mca", rng.poisson(3 * fluorescence(energy, lines)), 0.03, 180)
+    contents = pd.DataFrame(shares * list(usual.values()), names, [f"{element} (ppm)" for element in usual])
+    sheet = pd.concat([contents, pd.read_csv(HERE / "obsidian.csv", index_col="sample")])
+    sheet.to_csv(HERE / "standards.csv", index_label="sample", float_format="%.4g")
+
+
 def porcelain() -> None:
     """41 sherds. The last five are unlabelled, and come from North, South, East, South and elsewhere."""
     rng = np.random.default_rng(2)
@@ -178,5 +194,5 @@ def beer() -> None:
 
 
 if __name__ == "__main__":
-    for write in (obsidian, porcelain, hair, beer):
+    for write in (obsidian, standards, porcelain, hair, beer):
         write()

@@ -27,8 +27,9 @@ from .preprocessing.normalize import Normalize as Normalize
 from .preprocessing.scale import Scale as Scale
 from .preprocessing.smooth import Bin as Bin
 from .preprocessing.smooth import SavitzkyGolay as SavitzkyGolay
+from .preprocessing.transfer import Transfer as Transfer
 from .preprocessing.transform import Transform as Transform
-from .preprocessing.xrf.calibrate import Calibrate as Calibrate
+from .preprocessing.calibrate import Calibrate as Calibrate
 from .preprocessing.xrf.despike import Despike as Despike
 from .preprocessing.xrf.drift import Drift as Drift
 from .preprocessing.xrf.lines import Lines as Lines

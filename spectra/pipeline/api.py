@@ -19,7 +19,7 @@ from spectra.pipeline import apply as applying
 from spectra.pipeline import run as running
 from spectra.pipeline.job import Job
 from spectra.pipeline.recipe import Recipe
-from spectra.preprocessing.chain import applied
+from spectra.preprocessing.chain import adapted, applied
 from spectra.report.abridging import abridged
 from spectra.report.inputs import default_output
 from spectra.report.summary import summary_text
@@ -120,7 +120,8 @@ def contributions(model: File, inputs: Inputs, *, samples: File | None = None) -
     """
     saved = applying.SavedRun.load(Path(model))
     job = _reading(Job(saved.recipe), inputs, samples)
-    chunk = gathered(applied(saved.stages, saved.open(job).array(job.budget))).having(cells={})
+    data = saved.open(job).array(job.budget)
+    chunk = gathered(applied(adapted(saved.stages, data, []), data)).having(cells={})
     of_t2, residuals = saved.recipe.pca.contributions(chunk.values)
     return xr.Dataset({"t2": packed(chunk.having(values=of_t2)), "q": packed(chunk.having(values=residuals**2))})
 

@@ -25,7 +25,7 @@ from spectra.pipeline.recipe import Recipe
 from spectra.pipeline.resume import Scratch
 from spectra.pipeline.run import study_of
 from spectra.pipeline.stages import assemble, fetching
-from spectra.preprocessing.chain import applied, remarks, split
+from spectra.preprocessing.chain import adapted, applied, remarks, split
 from spectra.preprocessing.stage import Stage
 
 MOST_REFERENCE_SCORES = 5000
@@ -80,17 +80,18 @@ def apply(model: SavedRun, job: Job, history: Sequence[Path] = ()) -> Iterator[x
     saved, recipe = model.results, model.recipe
     earlier = [earlier_history(path, saved) for path in history] or [history_of(saved, "model")]
     measurements = model.open(job)
-    once, repeated = split(model.stages)
+    data = measurements.array(job.budget)
+    stages = adapted(model.stages, data, measurements.notes)
+    once, repeated = split(stages)
     replicates = recipe.input.replicates
     known = replicates and folded(replicates) in map(folded, measurements.labels.coords)
     monitor = Monitor(replicates=replicates if known else None).adopt(repeated, recipe.pca)
     with Scratch(job, measurements) as store:
-        data = measurements.array(job.budget)
         prepared, fetch = applied(once, data), fetching(measurements, once, data)
         if axis_of(prepared).is_table:
             prepared, fetch = store.keep(prepared), None
         judged, scores = monitor.assess(prepared, store, fetch)
-        measurements.notes.extend(remarks(model.stages, scores))
+        measurements.notes.extend(remarks(stages, scores))
         study = study_of(prepared, monitor, judged, scores, store)
         analyses: dict[str, xr.DataTree] = {}
         for name, analysis in recipe.analyses.items():
@@ -101,9 +102,9 @@ def apply(model: SavedRun, job: Job, history: Sequence[Path] = ()) -> Iterator[x
                 model=identity(saved)
             ),
             samples=samples_group(measurements, scores),
-            preprocess=saved.children["preprocess"],
+            preprocess=_states(saved, stages),
             **table_group(study),
-            preview=preview_group(examples(measurements, data, model.stages), model.stages),
+            preview=preview_group(examples(measurements, data, stages), stages),
             pca=judged,
             reference=_reference(saved),
             **analyses,
@@ -111,6 +112,13 @@ def apply(model: SavedRun, job: Job, history: Sequence[Path] = ()) -> Iterator[x
         results["history"] = xr.DataTree(joined([*earlier, history_of(results, "new")]))
         job.save(results)
         yield results
+
+
+def _states(saved: xr.DataTree, stages: Sequence[Stage]) -> xr.DataTree:
+    """The model's, with what any stage made of this batch."""
+    (first, described), *rest = saved["preprocess"].children.items()
+    states = {name: stage.state for (name, _), stage in zip(rest, stages, strict=True)}
+    return tree(xr.Dataset(), **{first: described}, **states)
 
 
 def _reference(saved: xr.DataTree) -> xr.Dataset:

@@ -18,7 +18,8 @@ STAGES = Registry(
     transform="transform.Transform",
     scale="scale.Scale",
     lines="xrf.lines.Lines",
-    calibrate="xrf.calibrate.Calibrate",
+    calibrate="calibrate.Calibrate",
+    transfer="transfer.Transfer",
     align="gc.align.Align",
     peaks="gc.peaks.Peaks",
 )

@@ -1,6 +1,7 @@
 """Stages one after another."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import takewhile
 
 import xarray as xr
@@ -29,6 +30,16 @@ def fit_stages(stages: Sequence[Stage], data: Data, sample: Data) -> tuple[Data,
             data = after if sample is data else applied([stage], data)
         sample = after
     return data, sample
+
+
+def adapted(stages: Sequence[Stage], data: xr.DataArray, notes: list[str]) -> list[Stage]:
+    """A model's stages, as they apply to this batch."""
+    ready: list[Stage] = []
+    for stage in stages:
+        stage, note = stage.adapted(data, partial(applied, ready))
+        ready.append(stage)
+        notes += [note] if note else []
+    return ready
 
 
 def remarks(stages: Sequence[Stage], samples: xr.DataArray) -> list[str]:

@@ -1,5 +1,7 @@
 """Several beams or detectors in one model: they lie side by side, told apart by the axis's `signal` coordinate."""
 
+from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,7 +13,7 @@ from spectra.core.arrays import texts
 from spectra.core.axis import Axis
 from spectra.core.chunk import Chunk
 from spectra.core.engine import Data, gathered, mapped, total
-from spectra.core.labelled import tree
+from spectra.core.labelled import axis_of, tree
 from spectra.core.moments import Moments
 from spectra.preprocessing.stage import Stage
 
@@ -31,6 +33,19 @@ class PerSignal(Stage):
 
     def settings(self) -> dict[str, Any]:
         return self.stage.settings()
+
+    def label_columns(self) -> list[str]:
+        return self.stage.label_columns()
+
+    def adapted(self, data: xr.DataArray, earlier: Callable[[xr.DataArray], xr.DataArray]) -> tuple[Stage, str]:
+        signals = dict.fromkeys(axis_of(data).coords["signal"])
+        found = [
+            stage.adapted(data, partial(_one_signal_after, earlier, signal))
+            for signal, stage in zip(signals, self._stages, strict=True)
+        ]
+        ready = copy(self)
+        ready._stages = [stage for stage, _ in found]
+        return ready, " ".join(note for _, note in found).strip()
 
     def remark(self, samples: Any) -> str:
         return self.stage.remark(samples)
@@ -82,6 +97,10 @@ class SignalWeight(Stage):
 
 def _signals(chunk: Chunk) -> list[str]:
     return list(dict.fromkeys(chunk.axis.coords["signal"]))
+
+
+def _one_signal_after(earlier: Callable[[xr.DataArray], xr.DataArray], signal: str, data: xr.DataArray) -> xr.DataArray:
+    return mapped(earlier(data), partial(_only, signal))
 
 
 def _only(signal: str, chunk: Chunk) -> Chunk:

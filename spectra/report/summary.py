@@ -12,6 +12,7 @@ from spectra.core.arrays import Array
 from spectra.core.errors import counted, listing
 from spectra.core.labelled import REFERENCE, axis_of, flags_of
 from spectra.preprocessing import STAGES
+from spectra.report.offsets import offset_hint
 
 MOST_NAMED = {"run": 12, "apply": 200}
 MOST_COMPONENT_ROWS = 12
@@ -33,7 +34,7 @@ def title_of(name: str) -> str:
 def findings(results: xr.DataTree) -> list[Finding]:
     found = [Finding("Input", _input(results))]
     if "pca" in results.children:
-        found += [Finding("Model", _model(results)), Finding("Unusual samples", unusual(results))]
+        found += [Finding("Model", _model(results)), Finding("Unusual samples", [*unusual(results), *_offset(results)])]
     notes = {name: group.attrs.get("note", "") for name, group in analyses_of(results).items()}
     return found + [Finding(title_of(name), note.splitlines()) for name, note in notes.items() if note]
 
@@ -90,6 +91,21 @@ def unusual(results: xr.DataTree) -> list[str]:
     return lines + [f"{flagged - most:,} more are listed in the results file."] * (flagged > most)
 
 
+def _offset(results: xr.DataTree) -> list[str]:
+    """For new X-ray data or tables that no stage has corrected. Only the worst samples have causes."""
+    states = results["preprocess"].children.values()
+    if results.attrs["kind"] != "apply" or results.attrs["technique"] in ("gc", "peaks"):
+        return []
+    if any(state.attrs.get("corrects_instrument") for state in states):
+        return []
+    why, totals = reasons(results), results.attrs["totals"]
+    for group in analyses_of(results).values():
+        why = why + "; " + group["reason"].values if "reason" in group else why
+    flagged = totals["fail"] + totals["warning"]
+    explained_share = min(len(verdicts(results)["worst_row"].values) / max(flagged, 1), 1)
+    return offset_hint(why, round(totals["samples"] * explained_share))
+
+
 def _input(results: xr.DataTree) -> list[str]:
     samples = results["samples"].dataset
     count, reference = results.attrs["totals"]["samples"], results.attrs["totals"][REFERENCE]
@@ -125,6 +141,7 @@ def _model(results: xr.DataTree) -> list[str]:
     states = list(results.children["preprocess"].children.items())[1:]
     stages = [key for name, _ in states if (key := name.partition("_")[2]) in STAGES]
     lines = [f"Stages: {', '.join(stages) or 'none'}.", *filter(None, (state.attrs.get("note") for _, state in states))]
+    lines = "\n".join(lines).splitlines()
     if pca.attrs["gaps"]:
         lines.append(f"Fitted around {counted(pca.attrs['gaps'], 'gap')} by NIPALS.")
     if totals["replaced"]:

@@ -19,7 +19,8 @@ OBSIDIAN = ROOT / "data/obsidian"
 def test_run_with_no_options(tmp_path, command):
     done = command("run", OBSIDIAN)
     assert all(
-        words in done.stdout for words in ("Read 42 samples", "crop, despike, drift, normalize, snip, scale", "PC1", "results.h5")
+        words in done.stdout
+        for words in ("Read 42 samples", "crop, despike, drift, normalize, snip, scale", "PC1", "results.h5")
     )
     assert sorted(path.name for path in tmp_path.iterdir()) == ["results.h5", "results.html"]
     with xr.open_datatree(tmp_path / "results.h5", engine="h5netcdf") as tree:

@@ -55,3 +55,25 @@ def test_a_steels_sum_peaks_are_not_taken_for_elements(shared):
     found = set(spectra.Lines().fit(spectra.read(shared / "real/xrf/emsa/stainless steel.txt")).elements_)
     assert {"Cr", "Fe", "Ni", "Mo"} <= found
     assert not {"Se", "Br"} & found
+
+
+def test_an_element_of_one_spectrum_in_many_is_found():
+    rng, energy = np.random.default_rng(0), ENERGY[::4]
+    counts = rng.poisson(fluorescence(energy, {"Ca": 100, "Fe": 300}, 200), (30_000, len(energy)))
+    counts[20_001] += rng.poisson(fluorescence(energy, {"Cu": 150}, 0))
+    assert spectra.Lines().fit(labelled(counts, positions=energy)).elements_ == ["Ca", "Fe", "Cu"]
+
+
+def test_the_detection_limit_and_the_measure_of_fit():
+    data, _ = measured(200)
+    lines = spectra.Lines(elements=["Cu"]).fit(data)
+    data.values[0] += (2e4 * bell(ENERGY, 9.9, 0.07)).astype(int)
+    table = lines.transform(data)
+    assert table.detection_limit.item() == pytest.approx(3 * table.values[1:].std(), rel=0.2)
+    assert table.fit_chi2.values[1:].mean() == pytest.approx(1, abs=0.1)
+    assert table.fit_chi2[0] > 5
+
+
+def test_real_spectra_have_their_niobium_and_no_cobalt(shared):
+    assert "Nb" in spectra.Lines().fit(spectra.read(shared / "real/xrf/study-standards/spectra.csv.xz")).elements_
+    assert "Co" not in spectra.Lines().fit(spectra.read(shared / "real/xrf/study-reference-soils")).elements_

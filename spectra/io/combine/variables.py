@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +49,12 @@ def align_tables(signals: Sequence[Signal], notes: list[str], target: Axis | Non
     for (source, record), table in zip(signals, tables, strict=True):
         present = dict(table)
         if target and (absent := [usual.name for key, usual in known.items() if key not in present]):
-            raise DataError(f"{source.path}: it lacks variables that the model needs: {listing(absent, 12)}.")
+            if len(absent) > len(known) / 2 or len(known) - len(absent) < 2:
+                raise DataError(f"{source.path}: it lacks variables that the model needs: {listing(absent, 12)}.")
+            notes.append(
+                f"{Path(source.path).name} lacks {listing(absent, 12)}, "
+                f"so its samples were judged on the other {len(known) - len(absent)} variables."
+            )
         columns = [column for column, (key, _) in enumerate(table) if key in known]
         shared = [table[column] for column in columns]
         factors = np.array([_factor(source.path, own, known[key], len(record.values)) for key, own in shared])

@@ -6,16 +6,26 @@ from spectra.core.arrays import Array
 from spectra.core.kernel import inlined, kernel
 
 
-def subtract_clipped(values: Array, half_window: int, smoothing: int = 0) -> Array:
-    """What is clipped is a moving mean over `smoothing` channels to each side."""
+def subtract_clipped(values: Array, half_window: int, smoothing: int = 0, lift: Array | float = 0.0) -> Array:
+    """What is clipped is a moving mean over `smoothing` channels to each side.
+
+    Each row's baseline is then raised by its root times `lift`.
+    """
     half_window = min(half_window, (values.shape[1] - 1) // 2)
     out = np.empty(values.shape, values.dtype)
-    _clip(np.ascontiguousarray(values), out, half_window, min(smoothing, half_window), values.dtype.type(0.5))
+    lifts = np.full(len(values), lift, values.dtype)
+    _clip(np.ascontiguousarray(values), out, lifts, half_window, min(smoothing, half_window), values.dtype.type(0.5))
     return out
 
 
+def sinking(half_window: int, smoothing: int) -> float:
+    """How many standard deviations of the noise the baseline lies below a level background."""
+    noise = np.random.default_rng(0).standard_normal((16, 1000 + 8 * half_window))
+    return float(np.mean(subtract_clipped(noise, half_window, smoothing) - noise))
+
+
 @kernel
-def _clip(values: Array, out: Array, reach: int, smoothing: int, half: float) -> None:
+def _clip(values: Array, out: Array, lifts: Array, reach: int, smoothing: int, half: float) -> None:
     count, size = values.shape
     old, new = np.empty(size + 2 * reach, values.dtype), np.empty(size + 2 * reach, values.dtype)
     for row in range(count):
@@ -34,6 +44,9 @@ def _clip(values: Array, out: Array, reach: int, smoothing: int, half: float) ->
             _clip_once(old, new, window, half)
             old, new = new, old
         baseline, net = old[reach:], out[row]
+        if lift := lifts[row]:
+            for i in range(size):
+                baseline[i] += lift * np.sqrt(abs(baseline[i]))
         gaps = 0
         for i in range(size):
             net[i] = y[i] - baseline[i]

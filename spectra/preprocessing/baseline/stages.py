@@ -8,6 +8,7 @@ from pydantic import Field, PositiveInt
 
 from spectra.core.arrays import Array
 from spectra.core.chunk import Chunk
+from spectra.core.counting import dispersion, divisor_of, is_counted
 from spectra.core.graphs import Cost
 from spectra.preprocessing.baseline import snip, whittaker
 from spectra.preprocessing.stage import Stage
@@ -22,11 +23,11 @@ class Baseline(Stage):
     needs, removes_baseline, takes_gaps = "spectra", True, False
     keep: Region = None
 
-    def subtract(self, values: Array) -> Array:
+    def subtract(self, chunk: Chunk) -> Array:
         raise NotImplementedError
 
     def apply(self, chunk: Chunk) -> Chunk:
-        net = self.subtract(chunk.values)
+        net = self.subtract(chunk)
         if not np.isfinite(net[:, 0]).all():  # the kernels spread a gap to the first channel
             chunk.require_finite()
         if self.keep:
@@ -43,8 +44,8 @@ class SNIP(Baseline):
     half_window : int, optional
         The widest window, in channels. By default 2.5 peak widths; `half_window_` holds it.
     smooth : bool, default True
-        Clip a copy that is smoothed over a sixth of the window. The plain algorithm sinks to the lower edge of the
-        noise, and so leaves more behind in a short count than in a long one.
+        Clip a copy that is smoothed over a sixth of the window and, under X-ray counts, raise the result to the middle
+        of the noise. The plain algorithm sinks to its lower edge, and so leaves more behind in a short count.
     keep : (float, float), optional
         A range of the axis that stays uncorrected, such as the tube's scatter.
     """
@@ -56,21 +57,25 @@ class SNIP(Baseline):
 
     @property
     def needs_rows(self) -> bool:
-        return self.half_window is None
+        return self.half_window is None or self.smooth
 
     def learn(self, chunk: Chunk) -> xr.Dataset:
         half_window = self.half_window or round(2.5 * peak_width(chunk))
-        return xr.Dataset(attrs={"half_window": half_window, "smoothing": round(half_window / 6) * self.smooth})
+        smoothing, lift = round(half_window / 6) * self.smooth, 0.0
+        if self.smooth and is_counted(chunk):
+            lift = snip.sinking(min(half_window, len(chunk.axis)), smoothing) * np.sqrt(dispersion(chunk))
+        return xr.Dataset(attrs={"half_window": half_window, "smoothing": smoothing, "lift": lift})
 
     def settings(self) -> dict[str, Any]:
-        return super().settings() | ({"smooth": bool(self._smoothing)} if self.is_fitted else {})
+        return super().settings() | ({"smooth": False} if self.is_fitted and "lift" not in self.state.attrs else {})
 
     @property
     def _smoothing(self) -> int:
         return self.state.attrs.get("smoothing", 0)  # models of format 1 have none
 
-    def subtract(self, values: Array) -> Array:
-        return snip.subtract_clipped(values, self.half_window_, self._smoothing)
+    def subtract(self, chunk: Chunk) -> Array:
+        lift = self.state.attrs.get("lift", 0.0) / np.sqrt(divisor_of(chunk))
+        return snip.subtract_clipped(chunk.values, self.half_window_, self._smoothing, lift)
 
 
 class Whittaker(Baseline):
@@ -87,8 +92,8 @@ class Whittaker(Baseline):
     def learn(self, chunk: Chunk) -> xr.Dataset:
         return xr.Dataset(attrs={"lam": self.lam or float(f"{min((4 * peak_width(chunk)) ** 4, 1e12):.2g}")})
 
-    def subtract(self, values: Array) -> Array:
-        return whittaker.subtract_baseline(values, self.rule, self.lam_, getattr(self, "p", 0.0))
+    def subtract(self, chunk: Chunk) -> Array:
+        return whittaker.subtract_baseline(chunk.values, self.rule, self.lam_, getattr(self, "p", 0.0))
 
 
 class AsLS(Whittaker):

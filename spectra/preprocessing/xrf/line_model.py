@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ RESOLVED_KEV = 3.5  # below this, a family's lines merge into one peak
 BEND = 0.05  # the usual second difference of the continuum between knots, as a share of its level
 LEVEL_SHARES = {"K": 1.0, "L3": 1.0, "L2": 0.6, "L1": 0.15}  # rough yields; the fit adjusts them
 STRONG_LINES = 3  # that get escape, tail and sum peaks
+# A line's low side, from charge that the detector loses: lengths in keV, and the usual shares of the line's area.
+SHORT_TAIL, LONG_TAIL = (0.1, 0.03), (0.4, 0.01)
 
 
 class Family(NamedTuple):
@@ -36,6 +39,7 @@ class Term(NamedTuple):
     widening: float = 1.0
     prior: float = np.inf
     family: Family | None = None  # whose area it adds to
+    name: str = ""  # for a plot, of its strongest line
 
 
 class Detector(NamedTuple):
@@ -45,6 +49,7 @@ class Detector(NamedTuple):
     gain: float = 1.0
 
 
+@cache
 def family_term(family: Family) -> Term:
     own = [line for line in lines(family.element) if line.level[0] == family.shell]
     shares = np.array([line.intensity * LEVEL_SHARES[line.level] for line in own])
@@ -60,7 +65,7 @@ def scatter_terms(tube: str) -> list[Term]:
     )
     for series in ("Ka", "Kb"):
         own = np.array([(line.energy, line.intensity) for line in lines(tube) if line.name.startswith(series)])
-        terms.append(Term(own[:, 0], own[:, 1] / own[:, 1].sum()))
+        terms.append(Term(own[:, 0], own[:, 1] / own[:, 1].sum(), name=f"{tube} tube"))
         terms += [
             _single(share * line_energy(tube, f"{series}1"), widening=1.8) for share in np.arange(0.905, 0.99, 0.012)
         ]
@@ -73,7 +78,7 @@ def artefact_terms(areas: dict[Family, float]) -> list[Term]:
     for family, area in areas.items():
         own = [line for line in lines(family.element) if line.level[0] == family.shell]
         # Absorption alters Kβ against Kα a little. The L levels depend on the excitation, and so differ more.
-        groups = {"Kb": 0.02} if family.shell == "K" else {"L2": 0.4, "L1": 0.2}
+        groups = {"Kb": 0.03} if family.shell == "K" else {"L2": 0.4, "L1": 0.2}
         for name, share in groups.items() if family.energy > RESOLVED_KEV else ():
             if group := [(line.energy, line.intensity) for line in own if name in (line.name[:2], line.level)]:
                 energies, shares = np.array(group).T
@@ -88,14 +93,29 @@ def artefact_terms(areas: dict[Family, float]) -> list[Term]:
     strong = sorted(areas, key=areas.__getitem__)[-STRONG_LINES:]
     for family in strong:
         main, size = family_term(family), abs(areas[family])
-        terms.append(Term(main.energies - 0.15 - 0.015 * main.energies, main.shares, 2.0, 0.005 * size))
+        terms += [_tail(main, size, *SHORT_TAIL)._replace(family=family), _tail(main, size, *LONG_TAIL)]
+        if family.shell == "K" and family.energy > RESOLVED_KEV:
+            # Below Kβ lie its radiative Auger satellites too. Those of iron are where cobalt would be.
+            beta = Term(np.array([line_energy(family.element, "Kb1")]), np.ones(1))
+            terms.append(_tail(beta, 0.07 * size, *SHORT_TAIL))
         if family.energy > SILICON_ESCAPE + 0.1:
-            terms.append(Term(main.energies - SILICON_ESCAPE, main.shares, prior=0.01 * size))
+            terms.append(
+                Term(main.energies - SILICON_ESCAPE, main.shares, prior=0.01 * size, name=f"{family.element} escape")
+            )
     for first, second in combinations_with_replacement(strong, 2):
         one, other = family_term(first), family_term(second)
         energies, shares = np.add.outer(one.energies, other.energies), np.outer(one.shares, other.shares)
-        terms.append(Term(energies.ravel(), shares.ravel(), prior=0.01 * np.sqrt(abs(areas[first] * areas[second]))))
+        prior, name = 0.01 * np.sqrt(abs(areas[first] * areas[second])), f"{first.element} + {second.element}"
+        terms.append(Term(energies.ravel(), shares.ravel(), prior=prior, name=name))
     return terms
+
+
+def _tail(term: Term, area: float, length: float, share: float) -> Term:
+    """An exponential below each of the term's main lines, as a row of Gaussians."""
+    main, steps = term.shares > 0.03, np.arange(0.25, 4, 0.5)
+    shares = np.outer(term.shares[main], np.exp(-steps)).ravel()
+    energies = np.subtract.outer(term.energies[main], length * steps).ravel()
+    return Term(energies, shares / shares.sum(), 1 + 2 * length, share * area)
 
 
 def _single(energy: float, widening: float) -> Term:
@@ -109,6 +129,7 @@ class Fit:
     weighted: Array  # the design, in standard deviations
     areas: Array
     covariance: Array
+    penalty: Array  # what the priors add to the normal equations
     residual: Array  # in standard deviations
 
     @property
@@ -155,12 +176,12 @@ class Model:
         normal = weighted @ weighted.T
         priors = np.array([max(term.prior, 1e-30) for term in terms] + [np.inf] * len(self.continuum))
         # The small floor settles terms that lie outside the axis or repeat each other.
-        normal[np.diag_indices_from(normal)] += priors**-2.0 + 1e-9 * np.median(np.diag(normal)[: len(terms)]) + 1e-300
-        normal[len(terms) :, len(terms) :] += self.stiffness
-        covariance = np.linalg.inv(normal)
+        penalty = np.diag(priors**-2.0 + 1e-9 * np.median(np.diag(normal)[: len(terms)]) + 1e-300)
+        penalty[len(terms) :, len(terms) :] += self.stiffness
+        covariance = np.linalg.inv(normal + penalty)
         areas = covariance @ (weighted @ (self.spectrum / self.deviation))
         residual = self.spectrum / self.deviation - areas @ weighted
-        return Fit(weighted, areas, covariance, residual)
+        return Fit(weighted, areas, covariance, penalty, residual)
 
     def estimator(self, fit: Fit, rows: Array) -> Array:
         """The matrix that takes a spectrum to these sums of the terms' areas."""
