@@ -5,6 +5,7 @@ from .analyses.consistency import Consistency as Consistency
 from .analyses.correspondence import Correspondence as Correspondence
 from .analyses.factor.factor import Factor as Factor
 from .analyses.mds import MDS as MDS
+from .analyses.phases.phases import Phases as Phases
 from .analyses.regress.regress import Regress as Regress
 from .core.errors import DataError as DataError
 from .core.errors import SpectraError as SpectraError
@@ -24,6 +25,7 @@ from .preprocessing.crop import Crop as Crop
 from .preprocessing.gc.align import Align as Align
 from .preprocessing.gc.peaks import Peaks as Peaks
 from .preprocessing.normalize import Normalize as Normalize
+from .preprocessing.reliability import Reliability as Reliability
 from .preprocessing.scale import Scale as Scale
 from .preprocessing.smooth import Bin as Bin
 from .preprocessing.smooth import SavitzkyGolay as SavitzkyGolay
@@ -35,6 +37,7 @@ from .preprocessing.xrf.drift import Drift as Drift
 from .preprocessing.xrf.lines import Lines as Lines
 from .report.export import export as export
 from .report.html.page import write_report as write_report
+from .report.images import images as images
 from .report.tables import summary as summary
 
 __version__: str

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 import xarray as xr
 
+from spectra.analyses.regions import regions_group
 from spectra.core.arrays import folded
 from spectra.core.engine import drawn_rows, picked
 from spectra.core.errors import DataError, UsageError
@@ -106,6 +107,7 @@ def apply(model: SavedRun, job: Job, history: Sequence[Path] = ()) -> Iterator[x
             **table_group(study),
             preview=preview_group(examples(measurements, data, stages), stages),
             pca=judged,
+            **regions_group(study, fetch),
             reference=_reference(saved),
             **analyses,
         )

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import xarray as xr
 
+from spectra.analyses.regions import regions_group
 from spectra.analyses.study import Study
 from spectra.core.arrays import column
 from spectra.core.errors import DataError
@@ -57,6 +58,7 @@ def _model(recipe: Recipe, measurements: Measurements, data: xr.DataArray, store
         **table_group(study),
         preview=preview_group(chunks, stages),
         pca=judged,
+        **regions_group(study, fetch),
         **analyses,
     )
 

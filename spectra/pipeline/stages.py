@@ -14,6 +14,7 @@ from spectra.io.combine.measurements import Measurements
 from spectra.pipeline.defaults import default_text
 from spectra.pipeline.recipe import Recipe
 from spectra.preprocessing.chain import applied, fit_stages
+from spectra.preprocessing.exposure import with_exposure
 from spectra.preprocessing.per_signal import PerSignal, SignalWeight
 from spectra.preprocessing.stage import Stage
 from spectra.preprocessing.tidy import Tidy
@@ -21,6 +22,7 @@ from spectra.preprocessing.tidy import Tidy
 
 def stages_for(recipe: Recipe, data: xr.DataArray, notes: list[str]) -> list[Stage]:
     stages = _default_stages(data, notes) if recipe.preprocess is None else recipe.preprocess
+    stages = with_exposure(stages, data, recipe.input, notes)
     return assemble(stages, axis_of(data), chosen=recipe.input.variables is not None)
 
 

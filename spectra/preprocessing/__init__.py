@@ -17,6 +17,7 @@ STAGES = Registry(
     normalize="normalize.Normalize",
     transform="transform.Transform",
     scale="scale.Scale",
+    reliability="reliability.Reliability",
     lines="xrf.lines.Lines",
     calibrate="calibrate.Calibrate",
     transfer="transfer.Transfer",

@@ -67,7 +67,8 @@ class Calibrate(Stage):
             for number, content in enumerate(contents)
         ]
         dropped = np.delete(axis.values, places)
-        notes = [_in_words(contents, fits, method), *_spoilers(contents, fits, chunk.names)]
+        notes = _spoilers(contents, fits, chunk.names)
+        notes.insert(0, _in_words(contents, fits, method))
         notes += [f"Left out for want of standards: {listing(dropped, 40)}."] * bool(len(dropped))
         notes += [f"With under {FEWEST_LEVELS} different contents, and so not used: {listing(scant, 40)}."] * bool(
             scant

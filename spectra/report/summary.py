@@ -73,6 +73,8 @@ def flagged_rows(results: xr.DataTree) -> Array:
 
 
 def unusual(results: xr.DataTree) -> list[str]:
+    if "regions" in results.children and verdicts(results).attrs.get("analysis") is None:
+        return results["regions"].attrs["note"].splitlines()
     judged, rows, why = verdicts(results), flagged_rows(results), reasons(results)
     status, most = judged["status"].values, MOST_NAMED[results.attrs["kind"]]
     count = results.attrs["totals"]["samples"]

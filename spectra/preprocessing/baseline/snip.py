@@ -9,7 +9,7 @@ from spectra.core.kernel import inlined, kernel
 def subtract_clipped(values: Array, half_window: int, smoothing: int = 0, lift: Array | float = 0.0) -> Array:
     """What is clipped is a moving mean over `smoothing` channels to each side.
 
-    Each row's baseline is then raised by its root times `lift`.
+    Each row's baseline is then, if it has a `lift`, kept from going negative and raised by its root times that.
     """
     half_window = min(half_window, (values.shape[1] - 1) // 2)
     out = np.empty(values.shape, values.dtype)
@@ -46,7 +46,8 @@ def _clip(values: Array, out: Array, lifts: Array, reach: int, smoothing: int, h
         baseline, net = old[reach:], out[row]
         if lift := lifts[row]:
             for i in range(size):
-                baseline[i] += lift * np.sqrt(abs(baseline[i]))
+                level = max(baseline[i], half - half)
+                baseline[i] = level + lift * np.sqrt(level)
         gaps = 0
         for i in range(size):
             net[i] = y[i] - baseline[i]

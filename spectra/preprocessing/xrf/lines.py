@@ -81,7 +81,7 @@ class Lines(Stage):
         standards = elements_with_contents(chunk.coords)
         candidates = self._candidates(part.axis, standards)
         tube = self.tube or recognise_tube(model, candidates, detector)
-        visible: set[str] = {family.element for family in candidates} - {tube}
+        visible = {family.element for family in candidates} - {tube}
         wanted = list(dict.fromkeys([*(self.elements or []), *(one for one in standards if one in visible)]))
         families = [family for family in candidates if family.element != tube or tube in wanted]
         scatter = scatter_terms(tube)[3 if tube in wanted else 0 :]

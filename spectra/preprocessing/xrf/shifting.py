@@ -16,7 +16,7 @@ def line_places(values: Array, usual: Array, width: float, noise: Array) -> tupl
     steps = np.arange(-int(1.3 * width) - 1, int(1.3 * width) + 2)
     narrow, wide = (steps * np.exp(-0.5 * (steps / (share * width)) ** 2) for share in (0.425, 0.6))
     # It gives 0 on top of a line, and on any straight background.
-    probe = narrow - wide * (narrow @ steps) / (wide @ steps)
+    probe = np.pad(narrow - wide * (narrow @ steps) / (wide @ steps), 1)
     places, variances = np.full((2, len(values), len(usual)), np.nan)
     _find(np.ascontiguousarray(values), usual.round().astype(int), probe, int(SEARCH * width), noise, places, variances)
     return places, variances
@@ -55,8 +55,8 @@ def _find(values: Array, usual: Array, probe: Array, reach: int, noise: Array, p
                 at, left, right = at + 1, right, _dot(y[at + 2 - half :], probe)
             variance = steepness = 0.0
             for i in range(len(probe) - 1):
-                count = abs(y[at - half + i]) * noise[row]
-                variance += probe[i] ** 2 * count
+                count = (abs(y[at + 1 - half + i]) + noise[row]) * noise[row]  # an empty channel is not a certain one
+                variance += probe[i + 1] ** 2 * count
                 steepness += (probe[i + 1] - probe[i]) ** 2 * count
             if left >= 0 > right and (left - right) ** 2 > CLEAR**2 * steepness:
                 places[row, line], variances[row, line] = at + left / (left - right), variance / (left - right) ** 2
