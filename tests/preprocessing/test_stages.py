@@ -17,7 +17,7 @@ from tests import simulated
 from tests.simulated import ENERGY, labelled
 
 
-@pytest.mark.parametrize("key", sorted(set(STAGES) - {"calibrate"}))
+@pytest.mark.parametrize("key", [key for key in STAGES if STAGES.find(key).needs != "table"])
 def test_every_stage_is_pure_and_the_same_lazily(key):
     data = (
         labelled(simulated.traces(8)[0], "time") if key in ("align", "peaks") else labelled(simulated.counts(8) * 1.0)

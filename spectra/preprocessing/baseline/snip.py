@@ -3,7 +3,7 @@
 import numpy as np
 
 from spectra.core.arrays import Array
-from spectra.core.kernel import inlined, kernel
+from spectra.core.kernel import inlined, kernel, subroutine
 
 
 def subtract_clipped(values: Array, half_window: int, smoothing: int = 0, lift: Array | float = 0.0) -> Array:
@@ -44,16 +44,21 @@ def _clip(values: Array, out: Array, lifts: Array, reach: int, smoothing: int, h
             _clip_once(old, new, window, half)
             old, new = new, old
         baseline, net = old[reach:], out[row]
-        if lift := lifts[row]:
-            for i in range(size):
-                level = max(baseline[i], half - half)
-                baseline[i] = level + lift * np.sqrt(level)
+        if lifts[row]:
+            _lift(baseline[:size], lifts[row])
         gaps = 0
         for i in range(size):
             net[i] = y[i] - baseline[i]
             gaps += not np.isfinite(y[i])
         if gaps:
             net[0] = np.nan
+
+
+@subroutine
+def _lift(baseline: Array, lift: float) -> None:
+    for i in range(len(baseline)):
+        level = max(baseline[i], baseline.dtype.type(0))
+        baseline[i] = level + lift * np.sqrt(level)
 
 
 @inlined

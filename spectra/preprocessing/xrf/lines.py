@@ -82,10 +82,10 @@ class Lines(Stage):
         candidates = self._candidates(part.axis, standards)
         tube = self.tube or recognise_tube(model, candidates, detector)
         visible = {family.element for family in candidates} - {tube}
-        wanted = list(dict.fromkeys([*(self.elements or []), *(one for one in standards if one in visible)]))
+        wanted = list(dict.fromkeys((self.elements or []) + [one for one in standards if one in visible]))
         families = [family for family in candidates if family.element != tube or tube in wanted]
         scatter = scatter_terms(tube)[3 if tube in wanted else 0 :]
-        detector = tune(model, [*map(family_term, families), *scatter], detector)
+        detector = tune(model, list(map(family_term, families)) + scatter, detector)
         significance = eliminate(model, families, scatter, detector, wanted)
         # Areas are weighted as in one spectrum.
         single = Model(energy, mean, np.abs(gross), smoothed(np.abs(variance)) + (WEIGHED_SHAPE * mean) ** 2)
