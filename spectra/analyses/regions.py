@@ -61,7 +61,8 @@ def regions_group(study: Study, fetch: Fetch | None = None) -> dict[str, xr.Data
     if count > MOST_LISTED:
         lines.append(f"{count - MOST_LISTED:,} more are weaker. The results file lists the first {len(regions)}.")
     if scattered:
-        lines.append(f"Not listed, since chance explains them: {counted(scattered, 'other')} past a 99 % limit.")
+        expected = USUAL_RATES[0] * len(study.prepared)
+        lines.append(f"Not listed: {counted(scattered, 'scattered failure')}. Chance gives about {expected:,.0f}.")
     figures = np.reshape([_figures(region) for region in regions], (-1, len(COLUMNS)))
     variables = over("region", **dict(zip(COLUMNS, figures.T, strict=True)), cause=texts(causes))
     variables |= over("region", pixels=np.array([len(region.rows) for region in regions], int))
@@ -96,7 +97,9 @@ def _beyond_chance(flagged: Region, failed: int, limits: Array, maps: int) -> li
     size, trials = len(flagged.rows), len(flagged.within.y) * maps / CHANCE
     pairs = KDTree(flagged.places / flagged.within.reach).query_pairs(1, output_type="ndarray")
     patch = connected_components(coo_array((np.ones(len(pairs), bool), pairs.T), (size, size)), directed=False)[1]
-    rate = np.clip(failed / len(flagged.within.y), *USUAL_RATES)
+    # Chance shows in the pixels that fail alone, and a quarter as many again have a neighbour that fails too.
+    alone = np.count_nonzero(np.bincount(patch) == 1)
+    rate = np.clip(1.25 * alone / max(len(flagged.within.y) - failed + alone, 1), *USUAL_RATES)
     fewest = np.log(trials) / -np.log(SHAPES * rate)
     is_large = np.bincount(patch) >= fewest
     furthest = _furthest_by_chance(flagged.ratios[~is_large[patch]], limits, trials)

@@ -1,8 +1,9 @@
-"""The result tables as a workbook or as CSV files."""
+"""The result tables as a workbook, or as CSV files beside a map's images."""
 
 import csv
 import os
 import re
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,47 +19,57 @@ from spectra.io.files import replacing, require_writable
 from spectra.io.results import loaded
 from spectra.io.tables.excel import EXPORT_SHEET
 from spectra.report.abridging import abridged, opened
+from spectra.report.images import image_files, write_tiff
 from spectra.report.inputs import spare_inputs
 from spectra.report.methods import portable_recipe
 from spectra.report.summary import summary_text
-from spectra.report.tables import Table, all_tables
+from spectra.report.tables import Table, all_tables, table_over
 
+ROWS_TOGETHER = 10_000
 MOST_SHEET_ROWS, MOST_SHEET_COLUMNS = 1_048_575, 16_384
 
 
 def export(results: Any, path: str | os.PathLike[str], *, force: bool = False) -> Path:
-    """Write the result tables.
+    """Write the result tables, and a map's images.
 
     Parameters
     ----------
     results : DataTree or path
     path : path
-        A workbook if it ends in .xlsx, and otherwise a folder of CSV files.
+        A workbook if it ends in .xlsx, and otherwise a folder of CSV files and, for a map, 32-bit TIFF files.
     force : bool, default False
         Replace files that exist.
     """
     tree, path = loaded(opened(results)), Path(path)
     tables, summary = all_tables(tree), f"{summary_text(abridged(tree))}\n\n{portable_recipe(tree, path.parent)}"
+    if "regions" in tree.children and tree["regions"].sizes["region"]:
+        tables["regions"] = table_over(tree["regions"].dataset, "region")
     spare_inputs(tree, path)
     if path.suffix.lower() == ".xlsx":
         _write_workbook(path, {EXPORT_SHEET: {"summary": texts(summary.splitlines())}, **tables}, force)
-    elif path.is_file() or path.suffix.lower() in (".csv", ".xls", ".h5"):
-        raise UsageError(f"{path}: name an .xlsx file, or a folder for the CSV files.")
+    elif path.is_file() or path.suffix.lower() in (".csv", ".xls", ".h5", ".tif", ".tiff"):
+        raise UsageError(f"{path}: name an .xlsx file, or a folder for the CSV and TIFF files.")
     else:
-        files = {path / f"{name.replace(' ', '_')}.csv": table for name, table in tables.items()}
-        spare_inputs(tree, *files)
-        for file in files:
-            require_writable(file, force)
+        writers = {f"{name.replace(' ', '_')}.csv": partial(_write_csv, table) for name, table in tables.items()}
+        writers |= {name: partial(write_tiff, *shown) for name, shown in image_files(tree).items()}
+        spare_inputs(tree, *(path / name for name in writers))
+        for name in writers:
+            require_writable(path / name, force)
         with replacing(path / EXPORT_MARK, force) as temporary:
-            temporary.write_text(
-                summary + "\nFiles:\n" + "\n".join(file.name for file in files) + "\n", encoding="utf-8"
-            )
-        for file, table in files.items():
-            with replacing(file, force) as temporary, temporary.open("w", encoding="utf-8-sig", newline="") as stream:
-                writer = csv.writer(stream)
-                writer.writerow(map(inert, table))
-                writer.writerows(zip(*map(spelt, table.values()), strict=True))
+            temporary.write_text("\n".join([summary, "Files:", *writers, ""]), encoding="utf-8")
+        for name, write in writers.items():
+            with replacing(path / name, force) as temporary:
+                write(temporary)
     return path
+
+
+def _write_csv(table: Table, path: Path) -> None:
+    with path.open("w", encoding="utf-8-sig", newline="") as stream:
+        writer = csv.writer(stream)
+        writer.writerow(map(inert, table))
+        for start in range(0, max(map(len, table.values())), ROWS_TOGETHER):
+            columns = (spelt(values[start : start + ROWS_TOGETHER]) for values in table.values())
+            writer.writerows(zip(*columns, strict=True))
 
 
 def _write_workbook(path: Path, tables: dict[str, Table], force: bool) -> None:

@@ -96,12 +96,12 @@ def _columns(results: xr.DataTree) -> Iterator[tuple[str, Any]]:
             yield f"{prefix}{entry}", values.data[:, place]
 
 
-def write_tiff(path: Path, image: xr.DataArray) -> None:
+def write_tiff(within: Map, values: Any, path: Path) -> None:
     """32-bit floats, with the pixel size as the resolution, which ImageJ reads as the scale."""
     from PIL import Image
 
     scale: dict[str, Any] = {}
-    if "pixel_um" in image.attrs:
-        height, width = image.attrs["pixel_um"]
+    if within.pixel_um:
+        height, width = within.pixel_um
         scale = {"resolution_unit": 3, "x_resolution": UM_PER_CM / width, "y_resolution": UM_PER_CM / height}
-    Image.fromarray(np.ascontiguousarray(image.values, np.float32)).save(path, "TIFF", **scale)
+    Image.fromarray(np.ascontiguousarray(within.fold(values).values)).save(path, "TIFF", **scale)

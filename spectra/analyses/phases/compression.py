@@ -7,6 +7,7 @@ import numpy as np
 
 from spectra.core.arrays import Array
 from spectra.core.chunk import Chunk, cached_rows
+from spectra.core.counting import divisor_of, gross_of
 from spectra.core.errors import DataError
 
 MOST_BINS = 512  # still several to a peak, and sums of mixtures are mixtures of sums
@@ -19,11 +20,14 @@ ROUNDING = 1e-6  # of the largest eigenvalue, which is as far as single precisio
 
 def amounts(chunk: Chunk) -> Array:
     """What mixes linearly. A phase's continuum is part of its spectrum, and a baseline under few counts is biased."""
-    return chunk.cells.get("gross", chunk.values) if chunk.technique == "edxrf" else chunk.values
+    return gross_of(chunk) if chunk.technique == "edxrf" else chunk.values
 
 
-def is_counted(chunk: Chunk) -> bool:
-    return chunk.technique == "edxrf" and chunk.axis.is_spectral
+def are_counts(example: Chunk) -> bool:
+    """EDXRF spectra, or any others that are whole numbers."""
+    values = example.values
+    is_whole = not example.technique and bool(((values >= 0) & (values == values.round())).all())
+    return not example.axis.is_table and (example.technique == "edxrf" or is_whole)
 
 
 def binned(values: Array) -> Array:
@@ -38,12 +42,11 @@ def binned(values: Array) -> Array:
     return sums
 
 
-def with_variances(chunk: Chunk) -> tuple[Array, Array]:
+def with_variances(chunk: Chunk, counted: bool) -> tuple[Array, Array]:
     """The binned amounts, and the variance of each. Where nothing tells it, it is 1."""
     values = binned(amounts(chunk))
-    if is_counted(chunk):
-        divisor = chunk.flags.get("divisor", np.ones(len(chunk)))
-        return values, np.abs(values) * (1 / divisor[:, None]).astype(values.dtype)
+    if counted:
+        return values, np.abs(values) * (1 / divisor_of(chunk)[:, None]).astype(values.dtype)
     return values, binned(chunk.cells["error"] ** 2) if "error" in chunk.cells else np.ones_like(values)
 
 
@@ -57,8 +60,8 @@ class Sums:
     squared_variances: Array
 
     @classmethod
-    def of(cls, chunk: Chunk) -> Self:
-        values, variances = with_variances(chunk)
+    def of(cls, counted: bool, chunk: Chunk) -> Self:
+        values, variances = with_variances(chunk, counted)
         used = chunk.reference & np.isfinite(values.sum(axis=1))
         if not used.all():
             values, variances = values[used], variances[used]
@@ -73,11 +76,12 @@ class Compression(NamedTuple):
     weight: Array  # of each bin, which makes its mean noise alike
     directions: Array  # (score, bin), orthonormal
     noise: float  # the mean variance of a weighted bin, as measured
+    counted: bool
     stated: bool  # whether each sample's own variances are known
 
     def scores(self, chunk: Chunk) -> tuple[Array, Array]:
         """With the variance that noise gives each. A row with gaps gets the scores that fit the rest of it."""
-        values, variances = with_variances(chunk)
+        values, variances = with_variances(chunk, self.counted)
         thin = (self.directions * self.weight).T.astype(values.dtype)
         scores = (values @ thin).astype(float)
         if (gaps := ~np.isfinite(scores[:, 0])).any():
@@ -92,10 +96,11 @@ def compression_of(sums: Sums, example: Chunk, fewest: int) -> Compression:
     """With `fewest` directions at least."""
     if sums.rows < 2 or not sums.products.any():
         raise DataError("phases needs two samples that are not empty and have no gap. Leave out the sparse variables.")
+    counted = are_counts(example)
     has_errors = "error" in example.cells and bool((sums.variances > 0).all())
-    stated = is_counted(example) or has_errors
+    stated = counted or has_errors
     level = sums.variances if stated or not example.axis.is_table else np.diag(sums.products)
-    level = level + FLOOR * level.mean() if is_counted(example) else np.where(level > 0, level, np.inf)
+    level = level + FLOOR * level.mean() if counted else np.where(level > 0, level, np.inf)
     weight = np.sqrt(sums.rows / level)
     eigenvalues, vectors = np.linalg.eigh(sums.products * np.outer(weight, weight) / sums.rows)
     rank = min(sums.rows, np.count_nonzero(np.diag(sums.products)))
@@ -113,7 +118,7 @@ def compression_of(sums: Sums, example: Chunk, fewest: int) -> Compression:
     edge = noise * (1 + MARGIN * ((1 + np.sqrt(aspect)) ** 2 - 1) + 0.5 * has_errors)  # overlapping lines share errors
     is_signal = eigenvalues > np.maximum(edge, ROUNDING * eigenvalues[0])
     kept = np.argsort(~is_signal, kind="stable")[: max(min(is_signal.sum(), MOST_DIRECTIONS), fewest)]
-    return Compression(weight, vectors[np.sort(kept)], float(noise), stated)
+    return Compression(weight, vectors[np.sort(kept)], float(noise), counted, stated)
 
 
 def _median_noise(eigenvalues: Array, rows: int, bins: int) -> float:

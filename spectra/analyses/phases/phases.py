@@ -8,7 +8,7 @@ import xarray as xr
 from pydantic import Field
 
 from spectra.analyses.analysis import Analysis, as_dataset, from_dataset
-from spectra.analyses.phases.compression import Compression, Sums, amounts, compression_of
+from spectra.analyses.phases.compression import Compression, Sums, amounts, are_counts, compression_of
 from spectra.analyses.phases.naming import main_parts
 from spectra.analyses.phases.unmixing import Cloud, find_phases, nonnegative
 from spectra.analyses.study import Study
@@ -20,7 +20,7 @@ from spectra.core.errors import DataError, UsageError, counted
 from spectra.core.labelled import along, axis_of, labels_of, numbered, over, reference_of, tree, unpacked
 from spectra.core.places import is_cube, place_columns
 
-MOST_PHASES = 30
+MOST_PHASES, EXAMPLES = 30, 16
 DRAWN, EXTREMES = 5000, 200  # rows that the phases are sought among: from everywhere, and at each end of each score
 EMPTY = 0.1  # a sample with less of all phases together has none
 
@@ -64,8 +64,8 @@ class Phases(Analysis):
 
     def analyse(self, study: Study) -> xr.DataTree:
         data = study.table
-        example = gathered(data[:1])
-        compression = compression_of(total(data, Sums.of), example, self.count or 1)
+        example = gathered(data[:EXAMPLES])
+        compression = compression_of(total(data, partial(Sums.of, are_counts(example))), example, self.count or 1)
         if (most := len(compression.directions)) < (self.count or 1):
             raise DataError(f"phases: these data hold at most {counted(most, 'phase')}. Lower `count`.")
         scores = study.store.keep(mapped(data, partial(_compressed, compression)))

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.interpolate import CubicSpline
 
 from spectra.analyses.phases.compression import Compression
 from spectra.core.arrays import Array
@@ -58,9 +59,11 @@ def find_phases(cloud: Cloud, compression: Compression, count: int | None, is_sp
         amounts = nonnegative(phases, cloud.scores)
         is_rare = np.bincount(amounts.argmax(axis=1), cloud.weights, len(phases)) < RARE * cloud.weights.sum()
         apart = _distinctness(phases, compression, is_spectral) / np.where(is_rare, DISTINCT_IF_RARE, DISTINCT)
-        if count is None and apart.min() >= 1:
+        if apart.min() >= 1:
             break
         phases = _swept(cloud, np.delete(phases, apart.argmin(), axis=0))
+    while count and len(phases) > count:
+        phases = _closest_joined(cloud, phases)
     amounts = nonnegative(phases, cloud.scores)
     if np.average(amounts.max(axis=1) > NEARLY_PURE * amounts.sum(axis=1), weights=cloud.weights) < MOST:
         phases = _alternated(cloud, compression, phases)
@@ -100,18 +103,26 @@ def _purest(cloud: Cloud, direction: Array) -> Array:
 
 
 def _distinctness(phases: Array, compression: Compression, is_spectral: bool) -> Array:
-    """The share of each weighted spectrum that the others cannot make, even with their peaks a little moved."""
+    """The share of each weighted spectrum that the others cannot make, even with their peaks a little moved or wider."""
     spectra = phases @ compression.directions
     shapes = spectra[:, None]
     if is_spectral and spectra.shape[1] > 10 * len(phases):
         unweighted = spectra / np.where(compression.weight > 0, compression.weight, np.inf)
-        slopes = np.gradient(unweighted, axis=1) * compression.weight
-        shapes = np.stack([spectra, slopes, slopes * np.linspace(0, 1, spectra.shape[1])], axis=1)
+        bins = np.arange(spectra.shape[1])
+        slopes, bends = (CubicSpline(bins, unweighted, axis=1)(bins, order) * compression.weight for order in (1, 2))
+        shapes = np.stack([spectra, slopes, slopes * bins / len(bins), bends], axis=1)
     shares = []
     for place, own in enumerate(spectra):
         others = np.delete(shapes, place, axis=0).reshape(-1, len(own)).T
         shares.append(np.linalg.norm(own - others @ np.linalg.lstsq(others, own)[0]) / np.linalg.norm(own))
     return np.array(shares)
+
+
+def _closest_joined(cloud: Cloud, phases: Array) -> Array:
+    units = phases / np.linalg.norm(phases, axis=1, keepdims=True)
+    pair = list(divmod(int((units @ units.T - 2 * np.eye(len(units))).argmax()), len(units)))
+    present = cloud.weights @ nonnegative(phases, cloud.scores)
+    return np.vstack([np.delete(phases, pair, axis=0), np.average(phases[pair], axis=0, weights=present[pair])])
 
 
 def _alternated(cloud: Cloud, compression: Compression, phases: Array) -> Array:
