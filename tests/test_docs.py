@@ -10,8 +10,10 @@ from contextlib import ExitStack
 
 import pytest
 import yaml
+from typer.testing import CliRunner
 
 import spectra
+from spectra.cli import app
 from spectra.pipeline.recipe import Recipe
 from tests.conftest import ROOT
 
@@ -35,6 +37,9 @@ def run_commands(text):
                 server = servers.enter_context(subprocess.Popen(line, stderr=subprocess.PIPE))
                 servers.callback(server.terminate)
                 assert any(b"Scheduler at" in said or b"Registered to" in said for said in server.stderr)
+            elif program == "spectra" and not {"--workers", "--scheduler"} & set(arguments):
+                done = CliRunner().invoke(app, arguments, catch_exceptions=False)  # spares starting Python each time
+                assert done.exit_code == 0, done.output
             else:
                 done = subprocess.run(line, capture_output=True, encoding="utf-8", errors="replace")
                 assert done.returncode == 0, done.stderr

@@ -46,7 +46,7 @@ class Calibrate(Stage):
     """
 
     key, needs, makes_table, needs_real_data = "calibrate", "table", True, True
-    phrase = "weighted calibration against standards"
+    phrase, cites = "weighted calibration against standards", {"matrix": "Lucas-Tooth 1961"}
     standards: dict[str, str] | None = None
     method: Literal["matrix", "line"] | None = None
 

@@ -88,4 +88,4 @@ def _spoils(misses: Array, contents: Array) -> Array:
     """Far off both for a constant error and for one in proportion to the content."""
     sizes = np.abs(contents) + 0.3 * np.median(np.abs(contents[contents != 0]))
     far = [np.abs(one) > SPOILS * 1.48 * np.median(np.abs(one)) for one in (misses, misses / sizes)]
-    return far[1] & (far[0] | (np.abs(misses) > 0.5 * sizes)) & (np.abs(misses) > NOTICEABLE * sizes)
+    return far[0] & far[1] & (np.abs(misses) > NOTICEABLE * sizes)

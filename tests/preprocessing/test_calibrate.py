@@ -139,3 +139,19 @@ def test_without_transfer_an_offset_is_suggested_and_missing_elements_are_named(
     assert "Zr low" in hint
     assert "field.csv lacks Nb" in summary
     assert "offset" not in spectra.summary(spectra.apply(tmp_path / "m.h5", lab))
+
+
+def test_five_standards_carry_real_areas_to_another_tube_voltage(shared):
+    def table(folder):
+        data = spectra.read(shared / "real/xrf/study-mudrock" / folder)
+        data = data.assign_coords(sample=[name[4:].partition("-IVSD")[0] for name in data.sample.values])
+        for stage in (spectra.Normalize(method="live_time"), spectra.Lines(elements=["K", "Ca", "Ti", "Mn", "Fe"])):
+            data = stage.fit_transform(data)
+        return data.sortby("sample")
+
+    major, trace, rng, differences = table("Major"), table("Trace"), np.random.default_rng(0), []
+    for _ in range(15):
+        standards = rng.choice(trace.sample, 5, replace=False).tolist()
+        carried = spectra.Transfer(standards=standards).fit(trace).transform(major)
+        differences.append(np.median(abs(carried.values / trace.values - 1)[~trace.sample.isin(standards).values]))
+    assert np.median(differences) < 0.08

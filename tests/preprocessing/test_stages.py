@@ -22,6 +22,7 @@ def test_every_stage_is_pure_and_the_same_lazily(key):
     data = (
         labelled(simulated.traces(8)[0], "time") if key in ("align", "peaks") else labelled(simulated.counts(8) * 1.0)
     )
+    data = data.assign_coords(depth=("sample", np.arange(8.0)))
     before, stage = data.copy(deep=True), STAGES.create(key, {})
     eager = stage.fit_transform(data)
     lazy = clone(stage).fit_transform(data.chunk(sample=3))

@@ -16,6 +16,7 @@ preprocess:
   - snip: {}                         # the continuum. For organic samples, keep the scatter: {keep: [17, 23]}
   - scale: {method: poisson}         # weight by counting noise
 # For a table of elements instead, replace the last two by  - lines: {}  and  - scale: {method: auto}
+# For concentrations, put  - calibrate: {}  between those, and columns such as "Rb (ppm)" in the sheet
 
 pca: {}                              # chosen by cross-validation; or {components: 10}
 

@@ -31,12 +31,7 @@ class Despike(Stage):
     key, needs, takes_gaps, phrase = "despike", "spectra", False, "removal of hot channels"
 
     def learn(self, chunk: Chunk) -> xr.Dataset:
-        # A channel that is hot in every spectrum must not pass for the usual line.
-        usual = np.sort(np.lib.stride_tricks.sliding_window_view(np.pad(chunk.values.mean(0), 2, "edge"), 5))[:, 2]
-        mean = chunk.rows(slice(1)).having(values=usual[None])
-        width = peak_width(chunk)
-        width = max(width, peak_width(mean)) if _has_spikes(chunk.values.mean(0), usual) else width
-        return xr.Dataset(attrs={"peak_width": width, "dispersion": dispersion(chunk)})
+        return xr.Dataset(attrs={"peak_width": peak_width(chunk), "dispersion": dispersion(chunk)})
 
     def apply(self, chunk: Chunk) -> Chunk:
         values = np.ascontiguousarray(chunk.values)
@@ -44,7 +39,8 @@ class Despike(Stage):
         steepest = np.exp(np.minimum(np.array([2.77, 5.55]) / (NARROWEST * self.peak_width_) ** 2, 20))
         margins = HOT / 2 * np.sqrt(self.dispersion_ / divisor_of(chunk))
         hot = np.zeros(len(chunk), np.int32)
-        _count_suspects(values, values.dtype.type(steepest[0]), (margins**2).astype(values.dtype), hot)
+        one, two = (steepest / 2).astype(values.dtype)
+        _count_suspects(values, one, two, (margins**2).astype(values.dtype), hot)
         if len(rows := np.flatnonzero(hot)):
             chunk.rows(rows).require_finite()
             mended, found = values[rows], np.zeros(len(rows), np.int32)
@@ -64,22 +60,17 @@ class Despike(Stage):
         return f"Removed hot channels from {counted(count, 'spectrum', 'spectra')}: {names}."
 
 
-def _has_spikes(mean: Array, usual: Array) -> bool:
-    """Rather than lines that are only a channel or two wide, of which the running median would leave little."""
-    return bool(np.count_nonzero(mean > 2 * usual + 1e-3 * mean.max()) <= 4)
-
-
 @kernel
-def _count_suspects(values: Array, steepest: float, floors: Array, suspects: Array) -> None:
-    """A quick test that every hot channel and every gap meets, and little else."""
+def _count_suspects(values: Array, one: float, two: float, floors: Array, suspects: Array) -> None:
+    """A test without roots or branches, which every hot channel and every gap meets, and little else."""
     for row in range(len(values)):
         y, floor, count = values[row], floors[row], 0
-        middle, far = y[2:], y[4:]
-        for i in range(len(far)):
-            lower = min(y[i + 1], middle[i + 1])
-            rise = middle[i] - steepest * lower
-            count += (rise > 0) & (rise * rise > floor * (middle[i] + lower)) | (rise != rise)
-        suspects[row] = count + (not np.isfinite(y[:2].sum() + y[-2:].sum()))
+        top, after, beyond = y[1:], y[2:], y[3:]
+        for i in range(len(beyond)):
+            allowed = min(one * (y[i] + after[i]), two * (y[i] + beyond[i]))
+            rise = top[i] - allowed
+            count += (rise > 0) & (rise * rise > floor * (top[i] + allowed)) | (rise - rise != 0)
+        suspects[row] = count + (not np.isfinite(y[0] + y[-2:].sum()))
 
 
 @kernel
