@@ -7,11 +7,11 @@ input: {}
 #  exclude: {type: blank}
 
 preprocess:
-  # - transform: {method: log10}   # or clr, for compositions
-  - scale: {method: auto}      # unit variance
+  - transform: {method: elements}   # logarithms, if it is a table of elements; or log10, or clr for compositions
+  - scale: {method: auto}           # unit variance
 
 pca: {}                        # chosen by cross-validation; or {components: 3}, {variance: 0.85}, {rule: kaiser}
 
 # analyses:
-#   - classify: {label: source, method: lda}
+#   - classify: {label: source}
 #   - cluster: {method: ward}
