@@ -10,7 +10,8 @@ from spectra.core.chunk import Chunk
 from spectra.core.engine import Data, each
 from spectra.core.labelled import over
 from spectra.core.moments import Moments
-from spectra.preprocessing.stage import Weighting
+from spectra.preprocessing.reliability import for_core
+from spectra.preprocessing.stage import Stage, Weighting
 
 POISSON_FLOOR = 1e-4  # of the mean channel, so that a stray count in an empty one cannot dominate
 
@@ -36,6 +37,9 @@ class Scale(Weighting):
     @property
     def equalises(self) -> bool:
         return self.method == "auto"
+
+    def suited_to(self, data: xr.DataArray) -> tuple[Stage | None, str]:
+        return (for_core(data) if self.equalises and data.dims[1] == "variable" else None) or self, ""
 
     def weigh(self, moments: Moments, data: Data) -> xr.Dataset:
         if self.method == "poisson":

@@ -8,7 +8,7 @@ input: {}
 
 preprocess:
   - transform: {method: elements}   # logarithms, if it is a table of elements; or log10, or clr for compositions
-  - scale: {method: auto}           # unit variance
+  - scale: {method: auto}           # unit variance. For a core, use  - reliability: {}  as a run with no recipe does
 
 pca: {}                        # chosen by cross-validation; or {components: 3}, {variance: 0.85}, {rule: kaiser}
 
