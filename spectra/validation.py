@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 import numpy as np
 from pydantic import Field
 
-from spectra.core.arrays import Array, as_text
+from spectra.core.arrays import Array, as_text, column, folded
 from spectra.core.chunk import Chunk
 from spectra.core.engine import Data, drawn, gathered, subset
 from spectra.core.errors import DataError
@@ -17,6 +17,7 @@ from spectra.preprocessing.stage import Stage
 
 Result = TypeVar("Result")
 Scheme = Literal["loo"] | Annotated[int, Field(ge=2)]
+REPLICATE_SET = "replicate_set"  # the flag that rows share if they were noticed to be shots of one object
 MOST_LEAVE_ONE_OUT = 5000
 THREADED_CELLS = 200_000  # smaller folds spend their time in Python, where threads only queue
 
@@ -38,6 +39,18 @@ def objects_of(replicates: Array | None, count: int) -> Array:
     keys = as_text(replicates)
     numbers: dict[object, int] = {}
     return np.array([numbers.setdefault(key.strip().casefold() or row, len(numbers)) for row, key in enumerate(keys)])
+
+
+def replicate_column(replicates: str | None) -> str | None:
+    """The column that `input.replicates` names. With "none" there is no column, and none are looked for."""
+    return None if replicates is None or folded(replicates) == "none" else replicates
+
+
+def objects_in(chunk: Chunk, replicates: str | None) -> Array:
+    """By the column that the user named, or else by the sets that were noticed."""
+    if replicates:
+        return objects_of(np.asarray(column(chunk.coords, replicates)), len(chunk))
+    return np.asarray(chunk.flags.get(REPLICATE_SET, np.arange(len(chunk))))
 
 
 def default_scheme(objects: Array) -> Scheme:

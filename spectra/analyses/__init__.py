@@ -9,6 +9,7 @@ ANALYSES = Registry(
     regress="regress.regress.Regress",
     factor="factor.factor.Factor",
     cluster="cluster.Cluster",
+    phases="phases.phases.Phases",
     mds="mds.MDS",
     correspondence="correspondence.Correspondence",
     consistency="consistency.Consistency",

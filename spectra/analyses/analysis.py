@@ -12,13 +12,14 @@ from pydantic import Field
 
 from spectra.analyses.study import Study
 from spectra.core.arrays import Array, as_text, folded, texts
-from spectra.core.engine import first_marked
+from spectra.core.engine import drawn, first_marked
 from spectra.core.errors import DataError, UsageError, listing
 from spectra.core.estimator import Estimator
 from spectra.core.inputs import plain
-from spectra.core.labelled import Group, tree
+from spectra.core.labelled import Group, labels_of, tree
 from spectra.core.scheduling import compute
 from spectra.core.store import Store
+from spectra.decomposition.replicates import with_replicate_sets
 
 Parts = TypeVar("Parts")
 
@@ -37,6 +38,11 @@ class Analysis(Estimator):
     name: Annotated[str, Field(pattern=r"^\w[\w -]*$")] | None = None
     space: str | None = None
 
+    @property
+    def is_linear(self) -> bool:
+        """Whether its answer is defined on the values as they are, so that a default recipe may only scale them."""
+        return False
+
     def label_columns(self) -> list[str]:
         """The per-sample columns that it reads. They are never features."""
         return [getattr(self, self.target)] if self.target and getattr(self, self.target) else []
@@ -45,6 +51,10 @@ class Analysis(Estimator):
         return super().settings() | {"space": self.space}  # the result's own is in words
 
     def default_reference(self, labels: Mapping[str, Array]) -> Array | None:
+        return None
+
+    def classes_in(self, labels: Mapping[str, Array]) -> Array | None:
+        """Each sample's class or -1, if it learns classes. A whole class is never taken for a set of replicates."""
         return None
 
     def analyse(self, study: Study) -> xr.DataTree:
@@ -77,7 +87,7 @@ class Analysis(Estimator):
         y : array, optional
             Stands for the label, response or group column.
         groups : array, optional
-            Rows with equal values are replicates, and are held out together.
+            Rows with equal values are replicates, and are held out together. By default, plain ones are noticed.
         """
         data, fitted = self._first_input(X), copy(self)
         if y is not None and self.target:
@@ -85,7 +95,9 @@ class Analysis(Estimator):
             data = data.assign_coords(y=("sample", plain(self._target_values(y, len(data)))))
         elif self.kind and not self.label_columns():
             raise UsageError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        if groups is not None:
+        if groups is None:
+            data = with_replicate_sets(data, drawn(data), [], fitted.classes_in(labels_of(data)))[0]
+        else:
             data = data.assign_coords(groups=("sample", texts(groups)))
         with Store() as store:
             study = Study(data, store, replicates=None if groups is None else "groups")
@@ -123,7 +135,8 @@ def classes_of(labels: Array) -> tuple[Array, Array]:
         if folded(spelling) not in NO_LABEL:
             spellings.setdefault(folded(spelling), spelling.strip())
     names = sorted(spellings.values(), key=None if labels.dtype == object or labels.dtype == bool else float)
-    index = {cell: names.index(spellings[folded(cell)]) if folded(cell) in spellings else -1 for cell in set(cells)}
+    places = {folded(name): place for place, name in enumerate(names)}
+    index = {cell: places.get(folded(cell), -1) for cell in set(cells)}
     return texts(names), np.array([index[cell] for cell in cells], int)
 
 

@@ -15,9 +15,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 from spectra.analyses.analysis import Analysis, as_dataset, classes_of, from_dataset, list_marked, require_at_most
-from spectra.analyses.classify.class_models import class_means
 from spectra.analyses.distances import Metric, distances, in_space, squared_distances
 from spectra.analyses.gaps import Filler, without_gaps
+from spectra.analyses.groups import group_means
 from spectra.analyses.study import Study
 from spectra.core.arrays import EVERYTHING, Array, Selection
 from spectra.core.chunk import Chunk
@@ -102,7 +102,7 @@ class Cluster(Analysis):
             count = tried[int(np.argmax(widths))]
             found |= over("tried", tried=np.array(tried), silhouette_by_count=widths)
         codes = pd.factorize(labels_for(count, EVERYTHING, self.starts))[0]  # numbered in order of first appearance
-        sizes, centres = class_means(x, codes, codes.max() + 1)
+        sizes, centres = group_means(x, codes, codes.max() + 1)
         lengths = np.linalg.norm(x - centres[codes], axis=1)
         low, high = np.quantile(lengths, [0.25, 0.75])
         far, silhouette = high + 3 * (high - low), _silhouette(between, codes[probe])
@@ -114,7 +114,7 @@ class Cluster(Analysis):
             **over("cluster", cluster=np.arange(len(sizes)) + 1, size=sizes),
             **over("", within_ss=lengths @ lengths, silhouette=silhouette),
             **over(
-                f"cluster {table.axis.name}", profile=class_means(without_gaps(table.rows(rows)), codes, len(sizes))[1]
+                f"cluster {table.axis.name}", profile=group_means(without_gaps(table.rows(rows)), codes, len(sizes))[1]
             ),
         }
         chosen = "" if self.clusters else ", the count with the best silhouette"
@@ -191,7 +191,7 @@ def _polished(x: Array, labels: Array) -> Array:
     """Hartigan's moves: Lloyd's iteration stops where moving a single sample can still lower the sum of squares."""
     rows = np.arange(len(x))
     for _ in range(MOST_MOVES):
-        sizes, centres = class_means(x, labels, labels.max() + 1)
+        sizes, centres = group_means(x, labels, labels.max() + 1)
         squares = squared_distances(x, centres)
         leaving = squares[rows, labels] * sizes[labels] / np.maximum(sizes[labels] - 1, 1)
         gains = leaving[:, None] - squares * sizes / (sizes + 1)

@@ -8,8 +8,8 @@ import xarray as xr
 from scipy import special
 
 from spectra.analyses.analysis import Analysis, classes_of
-from spectra.analyses.classify.class_models import class_means
 from spectra.analyses.gaps import Filler
+from spectra.analyses.groups import group_means
 from spectra.analyses.study import Study
 from spectra.core.arrays import Array, as_text, folded, texts
 from spectra.core.engine import drawn, first_marked
@@ -22,6 +22,7 @@ from spectra.io.text import timestamp
 
 FEWEST_FOR_STANDARD = 8
 KEPT = ["t2", "q", "status", "worst_row", "cause", "t2_limit", "q_limit", "t2_limit_new", "q_limit_new"]
+KEPT += ["t2_adjusted", "q_adjusted"]
 
 
 class Consistency(Analysis):
@@ -115,7 +116,7 @@ class Consistency(Analysis):
 
 
 def _chart(study: Study, judged: xr.Dataset, reference: Array, order: str | None) -> xr.Dataset:
-    chart = judged[KEPT].drop_vars("worst")
+    chart = judged[[name for name in KEPT if name in judged]].drop_vars("worst")
     if order:
         keys = sortable(study.column(order), order)
         position = np.argsort(np.argsort(keys, kind="stable"))
@@ -179,7 +180,7 @@ def _groups(
     scores: Array, directions: Array, names: Array, codes: Array, standard: int
 ) -> tuple[xr.Dataset, list[str]]:
     scores, directions, codes = scores[codes >= 0], directions[codes >= 0], codes[codes >= 0]
-    sizes, centres = class_means(scores, codes, len(names))
+    sizes, centres = group_means(scores, codes, len(names))
     distance, chance, ellipses = np.zeros(len(names)), np.ones(len(names)), np.full((len(names), 3), np.nan)
     for code, size in enumerate(sizes):
         if code != standard:

@@ -19,7 +19,7 @@ from spectra.core.store import Store
 from spectra.decomposition.pca import PCA
 from spectra.preprocessing.chain import applied, in_natural_units
 from spectra.preprocessing.stage import Stage, Weighting
-from spectra.validation import objects_of
+from spectra.validation import objects_in
 
 COPIES = 4  # of its data, that a method which works in memory holds at once
 
@@ -58,7 +58,8 @@ class Study:
         return np.asarray(compute(column(labels_of(self.prepared), name))[0])
 
     def objects(self) -> Array:
-        return objects_of(self.column(self.replicates) if self.replicates else None, len(self.prepared))
+        """A number for each row, which replicates share."""
+        return objects_in(unpacked(self.prepared), self.replicates)
 
     def in_memory(self, data: xr.DataArray, what: str) -> Chunk:
         """For a method that cannot work chunk by chunk. It is refused, never changed, where they do not fit."""

@@ -6,16 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectra.core.arrays import Array, column
+from spectra.core.arrays import Array
 from spectra.core.chunk import Chunk
 from spectra.core.graphs import CHUNK_CELLS
+from spectra.core.moments import Moments
 from spectra.decomposition.solvers.choice import leading
 from spectra.decomposition.solvers.exact import observed_mean, project_with_gaps
 from spectra.preprocessing.stage import Stage
-from spectra.validation import Fold, cross_validate, folds, in_row_order, objects_of
+from spectra.validation import Fold, cross_validate, folds, in_row_order, objects_in
 
 MOST_LEAVE_ONE_OUT_OBJECTS = 60
 FOLDS = 10
+MOST_TRIED = (20, 60)
 # Held out from a large set, beyond which more folds add little.
 ENOUGH_CELLS, FEWEST_ROWS, MOST_ROWS = 800_000, 40, 2000
 FEWEST_VALIDATED = 200
@@ -51,11 +53,28 @@ def validation_rows(sample: Chunk) -> Array:
     return rows if len(rows) <= most else rows[np.linspace(0, len(rows) - 1, most).astype(int)]
 
 
+def choose_rank(
+    sample: Chunk, stages: Sequence[Stage], replicates: str | None, variables: Chunk
+) -> tuple[HeldOut | None, bool]:
+    """Validates more components for as long as the last is among the best. Also says if it stopped while that held.
+
+    `variables` are the sample's rows after the stages.
+    """
+    moments = Moments.of(variables)
+    # With one direction or none left over, a closed table's cells would predict each other exactly.
+    allowed = max(min(moments.rows // 2, int((~moments.constant).sum()) - 2), 1)
+    for most in MOST_TRIED:
+        held = validate(sample, stages, replicates, min(most, allowed))
+        if held is None or held.rank < most - 1 or allowed <= most:
+            return held, False
+    return held, True
+
+
 def validate(sample: Chunk, stages: Sequence[Stage], replicates: str | None, most: int) -> HeldOut | None:
     """Up to `most` components, or None if there are too few objects to hold any out."""
     rows = validation_rows(sample)
     chunk = sample.rows(rows)
-    objects = objects_of(column(chunk.coords, replicates) if replicates else None, len(chunk))
+    objects = objects_in(chunk, replicates)
     count = len(np.unique(objects))
     if count < 4:
         return None

@@ -18,16 +18,15 @@ from spectra.core.estimator import Transformer
 from spectra.core.graphs import Cost
 from spectra.core.inputs import as_floats, as_samples, like
 from spectra.core.labelled import along, axis_of, numbered, over
-from spectra.core.moments import Moments
 from spectra.core.store import Store
-from spectra.decomposition.held_out import validate
+from spectra.decomposition.held_out import choose_rank
 from spectra.decomposition.robust import screening
 from spectra.decomposition.solvers import exact, krylov
 from spectra.decomposition.solvers.choice import Solve, directly, is_small, iteratively
 from spectra.decomposition.training import Training
 from spectra.preprocessing.stage import Stage, Weighting
 
-FIRST_TRIED, MOST_TRIED = 10, 20
+FIRST_TRIED = 10
 ROBUST_COMPONENTS = 2
 ROBUST_VARIANCE = 0.8  # as in ROBPCA
 
@@ -156,10 +155,7 @@ class PCA(Transformer):
         training, count = Training.of(prepared, sample, stages, replicates), self._count
         by_validation = self.rule == "cv" or not (count or self._share or self.rule or self.robust)
         if by_validation:
-            moments = Moments.of(gathered(training.kept_sample))
-            # With one direction or none left over, a closed table's cells would predict each other exactly.
-            most = min(MOST_TRIED, moments.rows // 2, int((~moments.constant).sum()) - 2)
-            training.held = validate(gathered(sample), stages, replicates, max(most, 1))
+            training.held, capped = choose_rank(gathered(sample), stages, replicates, gathered(training.kept_sample))
             count = max(training.held.rank if training.held else 1, 1 if self.rule else 2)
         direct = self.solver == "exact" or (self.solver == "auto" and is_small(*training.kept.shape))
         scatter = training.measure(store, None if direct else count or FIRST_TRIED, self.random_state)
@@ -173,6 +169,8 @@ class PCA(Transformer):
         if by_validation and (not held or held.rank < state.sizes["component"]):
             reason = "two for plots, though cross-validation supports one" if held else "too few samples to choose"
             state.attrs["rule"] = reason
+        elif by_validation and capped:
+            state.attrs["rule"] = "the most that cross-validation tries; more may be real, so give pca.components"
         self.restore(state)
         return training
 

@@ -14,7 +14,9 @@ from spectra.decomposition.held_out import validate, validation_rows
 from spectra.decomposition.noise import Noise, simulated_noise
 from spectra.decomposition.pca import PCA
 from spectra.decomposition.training import Training
+from spectra.validation import objects_in
 
+FEWEST_OBJECTS, TOO_FEW = 5, "too few samples"
 NEGLIGIBLE_OPTIMISM = 0.05  # the share of a subsample's optimism that is left in a model of all the rows
 
 
@@ -22,9 +24,14 @@ def limits_of(pca: PCA, training: Training) -> xr.Dataset:
     scores = pca.diagnosed(gathered(training.kept_sample), training.weighting)
     own = scores.reference_rows()
     n, k, q = pca.samples_, pca.n_components_, own.flags["q"]
-    unseen = _held_out(pca, training, scores) if pca.limits == "held_out" else None
+    enough = len(np.unique(objects_in(own, training.replicates))) >= FEWEST_OBJECTS
+    unseen = _held_out(pca, training, scores) if enough and pca.limits == "held_out" else None
     variables: dict[str, Any] = {}
-    if unseen is None:
+    t2_training = limits.t2_training(n, k)
+    if not enough:
+        t2_training = q_training = np.full(2, np.nan)
+        new, method = (t2_training, q_training), TOO_FEW
+    elif unseen is None:
         q_training, method = limits.jackson_mudholkar(_discarded(pca, training, q)), "textbook formulas"
         new = limits.t2_new(n, k), q_training
     else:
@@ -41,7 +48,7 @@ def limits_of(pca: PCA, training: Training) -> xr.Dataset:
     # Where the components leave nothing but rounding, Q says nothing.
     least = 1e3 * np.finfo(own.values.dtype).eps ** 2 * len(pca.mean_) * pca.explained_variance_.sum()
     radius = limits.t2_new(n, 2) if n > 2 else np.full(2, np.nan)
-    variables |= over("confidence", t2_limit=limits.t2_training(n, k), q_limit=np.maximum(q_training, least))
+    variables |= over("confidence", t2_limit=t2_training, q_limit=np.maximum(q_training, least))
     variables |= over("confidence", t2_limit_new=new[0], q_limit_new=np.maximum(new[1], least))
     variables |= over("confidence component", ellipse=np.sqrt(np.outer(radius, pca.explained_variance_)))
     return xr.Dataset(variables, {"confidence": limits.CONFIDENCE}, {"limits": method})

@@ -26,7 +26,7 @@ def three_classes(members=15, seed=0):
 @pytest.mark.parametrize("priors", ["proportional", "equal"])
 def test_lda_matches_r(answer, case, priors):
     path, _, values = answer(case)
-    result, expected = classify(path, priors=priors, cv="loo"), values[f"{priors}_priors"]
+    result, expected = classify(path, method="lda", priors=priors, cv="loo"), values[f"{priors}_priors"]
     np.testing.assert_allclose(result.probability, expected["loo_posterior"], atol=1e-6)
     np.testing.assert_array_equal(result.confusion, expected["loo_confusion"])
     assert result.accuracy == pytest.approx(expected["loo_accuracy"])

@@ -1,179 +1,272 @@
-"""One classifier, fitted on one training set: everything that a validation fold must redo."""
+"""One classifier: which class a sample is most like, and whether it fits each class at all."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
-import xarray as xr
 
-from spectra.analyses.analysis import as_dataset, from_dataset
-from spectra.analyses.classify.class_models import Gaussians, Simca, nested_lda
-from spectra.analyses.gaps import Filler
-from spectra.analyses.predictors import Predictors, predictors_of
+from spectra.analyses.classify.forest import Forest
+from spectra.analyses.classify.gaussians import Fit, Gaussians, nested_lda
+from spectra.analyses.classify.parts import parts_of
+from spectra.analyses.classify.simca import ENOUGH_FOR_SIMCA, Simca, nested_simca
+from spectra.analyses.predictors import Predictors
 from spectra.analyses.regress.pls import Latent
 from spectra.core.arrays import Array
-from spectra.core.chunk import Chunk
-from spectra.core.engine import Data
-from spectra.core.labelled import tree
-from spectra.validation import folds
+from spectra.validation import folds, in_row_order
 
+TEXTBOOK = {"lda", "plsda", "simca", "mahalanobis"}  # asked for by name, these take each class as one whole
+BY_MEMBERSHIP = {"simca", "mahalanobis"}  # these prefer the class that fits best, and report their own memberships
+# Members, for each variable, that a group borrows from the pooled covariance. Sub-sources are more alike than classes.
+BORROWING = {False: 2, True: 3}
 INNER_FOLDS = 5
 INNER_ROWS = 3000
-TOLERANCE = 5e-3  # scores need only span nearly the best subspace
 MOST_PLS_COMPONENTS = 12
-MOST_SIMCA_COMPONENTS = 4
+# What puts a forest's votes and PLS-DA's responses on about the scale of a log probability.
+VOTE_POWER, VOTE_FLOOR, RESPONSE_SCALE = 2.0, 0.005, 8.0
+
+Own = Gaussians | Latent | Forest | Simca | None
 
 
 class Plan(NamedTuple):
-    method: str
-    priors: Array  # one for each class, fixed across folds
+    methods: tuple[str, ...]  # to choose among, the simplest first
+    sizes: Array  # of the whole classes, so that folds treat each as the final model will
+    priors: Array
     components: int | None  # of the method itself; None to choose
     scores: int  # how many PCA scores to choose among, or 0 to work on the variables
     choose_scores: bool
-    pls_on_scores: bool  # PLS-DA can take any number of variables, so by default only its membership uses scores
-
-
-class Features(NamedTuple):
-    """The part of a classifier that does not look at labels."""
-
-    centre: Array
-    loadings: Array  # empty on variables
-
-    @classmethod
-    def fit(cls, x: Predictors, count: int) -> Self:
-        count = min(count, x.shape[0] - 1)
-        return cls(x.mean, x.leading(count, TOLERANCE).loadings if count else np.empty((0, x.shape[1])))
-
-    def of(self, x: Array) -> Array:
-        scores = (x - self.centre.astype(x.dtype)) @ self.loadings.T.astype(x.dtype) if len(self.loadings) else x
-        return scores.astype(float, copy=False)
-
-    def residuals(self, x: Array) -> Array:
-        """Q for each count of scores."""
-        total = ((x - self.centre.astype(x.dtype)) ** 2).sum(axis=1, dtype=float)[:, None]
-        return np.maximum(total - np.cumsum(self.of(x) ** 2, axis=1), 1e-9 * total) if len(self.loadings) else 0 * total
+    direct: frozenset[str]  # the methods that tell classes apart by the variables, even where membership uses scores
+    lumpy: bool  # whether to look for sub-sources
+    noise: Array | None = None  # simulated rows of the usual counting noise
 
 
 class Verdict(NamedTuple):
-    best: Array
-    membership: Array
+    """Each is shaped (sample, class)."""
+
+    evidence: Array  # the highest marks the best class; on the scale of a log probability
+    log_tail: Array
     distance: Array
-    strength: Array  # the posterior for LDA, and the predicted indicator for PLS-DA
 
 
 @dataclass(frozen=True)
 class Classifier:
+    """`gaussians` are the classes or their parts, and `owners` the class of each. They decide membership."""
+
     method: str
     priors: Array
     gaussians: Gaussians
-    own: Latent | Simca | None
-    pls_on_scores: bool
-
-    @classmethod
-    def fit(cls, plan: Plan, x: Predictors, z: Array, codes: Array, objects: Array) -> Self:
-        """`x` are the variables and `z` their features. Counts are chosen by folds within these rows alone."""
-        classes, inner = len(plan.priors), np.arange(len(codes))[:: len(codes) // INNER_ROWS + 1]
-        best_count = partial(_best_count, codes=codes[inner], objects=objects[inner], classes=classes)
-        if plan.choose_scores:
-            # With fewer scores than classes, a stranger too easily falls among them.
-            z = z[:, : best_count(nested_lda, z[inner], fewest=classes)]
-        own: Latent | Simca | None = None
-        if plan.method == "plsda":
-            x = Predictors(z) if plan.pls_on_scores else x
-            most = min(MOST_PLS_COMPONENTS, x.shape[1], max(len(codes) // 2, 1))
-            count = plan.components or best_count(partial(_nested_plsda, most), x.take(inner))
-            own = Latent.pls(x, np.eye(classes)[codes], count)
-        elif plan.method == "simca":
-            own = Simca.fit(z, codes, classes, plan.components or best_count(_nested_simca, z[inner]))
-        return cls(plan.method, plan.priors, Gaussians.fit(z, codes, classes), own, plan.pls_on_scores)
+    owners: Array
+    own: Own
+    direct: bool
+    lumpy: bool
+    referee: "Classifier | None" = None  # a mixture, which decides between small classes and others
 
     @property
     def width(self) -> int:
-        """How many features it uses."""
+        """How many features membership uses."""
         return len(self.gaussians.whitening)
+
+    @property
+    def counts(self) -> Array:
+        return np.bincount(self.owners, self.gaussians.counts).astype(int)
 
     @property
     def components(self) -> int:
         if isinstance(self.own, Latent):
             return len(self.own.rotations)
-        return self.own.loadings.shape[1] if self.own else self.width
+        return self.own.loadings.shape[1] if isinstance(self.own, Simca) else self.width
 
-    def judge(self, x: Array, z: Array) -> Verdict:
-        z = z[:, : self.width]
-        membership, distance = self.gaussians.membership(z, own_covariance=self.method == "mahalanobis")
-        nearness = -distance
-        if isinstance(self.own, Simca):
-            own, ratio = self.own.membership(z)
-            membership = np.where(np.isnan(own), membership, own)
-            nearness = -np.where(np.isnan(own), distance / self.width, ratio)
-        if self.method == "lda":
-            strength = self.gaussians.posterior(z, self.priors)
+    def judge(self, x: Array, filled: Array, z: Array, extra: Array | None = None) -> Verdict:
+        """From the variables, the same without gaps, and the features. `extra` is further noise in the features."""
+        narrow = z[:, : self.width]
+        extra = None if extra is None else extra[: self.width, : self.width]
+        fit = by_class(
+            self.gaussians.measure(
+                narrow, BORROWING[self.lumpy], own_covariance=self.method == "mahalanobis", extra=extra
+            ),
+            self.gaussians.counts,
+            self.owners,
+        )
+        evidence, log_tail = fit.log_density + np.log(np.maximum(self.priors, 1e-300)), fit.log_tail
+        if isinstance(self.own, Gaussians):
+            evidence = self.own.log_posterior(x if self.direct else narrow, self.priors)
+        elif isinstance(self.own, Forest):
+            evidence = VOTE_POWER * np.log(self.own.shares(x if self.direct else z, len(self.priors)) + VOTE_FLOOR)
         elif isinstance(self.own, Latent):
-            strength = self.own.predict(z if self.pls_on_scores else x)[:, -1]
-        else:
-            strength = membership
-        # Far from every class the probabilities are all 0, and distance decides.
-        return Verdict(np.lexsort((nearness, strength))[:, -1], membership, distance, strength)
+            evidence = RESPONSE_SCALE * self.own.predict(filled if self.direct else narrow)[:, -1]
+        elif isinstance(self.own, Simca):
+            chance, ratio = self.own.membership(narrow, extra)
+            # Where the chance underflows, the ratio keeps the order.
+            log_tail = np.where(np.isnan(chance), log_tail, np.log(chance + 1e-300) - ratio * (chance < 1e-300))
+        elif self.method == "lda":
+            evidence = self.gaussians.log_posterior(narrow, self.priors)
+        if self.referee:
+            large = _large(self.method, self.counts, self.width)
+            evidence = _by_membership(log_tail, self.referee.judge(x, filled, z, extra).evidence, large)
+        elif self.method in BY_MEMBERSHIP:
+            evidence = log_tail.copy()
+        return Verdict(evidence, log_tail, fit.distance)
 
 
-class Fitted(NamedTuple):
-    """All that takes a sample's variables to a verdict."""
+@dataclass(frozen=True)
+class TrainingSet:
+    """One training set: the variables `x`, their features `z`, and the classes. Choices are made by folds within it."""
 
-    filler: Filler
-    features: Features
-    classifier: Classifier
+    plan: Plan
+    x: Predictors
+    z: Array
+    codes: Array
+    objects: Array
 
-    def judge(self, chunk: Chunk) -> tuple[Array, ...]:
-        """The parts of a `Verdict`, then Q for each count of scores, and the samples in the pooled metric."""
-        x = self.filler.fill(chunk.values)
-        z, whitening = self.features.of(x), self.classifier.gaussians.whitening
-        return *self.classifier.judge(x, z), self.features.residuals(x), z[:, : len(whitening)] @ whitening
+    def classifier(self, method: str) -> Classifier:
+        parts, owners = self.parts
+        gaussians = Gaussians.fit(self.narrow, parts, len(owners), shrink=self._shrinks)
+        own, plan = self._own(method), self.plan
+        referee = None
+        if method in BY_MEMBERSHIP and not _large(method, plan.sizes, self.narrow.shape[1]).all():
+            lumpy = plan._replace(lumpy=True, choose_scores=False)
+            referee = replace(self, plan=lumpy, z=self.narrow).classifier("mixture")
+        return Classifier(method, plan.priors, gaussians, owners, own, method in plan.direct, plan.lumpy, referee)
 
-    def save(self, beside: xr.Dataset) -> xr.DataTree:
-        one = self.classifier
-        about = {"method": one.method, "pls_on_scores": one.pls_on_scores or None}
-        parts = {"filler": self.filler, "features": self.features, "gaussians": one.gaussians, "own": one.own}
-        saved = {name: as_dataset(part) for name, part in parts.items() if part is not None}
-        return tree(beside.assign(priors=("prior", one.priors)).assign_attrs(about), **saved)
+    def held_out(self, method: str) -> Array:
+        """The class that a method gives each of the `inner` rows without having seen it, or -1."""
+        if method == "forest":
+            return self._forest[1][self.inner]
+        if method == "plsda":
+            return self._pls_trials[:, self._pls_count - 1]
+        if method == "mixture":
+            return self._trials(self._by_mixture, self.narrow[self.inner], self.parts[0][self.inner])
+        return self._trials(partial(self._by_lda, method), self._input(method)[self.inner])
 
-    @classmethod
-    def load(cls, model: xr.DataTree) -> Self:
-        method, parts = model.attrs["method"], model.children
-        own: Any = from_dataset(Latent if method == "plsda" else Simca, parts["own"]) if "own" in parts else None
-        gaussians, on_scores = from_dataset(Gaussians, parts["gaussians"]), bool(model.attrs.get("pls_on_scores"))
-        classifier = Classifier(method, model.dataset["priors"].values, gaussians, own, on_scores)
-        return cls(from_dataset(Filler, parts["filler"]), from_dataset(Features, parts["features"]), classifier)
+    @cached_property
+    def inner(self) -> Array:
+        count = len(self.codes)
+        return (
+            np.arange(count)
+            if count <= INNER_ROWS
+            else np.sort(np.random.default_rng(0).choice(count, INNER_ROWS, False))
+        )
+
+    @cached_property
+    def narrow(self) -> Array:
+        """The features that membership uses."""
+        if not self.plan.choose_scores:
+            return self.z
+        # With fewer scores than classes, a stranger too easily falls among them.
+        if self.z.shape[1] <= self._classes:
+            return self.z
+        return self.z[:, : self._best_count(self._trials(nested_lda, self.z[self.inner]), self._classes)]
+
+    @cached_property
+    def parts(self) -> tuple[Array, Array]:
+        """Each row's part, and each part's class."""
+        if self.plan.lumpy:
+            return parts_of(self.narrow, self.codes, self._classes, self.objects)
+        return self.codes, np.arange(self._classes)
+
+    @property
+    def _classes(self) -> int:
+        return len(self.plan.priors)
+
+    @property
+    def _shrinks(self) -> bool:
+        """Scores are few, and their covariance within a class is nowhere near diagonal."""
+        return self.plan.lumpy and not self.plan.scores
+
+    def _own(self, method: str) -> Own:
+        if method == "shrinkage" or (method == "lda" and self.plan.lumpy):
+            return self._lda(method, self._input(method), self.codes)
+        if method == "plsda":
+            return Latent.pls(self._pls_input, np.eye(self._classes)[self.codes], self._pls_count)
+        if method == "simca":
+            count = self.plan.components or self._best_count(self._trials(nested_simca, self.narrow[self.inner]))
+            return Simca.fit(self.narrow, self.codes, self.plan.sizes < ENOUGH_FOR_SIMCA, count)
+        return self._forest[0] if method == "forest" else None
+
+    def _input(self, method: str) -> Array:
+        if method in self.plan.direct:
+            return self.x.each_row(np.asarray).astype(float) if self.plan.scores else self.z
+        return self.z if method == "forest" else self.narrow
+
+    def _lda(self, method: str, x: Array, codes: Array) -> Gaussians:
+        return Gaussians.fit(x, codes, self._classes, shrink=method == "shrinkage", scatters=False)
+
+    def _by_lda(self, method: str, x: Array, codes: Array, classes: int, test: Array) -> Array:
+        return self._lda(method, x, codes).log_posterior(test, self.plan.priors).argmax(axis=1)
+
+    def _by_mixture(self, x: Array, parts: Array, classes: int, test: Array) -> Array:
+        owners = self.parts[1]
+        gaussians = Gaussians.fit(x, parts, len(owners), shrink=self._shrinks)
+        mixture = Classifier("mixture", self.plan.priors, gaussians, owners, None, direct=False, lumpy=True)
+        return mixture.judge(test, test, test).evidence.argmax(axis=1)
+
+    @cached_property
+    def _forest(self) -> tuple[Forest, Array]:
+        weights = self.plan.priors / np.maximum(np.bincount(self.codes, minlength=self._classes), 1)
+        return Forest.grow(self._input("forest"), self.codes, self.objects, weights / weights.max())
+
+    @cached_property
+    def _pls_input(self) -> Predictors:
+        return self.x if "plsda" in self.plan.direct else Predictors(self.narrow)
+
+    @cached_property
+    def _pls_trials(self) -> Array:
+        most = self.plan.components or min(MOST_PLS_COMPONENTS, self._pls_input.shape[1], max(len(self.codes) // 2, 1))
+        return self._trials(partial(_nested_plsda, most), self._pls_input.take(self.inner))
+
+    @property
+    def _pls_count(self) -> int:
+        return self.plan.components or self._best_count(self._pls_trials)
+
+    @cached_property
+    def _folds(self) -> list[Array]:
+        return folds(self.objects[self.inner], INNER_FOLDS, self.codes[self.inner])
+
+    def _trials(self, predict: Callable[..., Array], x: Array, groups: Array | None = None) -> Array:
+        """What `predict` says of each of the `inner` rows `x`, having learnt from the other folds."""
+        groups = self.codes[self.inner] if groups is None else groups
+        if len(self._folds) < 2:  # one object, of which nothing can be held out
+            return predict(x, groups, self._classes, x)
+        parts = [
+            predict(np.delete(x, held, 0), np.delete(groups, held), self._classes, x[held]) for held in self._folds
+        ]
+        return in_row_order(parts, self._folds)
+
+    def _best_count(self, trials: Array, fewest: int = 1) -> int:
+        """The smallest count, from `fewest`, with the fewest errors. `trials` has a column for each count."""
+        errors = (trials != self.codes[self.inner, None]).sum(axis=0)
+        return fewest + int(np.argmin(errors[fewest - 1 :]))
 
 
-def fit_each(plan: Plan, data: Data, sample: Chunk, labellings: Iterable[Array], objects: Array) -> list[Fitted]:
-    """One for each labelling of the same samples. They share all that does not look at labels."""
-    filler, x = predictors_of(data, sample)
-    features = Features.fit(x, plan.scores)
-    z = x.each_row(features.of)
-    return [Fitted(filler, features, Classifier.fit(plan, x, z, codes, objects)) for codes in labellings]
+def by_class(fit: Fit, counts: Array, owners: Array) -> Fit:
+    """A class fits as well as its best part does, and its density is that of their mixture."""
+    starts = np.flatnonzero(np.diff(owners, prepend=-1))
+    if len(starts) == len(owners):
+        return fit
+    shares = np.maximum(counts, 1) / np.maximum(np.bincount(owners, counts), 1)[owners]
+    return Fit(
+        np.minimum.reduceat(fit.distance, starts, axis=1),
+        np.maximum.reduceat(fit.log_tail, starts, axis=1),
+        np.logaddexp.reduceat(fit.log_density + np.log(shares), starts, axis=1),
+    )
+
+
+def _large(method: str, counts: Array, width: int) -> Array:
+    return counts >= (ENOUGH_FOR_SIMCA if method == "simca" else 2 * width)
+
+
+def _by_membership(log_tail: Array, log_density: Array, large: Array) -> Array:
+    """Evidence that ranks large classes by their membership.
+
+    Little is known of a small class, so nearly anything fits it. It must beat the best large one on density instead.
+    """
+    if not large.any():
+        return log_density
+    best = np.where(large, log_tail, -np.inf).argmax(axis=1, keepdims=True)
+    shift = np.take_along_axis(log_tail, best, 1) - np.take_along_axis(log_density, best, 1)
+    return np.where(large, log_tail, log_density + shift)
 
 
 def _nested_plsda(most: int, x: Array, codes: Array, classes: int, test: Array) -> Array:
     return Latent.pls(Predictors(x), np.eye(classes)[codes], most).predict(test).argmax(axis=2)
-
-
-def _nested_simca(x: Array, codes: Array, classes: int, test: Array) -> Array:
-    counts = range(1, max(min(MOST_SIMCA_COMPONENTS, x.shape[1] - 1), 1) + 1)
-    ratios = (Simca.fit(x, codes, classes, count, quickly=True).membership(test)[1] for count in counts)
-    return np.column_stack([np.nan_to_num(ratio, nan=np.inf).argmin(axis=1) for ratio in ratios])
-
-
-def _best_count(
-    predict: Callable[..., Array], x: Array, *, codes: Array, objects: Array, classes: int, fewest: int = 1
-) -> int:
-    """The smallest count, from `fewest`, with the fewest errors. `predict` gives a column for each count."""
-    if len(np.unique(objects)) < 2:
-        return fewest
-    errors: Any = sum(
-        (predict(np.delete(x, held, 0), np.delete(codes, held), classes, x[held]) != codes[held, None]).sum(axis=0)
-        for held in folds(objects, INNER_FOLDS, codes)
-    )
-    fewest = min(fewest, len(errors))
-    return fewest + int(np.argmin(errors[fewest - 1 :]))

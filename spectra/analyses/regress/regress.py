@@ -57,6 +57,10 @@ class Regress(Analysis):
     components: PositiveInt | None = None
     cv: Scheme | None = None
 
+    @property
+    def is_linear(self) -> bool:
+        return True
+
     def default_reference(self, labels: Mapping[str, Array]) -> Array:
         return np.isfinite(self._response(labels))
 
