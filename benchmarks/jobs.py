@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 from timing import HERE, SHARED, WORK, arguments_of, best, command, compare, heading, peak_memory, python, row, workload
 
 import spectra
+from spectra.core.chunk import Chunk
 
 BASELINES = {"asls": {"lam": 1e6, "p": 0.01}, "arpls": {"lam": 1e6}, "snip": {"half_window": 24, "smooth": False}}
 COLUMNS = ("Job", "spectra, s", "Peer, s", "Faster")
@@ -62,6 +63,12 @@ def main(only: list[str]) -> None:
             f"{peak_memory(*ours) / 1e6:.0f} against {peak_memory(*theirs) / 1e6:.0f}" if baseline == "snip" else ""
         )
         compare(f"{samples:,} spectra ({kind}), {baseline}", python(*ours), python(*theirs), memory)
+
+    heading("The default recipe on 200,000 spectra", "Stages", "Seconds")
+    path = workload("xrf-h5", 200_000)
+    alone, default = best(command("run", path, main_recipe("snip")), command("run", path, {}))
+    row("Plain SNIP alone, 10 components", alone)
+    row("Every default stage, with the components cross-validated", default)
 
     heading("The floor for 200,000 spectra", "Part", "Seconds")
     path, square = workload("xrf-h5", 200_000), np.ones((3000, 3000), np.float32)
@@ -110,7 +117,7 @@ def solver(only: list[str]) -> None:
     with threadpool_limits(1):
         for name, stage in stages.items():
             stage.fit(x)
-            mine, theirs = best(lambda: stage.subtract(x), lambda: getattr(peers, name)(x))  # noqa: B023
+            mine, theirs = best(lambda: stage.subtract(Chunk.of(x)), lambda: getattr(peers, name)(x))  # noqa: B023
             row(name, 1e6 * mine / len(x), 1e6 * theirs / len(x), f"{theirs / mine:.1f}x")
 
 

@@ -14,7 +14,9 @@ import spectra
 from tests import simulated
 
 CLASSES = [name for name in spectra.__all__ if hasattr(getattr(spectra, name), "fit")]
-NEED_REAL_DATA = {"Calibrate", "Lines", "Peaks"}  # standards, an energy axis or peaks, which random numbers lack
+# Standards, an energy axis, peaks or depths, which random numbers lack.
+NEED_REAL_DATA = {name for name in CLASSES if getattr(spectra, name).needs_real_data}
+QUICK = {"Classify": {"method": "mixture", "cv": 2}}
 EXPECTED_FAILURES = {
     "Bin": {"check_fit2d_1feature": "one channel cannot be binned, and the error speaks of channels"},
     "Normalize": {"check_estimators_dtypes": "a row of zeros has no total to divide by, and is refused"},
@@ -24,7 +26,8 @@ EXPECTED_FAILURES = {
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", sorted(set(CLASSES) - NEED_REAL_DATA))
 def test_scikit_learns_checks(name):
-    done = check_estimator(getattr(spectra, name)(), expected_failed_checks=EXPECTED_FAILURES.get(name), on_skip=None)
+    estimator = getattr(spectra, name)(**QUICK.get(name, {}))
+    done = check_estimator(estimator, expected_failed_checks=EXPECTED_FAILURES.get(name), on_skip=None)
     assert sum(check["status"] == "passed" for check in done) > 30
 
 

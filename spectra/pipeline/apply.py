@@ -22,9 +22,9 @@ from spectra.io.results import read_results
 from spectra.pipeline.groups import examples, preview_group, root_group, samples_group, table_group
 from spectra.pipeline.history import earlier_history, history_of, identity, joined
 from spectra.pipeline.job import Job
+from spectra.pipeline.judging import final_verdicts, study_of
 from spectra.pipeline.recipe import Recipe
 from spectra.pipeline.resume import Scratch
-from spectra.pipeline.run import study_of
 from spectra.pipeline.stages import assemble, fetching
 from spectra.preprocessing.chain import adapted, applied, remarks, split
 from spectra.preprocessing.stage import Stage
@@ -106,7 +106,7 @@ def apply(model: SavedRun, job: Job, history: Sequence[Path] = ()) -> Iterator[x
             preprocess=_states(saved, stages),
             **table_group(study),
             preview=preview_group(examples(measurements, data, stages), stages),
-            pca=judged,
+            pca=final_verdicts(monitor, study, analyses, fetch),
             **regions_group(study, fetch),
             reference=_reference(saved),
             **analyses,

@@ -17,6 +17,7 @@ from spectra.io.read import as_strings
 from spectra.io.text import decode
 from spectra.preprocessing import STAGES
 from spectra.preprocessing.stage import Stage
+from spectra.validation import replicate_column
 
 if TYPE_CHECKING:
     from spectra.analyses.analysis import Analysis
@@ -97,7 +98,7 @@ class Recipe:
                 )
             analyses[name] = analysis
         named = [
-            options.replicates,
+            replicate_column(options.replicates),
             options.pair,
             *(column for stage in stages or [] for column in stage.label_columns()),
             *(column for analysis in analyses.values() for column in analysis.label_columns()),

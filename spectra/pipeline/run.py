@@ -10,17 +10,20 @@ import xarray as xr
 from spectra.analyses.regions import regions_group
 from spectra.analyses.study import Study
 from spectra.core.arrays import column
+from spectra.core.engine import drawn, gathered
 from spectra.core.errors import DataError
-from spectra.core.labelled import reference_of, tree, with_reference
-from spectra.core.store import Store
+from spectra.core.labelled import axis_of, tree
 from spectra.decomposition.monitor import Monitor
 from spectra.io.combine.measurements import Measurements
 from spectra.pipeline.groups import examples, preprocess_group, preview_group, root_group, samples_group, table_group
 from spectra.pipeline.job import Job
+from spectra.pipeline.judging import final_verdicts, known_classes, study_of
 from spectra.pipeline.recipe import Recipe
 from spectra.pipeline.resume import Scratch
 from spectra.pipeline.stages import prepare, stages_for
-from spectra.preprocessing.chain import remarks, split, split_weighting
+from spectra.preprocessing.chain import fit_stages, remarks, split
+from spectra.preprocessing.stage import Stage
+from spectra.validation import replicate_column
 
 
 @contextmanager
@@ -34,18 +37,15 @@ def run(job: Job) -> Iterator[xr.DataTree]:
         yield results
 
 
-def study_of(prepared: xr.DataArray, monitor: Monitor, judged: xr.Dataset, scores: xr.DataArray, store: Store) -> Study:
-    prepared, weighting = with_reference(prepared, reference_of(scores)), split_weighting(monitor.stages_)[1]
-    return Study(prepared, store, monitor.stages_, weighting, scores, monitor.pca_, judged, monitor.replicates)
-
-
 def _model(recipe: Recipe, measurements: Measurements, data: xr.DataArray, store: Scratch) -> xr.DataTree:
     once, repeated = split(stages_for(recipe, data, measurements.notes))
     prepared, sample, fetch = prepare(once, measurements, data, store)
     if not prepared.shape[1]:
         raise DataError("No variable is left to analyse, since all are over half missing. Exclude the sparse samples.")
+    if axis_of(prepared).is_table and len(gathered(sample).reference_rows()) == 1:
+        return _table_only(recipe, measurements, data, Study(prepared, store, repeated), once)
     monitor = Monitor(repeated, recipe.pca, recipe.input.replicates)
-    judged, scores = monitor.learn(prepared, sample, store, fetch)
+    judged, scores = monitor.learn(prepared, sample, store, fetch, known_classes(recipe.analyses, prepared))
     store.note_if_unused()
     study, stages = study_of(prepared, monitor, judged, scores, store), [*once, *monitor.stages_]
     measurements.notes.extend(remarks(stages, scores))
@@ -57,7 +57,7 @@ def _model(recipe: Recipe, measurements: Measurements, data: xr.DataArray, store
         preprocess=preprocess_group(data, chunks, stages),
         **table_group(study),
         preview=preview_group(chunks, stages),
-        pca=judged,
+        pca=final_verdicts(monitor, study, analyses, fetch),
         **regions_group(study, fetch),
         **analyses,
     )
@@ -73,7 +73,8 @@ def _analysed(recipe: Recipe, study: Study) -> dict[str, xr.DataTree]:
 def _with_reference(measurements: Measurements, recipe: Recipe) -> Measurements:
     """Check that the named columns exist, and fit on the labelled samples unless told otherwise."""
     labels, analyses = measurements.labels.coords, recipe.analyses.values()
-    for name in filter(None, [recipe.input.replicates, *(name for one in analyses for name in one.label_columns())]):
+    replicates = replicate_column(recipe.input.replicates)
+    for name in filter(None, [replicates, *(name for one in analyses for name in one.label_columns())]):
         column(labels, name)
     known = [rows for one in analyses if (rows := one.default_reference(labels)) is not None]
     if recipe.input.reference or not known:
@@ -82,6 +83,26 @@ def _with_reference(measurements: Measurements, recipe: Recipe) -> Measurements:
         raise DataError("No sample has a label or response to learn from. Fill that column for the reference samples.")
     reference = np.any(known, axis=0) & measurements.labels.reference
     return replace(measurements, labels=measurements.labels.having(reference=reference))
+
+
+def _table_only(
+    recipe: Recipe, measurements: Measurements, data: xr.DataArray, study: Study, once: list[Stage]
+) -> xr.DataTree:
+    """One reference sample gives a table, but no model."""
+    fit_stages(study.stages, study.prepared, drawn(study.prepared))
+    stages, table = [*once, *study.stages], gathered(study.table)
+    alerts = zip(table.names, table.flags.get("alert", ()), strict=False)
+    measurements.notes.extend(filter(None, (stage.state.attrs.get("note") for stage in once)))
+    measurements.notes.extend(f"{name}: {alert}." for name, alert in alerts if alert)
+    measurements.notes.append("One reference sample is too few for a model or limits, so there are no verdicts.")
+    chunks = examples(measurements, data, stages)
+    return tree(
+        root_group("run", recipe.dump(stages, recipe.pca), measurements),
+        samples=samples_group(measurements, study.table),
+        preprocess=preprocess_group(data, chunks, stages),
+        **table_group(study),
+        preview=preview_group(chunks, stages),
+    )
 
 
 def _categories_only(recipe: Recipe, measurements: Measurements, data: xr.DataArray, store: Scratch) -> xr.DataTree:

@@ -16,13 +16,15 @@ from spectra.pipeline.recipe import Recipe
 from spectra.preprocessing.chain import applied, fit_stages
 from spectra.preprocessing.exposure import with_exposure
 from spectra.preprocessing.per_signal import PerSignal, SignalWeight
-from spectra.preprocessing.stage import Stage
+from spectra.preprocessing.stage import Stage, Weighting
 from spectra.preprocessing.tidy import Tidy
 
 
 def stages_for(recipe: Recipe, data: xr.DataArray, notes: list[str]) -> list[Stage]:
     stages = _default_stages(data, notes) if recipe.preprocess is None else recipe.preprocess
     stages = with_exposure(stages, data, recipe.input, notes)
+    if recipe.preprocess is None and any(analysis.is_linear for analysis in recipe.analyses.values()):
+        stages = [stage for stage in stages if isinstance(stage, Weighting) or not stage.rescales]
     return assemble(stages, axis_of(data), chosen=recipe.input.variables is not None)
 
 
@@ -38,16 +40,16 @@ def assemble(stages: Sequence[Stage], axis: Axis, chosen: bool) -> list[Stage]:
 def prepare(
     stages: Sequence[Stage], measurements: Measurements, data: xr.DataArray, store: Store
 ) -> tuple[xr.DataArray, xr.DataArray, Fetch | None]:
-    """Fit any of the stages that are not fitted. Returns the data after them, rows drawn from those, and any quick
-    way to fetch others.
-    """
+    """Fit the stages. Returns the data after them, rows drawn from those, and any quick way to fetch others."""
     sample = measurements.take(drawn_rows(data)) if is_lazy(data) else drawn(data)
-    cut = next((place + 1 for place, stage in enumerate(stages) if stage.makes_table), len(stages))
-    data, sample = fit_stages(stages[:cut], data, sample)
-    if not any(stage.makes_table for stage in stages):
-        return data, sample, fetching(measurements, stages, data)
-    data = store.keep(data, name="table")
-    return *fit_stages(stages[cut:], data, drawn(data)), None
+    last = next((place for place, stage in enumerate(stages) if stage.makes_table), len(stages))
+    before, drawn_before = fit_stages(stages[:last], data, sample)
+    if last == len(stages):
+        return before, drawn_before, fetching(measurements, stages, before)
+    stages[last].fit_to(before, drawn_before)  # the drawn rows need not go through it, since all rows now do
+    table = applied(stages[: last + 1], data, sample) if is_lazy(data) else applied([stages[last]], before)
+    table = store.keep(table, name="table")
+    return *fit_stages(stages[last + 1 :], table, drawn(table)), None
 
 
 def fetching(measurements: Measurements, stages: Sequence[Stage], data: xr.DataArray) -> Fetch | None:

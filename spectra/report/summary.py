@@ -11,6 +11,7 @@ from spectra.analyses import ANALYSES
 from spectra.core.arrays import Array
 from spectra.core.errors import counted, listing
 from spectra.core.labelled import REFERENCE, axis_of, flags_of
+from spectra.decomposition.thresholds import FEWEST_OBJECTS, TOO_FEW
 from spectra.preprocessing import STAGES
 from spectra.report.offsets import offset_hint
 
@@ -68,7 +69,7 @@ def flagged_rows(results: xr.DataTree) -> Array:
     judged = verdicts(results)
     place = np.full(len(judged["status"].values), len(judged["worst_row"].values))
     place[judged["worst_row"].values] = np.arange(len(judged["worst_row"].values))
-    rows = np.flatnonzero(judged["status"].values != "ok")
+    rows = np.flatnonzero(np.isin(judged["status"].values, ["warning", "fail"]))
     return rows[np.lexsort((place[rows], judged["status"].values[rows] != "fail"))]
 
 
@@ -78,14 +79,21 @@ def unusual(results: xr.DataTree) -> list[str]:
     judged, rows, why = verdicts(results), flagged_rows(results), reasons(results)
     status, most = judged["status"].values, MOST_NAMED[results.attrs["kind"]]
     count = results.attrs["totals"]["samples"]
+    if judged.attrs.get("limits") == TOO_FEW:
+        alerts = [f"fail    {judged['sample'].values[row]}: {why[row]}" for row in rows[:most]]
+        return [f"No verdicts: limits need {FEWEST_OBJECTS} reference samples, and these are too few.", *alerts]
+    within = judged.attrs.get("within")
     if not len(rows):
-        return [f"None: {'it is' if count == 1 else f'all {count:,} are'} within the 95 % limits on T² and Q."]
+        limits = f"of their {within}" if within else "on T² and Q"
+        return [f"None: {'it is' if count == 1 else f'all {count:,} are'} within the 95 % limits {limits}."]
     totals = results.attrs["totals"]
     flagged = totals["fail"] + totals["warning"]
+    chance = "With two charts, chance alone flags about one good sample in ten, and fails one in fifty."
+    if within:
+        chance = f"Each is judged within its {within}. Chance alone flags one in twenty, and fails one in a hundred."
     lines = [
         f"Of {counted(count, 'sample')}, {totals['fail']:,} failed (past the 99 % limit, or with an alert) "
-        f"and {totals['warning']:,} got a warning (past 95 %). "
-        "With two charts, chance alone flags about one good sample in ten, and fails one in fifty."
+        f"and {totals['warning']:,} got a warning (past 95 %). {chance}"
     ]
     lines += [
         f"{status[row]:7} {judged['sample'].values[row]}: {why[row] or 'see its contributions'}" for row in rows[:most]
@@ -158,7 +166,7 @@ def _model(results: xr.DataTree) -> list[str]:
     if "outlier" in totals:
         outliers = samples["sample"].values[flags_of(samples)["outlier"]]
         lines.append(f"The robust fit set aside: {listing(outliers, 12, totals['outlier']) or 'none'}.")
-    lines += pca.attrs.get("conditions", "").splitlines()
+    lines += [line for key in ("remarks", "conditions") for line in pca.attrs.get(key, "").splitlines()]
     return [*lines, f"Kept {counted(count, 'component')} ({pca.attrs['rule']}), holding {share:.1%} of the variance."]
 
 

@@ -64,8 +64,9 @@ def test_tables_that_fit_and_do_not(tmp_path):
 
     np.testing.assert_allclose(apply(table.iloc[:, ::-1].assign(Cu=1)), model["pca/scores"], atol=1e-12)
     assert np.corrcoef(apply(table.assign(Nb=np.nan))[:, 0], model["pca/scores"][:, 0])[0, 1] > 0.9
+    np.testing.assert_allclose(apply(table.drop(columns="Nb")), apply(table.assign(Nb=np.nan)))
     with pytest.raises(spectra.DataError, match=r"lacks variables.*Sr"):
-        apply(table.drop(columns="Sr"))
+        apply(table[["Fe", "Rb"]])
     with pytest.raises(spectra.DataError, match=r"Fe.*another unit"):
         apply(table.assign(Fe=table.Fe / 1e4))
 

@@ -45,15 +45,17 @@ def align_tables(signals: Sequence[Signal], notes: list[str], target: Axis | Non
         [usual.name for usual in known.values()], unit=texts(usual.unit for usual in known.values())
     )
     places = {key: place for place, key in enumerate(known)}
+    optional = target.coords.get("optional", np.zeros(len(known))) if target else np.ones(len(known))
+    needed = [key for key, spare in zip(known, optional, strict=False) if not spare]
     aligned = []
     for (source, record), table in zip(signals, tables, strict=True):
         present = dict(table)
-        if target and (absent := [usual.name for key, usual in known.items() if key not in present]):
-            if len(absent) > len(known) / 2 or len(known) - len(absent) < 2:
+        if absent := [known[key].name for key in needed if key not in present]:
+            if len(absent) > len(needed) / 2 or len(needed) - len(absent) < 2:
                 raise DataError(f"{source.path}: it lacks variables that the model needs: {listing(absent, 12)}.")
             notes.append(
                 f"{Path(source.path).name} lacks {listing(absent, 12)}, "
-                f"so its samples were judged on the other {len(known) - len(absent)} variables."
+                f"so its samples were judged on the other {len(needed) - len(absent)} variables."
             )
         columns = [column for column, (key, _) in enumerate(table) if key in known]
         shared = [table[column] for column in columns]

@@ -57,6 +57,7 @@ class Drift(Stage):
     def apply(self, chunk: Chunk) -> Chunk:
         if "place" in self.state:
             return drift_format_1.corrected(chunk, self.place_, self.state.attrs.get("peak_width"))
+        chunk.require_finite()
         if not len(self.centre_):
             return chunk
         drift, size, _, _ = self._measure(chunk)
