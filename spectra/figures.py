@@ -3,33 +3,47 @@
 `results` is the DataTree of a run or the path of its file.
 """
 
-from spectra.report.figures.analyses import (
-    clusters,
-    confusion,
-    control_chart,
-    correspondence_map,
-    dendrogram,
-    factor_loadings,
-    mds_map,
-    memberships,
-    predicted,
-    rmsecv,
-    shepard,
-)
-from spectra.report.figures.data import alignment, baseline, correlation, pair, peaks, spectra
-from spectra.report.figures.pca import (
-    contributions,
-    influence,
-    loadings,
-    score_image,
-    score_series,
-    scores,
-    scores_3d,
-    scree,
-)
+from spectra.report.figures.drawing import figure
+from spectra.report.plots import analyses, causes, charts, cores, integration, maps, pca, planes, signals
 
-__all__ = [
-    "alignment", "baseline", "clusters", "confusion", "contributions", "control_chart", "correlation",
-    "correspondence_map", "dendrogram", "factor_loadings", "influence", "loadings", "mds_map", "memberships", "pair",
-    "peaks", "predicted", "rmsecv", "score_image", "score_series", "scores", "scores_3d", "scree", "shepard", "spectra",
-]  # fmt: skip
+spectra = figure(signals.spectra)
+spectrum = figure(signals.spectrum)
+baseline = figure(signals.baseline)
+alignment = figure(signals.alignment)
+line_fit = figure(signals.line_fit)
+peaks = figure(integration.peaks)
+calibration = figure(integration.calibration)
+correlation = figure(pca.correlation)
+pair = figure(planes.pair)
+
+scree = figure(pca.scree)
+scores = figure(planes.scores)
+scores_3d = figure(planes.scores_3d)
+loadings = figure(pca.loadings)
+score_series = figure(pca.score_series)
+influence = figure(charts.influence)
+class_fit = figure(charts.class_fit)
+control_chart = figure(charts.control_chart)
+contributions = figure(causes.contributions)
+
+score_image = figure(maps.score_image)
+element_image = figure(maps.element_image)
+composite = figure(maps.composite)
+phase_image = figure(maps.phase_image)
+phase_spectra = figure(maps.phase_spectra)
+profiles = figure(cores.profiles)
+
+confusion = figure(analyses.confusion)
+memberships = figure(analyses.memberships)
+dendrogram = figure(analyses.dendrogram)
+clusters = figure(analyses.clusters)
+factor_loadings = figure(analyses.factor_loadings)
+correspondence_map = figure(analyses.correspondence_map)
+mds_map = figure(analyses.mds_map)
+shepard = figure(analyses.shepard)
+predicted = figure(analyses.predicted)
+rmsecv = figure(analyses.rmsecv)
+effects = figure(analyses.effects)
+effect_drivers = figure(analyses.effect_drivers)
+
+__all__ = [name for name, member in dict(vars()).items() if hasattr(member, "__wrapped__")]

@@ -8,14 +8,16 @@ import xarray as xr
 
 from spectra.core.arrays import Array
 from spectra.core.engine import first_marked, picked
-from spectra.core.labelled import REFERENCE, flags_of, labels_of
+from spectra.core.labelled import REFERENCE, flags_of, tree
+from spectra.core.places import Map, maps_of
 from spectra.core.scheduling import compute
 from spectra.io.results import LONG, loaded, read_results
-from spectra.report.summary import verdicts
+from spectra.report.summary import analyses_of, verdicts
 
-MOST_SHOWN = 200_000
-MOST_LISTED = 200  # of the failures, the warnings and the outliers
-IMAGE_SIDE = 400
+MOST_SHOWN, SPREAD = 20_000, 10_000  # beyond the first, the second
+MOST_LISTED = 200  # of the failures, the warnings, the outliers and the unassigned
+IMAGE_SIDE, MOST_IMAGE_CELLS = 500, 4_000_000
+MOST_MAPS, MOST_IMAGES, MOST_SCORE_IMAGES = 6, 60, 10
 
 
 def opened(results: Any) -> xr.DataTree:
@@ -24,7 +26,7 @@ def opened(results: Any) -> xr.DataTree:
 
 
 def abridged(results: Any, *, to_draw: bool = True) -> xr.DataTree:
-    """In memory. Of very many samples it keeps the flagged and, `to_draw`, an even spread.
+    """In memory. Of very many samples it keeps the flagged and, `to_draw`, an even spread and a map's `/images`.
 
     The attribute `totals` counts them all.
     """
@@ -36,38 +38,44 @@ def abridged(results: Any, *, to_draw: bool = True) -> xr.DataTree:
     marks = {name: flags[name] for name in (REFERENCE, "outlier") if name in flags}
     if "pca" in results.children:
         marks |= {status: verdicts(results)["status"].data == status for status in ("fail", "warning")}
+    for group in analyses_of(results).values():
+        if to_draw and "best_class" in group:
+            marks["unassigned"] = group["predicted"].data == "unassigned"
     found = {name: first_marked(marked, MOST_LISTED) for name, marked in marks.items()}
     totals = {name: total for name, (_, total) in found.items()}
     totals |= {"samples": count, "replaced": int(compute(np.sum(flags.get("replaced", 0)))[0])}
+    images = _images(results) if to_draw and "pca" in results.children else {}
     if count > (MOST_SHOWN if to_draw else LONG):
-        worst = [group["worst_row"].values for group in results.children.values() if "worst_row" in group]
-        rows = np.unique(
-            np.concatenate([_spread(samples) if to_draw else [0], *worst, *(rows for rows, _ in found.values())])
-        )
+        spread = np.arange(0, count, -(-count // SPREAD)) if to_draw else [0]
+        named = [group["worst_row"].values for group in results.children.values() if "worst_row" in group]
+        named += [results["traces"].dataset["row"].values] if "traces" in results.children else []
+        rows = np.unique(np.concatenate([spread, *named, *(rows for rows, _ in found.values())]))
         groups = {node.path: _only(node.to_dataset(inherit=False), count, rows) for node in results.subtree}
         results = xr.DataTree.from_dict(groups)
     results = loaded(results).copy()
+    if images:
+        results["images"] = tree(xr.Dataset(), **images)
     results.attrs = {**results.attrs, "totals": totals}
     return results
 
 
-def pixels(samples: xr.Dataset) -> tuple[Any, Any, int] | None:
-    """If the samples are one map: their y and x, and how many pixels each way make a point of its image."""
-    labels = labels_of(samples)
-    if not all(name in labels and labels[name].dtype == np.int32 for name in "yx"):
-        return None
-    if "file" in labels and len(set(compute(labels["file"][0], labels["file"][-1]))) > 1:
-        return None
-    y, x = labels["y"], labels["x"]
-    return y, x, int(max(compute(y.max(), x.max()))) // IMAGE_SIDE + 1
+def _images(results: xr.DataTree) -> dict[str, xr.Dataset]:
+    """From every pixel, averaged over blocks, so that a small grain still shows."""
+    sources = {"scores": results["pca"].dataset["scores"].data[:, :MOST_SCORE_IMAGES]}
+    if "table" in results.children:
+        sources["values"] = results["table"].dataset["values"].data[:, :MOST_IMAGES]
+    for group in analyses_of(results).values():
+        if "abundance" in group:
+            sources |= {"abundance": group["abundance"].data, "label": group["label"].data[:, None]}
+    maps = maps_of(results["samples"].dataset)[:MOST_MAPS]
+    layers = max(len(maps), 1) * sum(values.shape[1] for values in sources.values())
+    side = min(IMAGE_SIDE, int(np.sqrt(MOST_IMAGE_CELLS / layers)))
+    return {f"map_{place}": _folded(one, sources, side) for place, one in enumerate(maps)}
 
 
-def _spread(samples: xr.Dataset) -> Array:
-    count = samples.sizes["sample"]
-    if place := pixels(samples):
-        y, x, step = place
-        return np.append(first_marked((y % step == 0) & (x % step == 0), MOST_SHOWN)[0], count - 1)
-    return np.arange(0, count, count // MOST_SHOWN + 1)
+def _folded(one: Map, sources: dict[str, Any], side: int) -> xr.Dataset:
+    images = {name: one.fold(values, side).rename(layer=f"{name}_layer") for name, values in sources.items()}
+    return xr.Dataset(images, attrs={"name": one.name, "pixel_um": one.pixel_um})
 
 
 def _only(group: xr.Dataset, count: int, rows: Array) -> xr.Dataset:

@@ -1,6 +1,7 @@
 """A methods paragraph, with every setting, version and source."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +63,9 @@ def methods(results: xr.DataTree) -> tuple[str, list[str]]:
     sentences = [
         f"Data of {count} ({results.attrs['formats']}) were analysed with spectra {versions['spectra']} ({libraries})."
     ]
+    if results.attrs["kind"] == "apply":
+        model = Path(results.attrs.get("model_file", "")).name or "of an earlier run"
+        sentences.append(f"They were judged by the saved model {model}, with nothing refitted. It was made as follows.")
     if recipe["preprocess"]:
         sentences.append(
             f"Preprocessing was, in order: {'; '.join(_step(STAGES, step) for step in recipe['preprocess'])}."
@@ -107,14 +111,26 @@ def _spelt(value: Any) -> str:
 
 def portable_recipe(tree: xr.DataTree, folder: Path) -> str:
     """With paths relative to `folder`, so that a page that is passed on does not give away the user's own folders."""
-
-    def relative(path: str) -> str:
-        same_drive = Path(path).drive.lower() == folder.absolute().drive.lower()
-        return Path(os.path.relpath(path, folder) if same_drive else path).as_posix()
-
     recipe = yaml.safe_load(tree.attrs["recipe"])
     given = recipe["input"]
-    given["paths"] = list(map(relative, given["paths"]))
+    given["paths"] = [_relative(path, folder) for path in given["paths"]]
     if "samples" in given:
-        given["samples"] = relative(given["samples"])
+        given["samples"] = _relative(given["samples"], folder)
     return yaml.safe_dump(recipe, sort_keys=False, allow_unicode=True, default_flow_style=None)
+
+
+def way_to_repeat(tree: xr.DataTree, folder: Path) -> str:
+    """The command, for the folder of the report."""
+    if tree.attrs["kind"] == "run":
+        return "spectra run -c recipe.yaml"
+    given, model = yaml.safe_load(tree.attrs["recipe"])["input"], tree.attrs.get("model_file")
+    words = [_relative(model, folder) if model else "MODEL.h5"]
+    words += [_relative(path, folder) for path in given["paths"]] or ["INPUT"]
+    words += ["--samples", _relative(given["samples"], folder)] if "samples" in given else []
+    quoted = (word if re.fullmatch(r"[\w./-]+", word) else f'"{word}"' for word in words)
+    return f"spectra apply {' '.join(quoted)} -o again.h5"
+
+
+def _relative(path: str, folder: Path) -> str:
+    same_drive = Path(path).drive.lower() == folder.absolute().drive.lower()
+    return Path(os.path.relpath(path, folder) if same_drive else path).as_posix()

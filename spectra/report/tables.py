@@ -5,16 +5,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from spectra.analyses.analysis import classes_of
-from spectra.core.arrays import Array, column
-from spectra.core.labelled import STORED_SLASH, flags_of, labels_of
+from spectra.core.arrays import Array
+from spectra.core.labelled import STORED_SLASH
 from spectra.report.abridging import abridged
 from spectra.report.summary import analyses_of, summary_text
 
 Table = dict[str, Array]
-MOST_GROUPS = 12
 MOST_COLUMNS = 2000
-TECHNICAL = {"sample", "file", "checksum", "date"}
 
 
 class Summary(str):
@@ -72,28 +69,3 @@ def all_tables(results: xr.DataTree) -> dict[str, Table]:
                 "value": np.array(list(figures.values()), float),
             }
     return tables
-
-
-def grouping(
-    results: xr.DataTree, by: str | None = None, samples: xr.Dataset | None = None
-) -> tuple[str, Array, Array] | None:
-    """The column to colour by, with its levels and each sample's. By default, the one that the run is about."""
-    samples = results["samples"].dataset if samples is None else samples
-    coords = flags_of(samples) | labels_of(samples) if by else labels_of(samples)
-    named = [
-        group.attrs[key]
-        for group in analyses_of(results).values()
-        for key in ("label", "group")
-        if group.attrs.get(key)
-    ]
-    others = [name for name, values in coords.items() if values.dtype == object and name not in TECHNICAL]
-    others.sort(key=lambda name: name == "folder")
-    for name in [by] if by else [*(name for name in named if name in coords), *others]:
-        values = column(coords, name)
-        if by or name in named or 1 < len(set(values[:: len(values) // 5000 + 1])) <= min(MOST_GROUPS, len(values) / 2):
-            levels, codes = classes_of(values)
-            sizes = np.bincount(codes[codes >= 0], minlength=len(levels))
-            largest = np.sort(np.argsort(-sizes, kind="stable")[:MOST_GROUPS])
-            if len(levels):
-                return name, levels[largest], np.where(np.isin(codes, largest), np.searchsorted(largest, codes), -1)
-    return None

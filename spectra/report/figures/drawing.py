@@ -1,227 +1,235 @@
-"""What the figures share: their signature, style, colours and labels."""
+"""Drawing a `Plot` with matplotlib."""
 
-from collections.abc import Callable, Sequence
-from functools import wraps
+from collections.abc import Callable
+from functools import singledispatch, wraps
+from inspect import Parameter, signature
 from typing import Any
 
 import numpy as np
-import xarray as xr
 from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap, to_rgb
 from matplotlib.figure import Figure
-from matplotlib.patches import Ellipse
+from matplotlib.lines import Line2D
 
 from spectra.core.arrays import Array
-from spectra.core.axis import Axis
 from spectra.decomposition.limits import ellipse
 from spectra.report.abridging import abridged
+from spectra.report.figures.labels import name_points, name_ticks, plain
+from spectra.report.plots.naming import shortened
+from spectra.report.plots.plot import (
+    GREY,
+    Areas,
+    Bars,
+    Curve,
+    Grid,
+    Labels,
+    Layer,
+    Plot,
+    Points,
+    Rule,
+    Scale,
+    colour_of,
+)
 
-# Okabe and Ito's palette. With seven colours and ten shapes, no two groups look alike.
-COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#333333"]
-MARKERS = "os^DvP<X>p"
-GREY, WARNING, FAIL = "#999999", "#E69F00", "#D55E00"
 SIZE = (6.4, 4.0)
-MOST_POINTS = 3000
 STYLE: dict[str, Any] = {
     "font.size": 10,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.formatter.limits": (-3, 5),
+    "axes.formatter.limits": (-4, 8),
+    "axes.formatter.useoffset": False,
+    "axes.formatter.min_exponent": 5,
     "legend.frameon": False,
     "legend.fontsize": 9,
     "svg.fonttype": "none",  # text stays text, in whatever script
     "pdf.fonttype": 42,
 }
-AXIS_TITLES = {"energy": "Energy", "time": "Retention time", "channel": "Channel"}
+MARKERS = {"circle": "o", "square": "s", "triangle-up": "^", "diamond": "D", "triangle-down": "v", "cross": "P"}
+MARKERS |= {"pentagon": "p", "star": "*", "x": "X", "ring": "o"}
+POINTS_PER_PIXEL = 0.75
+LEGEND_ROWS = 18
 
 
-def figure(draw: Callable[..., None]) -> Callable[..., Axes]:
-    """Let a drawing function take results in any form, and an optional `ax`, which it returns."""
+def figure(prepare: Callable[..., Plot]) -> Callable[..., Axes]:
+    """A function that takes results in any form and an optional `ax`, draws what `prepare` gives, and returns `ax`."""
 
-    @wraps(draw)
+    @wraps(prepare)
     def drawn(results: Any, ax: Axes | None = None, **options: Any) -> Axes:
-        with rc_context(STYLE):  # type: ignore[arg-type]
-            ax = ax or Figure(SIZE, layout="constrained").add_subplot()
-            draw(abridged(results), ax, **options)
-        return ax
+        return draw(prepare(abridged(results), **options), ax)
 
+    results, *options = signature(prepare).parameters.values()
+    parameters = [results, Parameter("ax", Parameter.POSITIONAL_OR_KEYWORD, default=None), *options]
+    drawn.__signature__ = signature(drawn, follow_wrapped=False).replace(parameters=parameters)  # type: ignore[attr-defined]
     return drawn
 
 
-def plain(name: object, most: int = 26) -> str:
-    """A user's text for matplotlib, which would read dollars as mathematics."""
-    text = "".join(character if character.isprintable() else " " for character in str(name))
-    return (text if len(text) <= most else f"{text[: most - 1]}…").replace("$", r"\$")
+def draw(plot: Plot, ax: Axes | None = None) -> Axes:
+    with rc_context(STYLE):  # type: ignore[arg-type]
+        ax = ax or Figure((SIZE[0], max(SIZE[1], 0.95 * len(plot.y))), layout="constrained").add_subplot()
+        panels = _panels(ax, plot.y)
+        for panel, scale in zip(panels, plot.y, strict=True):
+            panel.set(xscale="log" if plot.x.log else "linear", yscale="log" if scale.log else "linear")
+        for layer in _composed(plot.layers):
+            _draw(layer, panels[layer.panel])
+        for panel, scale in zip(panels, plot.y, strict=True):
+            _set_scale(panel, "y", scale)
+            panel.set_aspect(plot.aspect or "auto")
+        _set_scale(panels[-1], "x", plot.x)
+        for layer in plot.layers:
+            if isinstance(layer, Labels):
+                name_points(panels[layer.panel], layer)
+        ax.set_title(plain(shortened([plot.title], 70)[0]), fontsize=10, loc="right")
+        _legend(ax, plot)
+        if plot.bare:
+            ax.set_axis_off()
+    return ax
 
 
-def axis_title(axis: Axis) -> str:
-    return AXIS_TITLES.get(axis.name, axis.name.capitalize()) + f" ({axis.units})" * bool(axis.units)
+def _panels(ax: Axes, scales: list[Scale]) -> list[Axes]:
+    """Several lie within `ax`, one above another."""
+    if len(scales) == 1:
+        return [ax]
+    ax.set_axis_off()
+    heights = np.array([scale.share for scale in scales]) / sum(scale.share for scale in scales)
+    panels: list[Axes] = []
+    for height, bottom in zip(heights, 1 - np.cumsum(heights), strict=True):
+        panels.append(ax.inset_axes((0, bottom, 1, height - 0.025), sharex=panels[0] if panels else None))
+        panels[-1].tick_params(labelbottom=len(panels) == len(scales))
+    return panels
 
 
-def component_title(pca: xr.Dataset, number: int) -> str:
-    return f"PC{number} ({pca['explained_variance_ratio'].values[number - 1]:.1%} of variance)"
+def _set_scale(ax: Axes, side: str, scale: Scale) -> None:
+    ax.set(**{f"{side}label": plain(scale.title)})
+    if scale.ticks is not None:
+        name_ticks(ax, side, *scale.ticks)
+    if scale.limits is not None and scale.limits[0] < scale.limits[1]:
+        ax.set(**{f"{side}lim": scale.limits})
 
 
-def side_legend(ax: Axes, title: str = "") -> None:
-    handles = [artist for artist in [*ax.lines, *ax.collections] if artist.get_gid() == "legend"]
-    if handles:
-        labels = [str(handle.get_label()) for handle in handles]
-        ax.legend(
-            handles,
-            labels,
-            title=plain(title, 18) or None,
-            loc="upper left",
-            bbox_to_anchor=(1, 1),
-            handletextpad=0.3,
-            alignment="left",
-        )
+def _legend(ax: Axes, plot: Plot) -> None:
+    keys: dict[str, Line2D] = {}
+    for layer in (layer for layer in plot.layers if layer.label):
+        if isinstance(layer, Points):
+            key = Line2D([], [], **_marker_style(layer) | {"markersize": 7})
+        elif isinstance(layer, (Curve, Rule)):
+            width = 6 if isinstance(layer, Curve) and layer.low is not None else 1.5
+            key = Line2D([], [], color=layer.colour, linestyle="--" if layer.dashed else "-", linewidth=width)
+        elif isinstance(layer, Grid) and layer.palette != "channel":
+            continue
+        else:
+            key = Line2D([], [], color=layer.colour, linewidth=6)
+        keys.setdefault(layer.label, key)
+    if keys:
+        labels, title = [plain(label) for label in shortened(keys)], plain(shortened([plot.legend])[0]) or None
+        columns = (len(keys) - 1) // LEGEND_ROWS + 1
+        place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "alignment": "left", "ncols": columns}
+        has_bar = any(isinstance(layer, Grid) or getattr(layer, "shade", None) is not None for layer in plot.layers)
+        if (
+            has_bar
+            and len(keys) < 3
+            and not any(getattr(layer, "palette", "") in ("channel", "classes") for layer in plot.layers)
+        ):
+            place |= {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": len(keys)}
+        ax.legend(list(keys.values()), labels, title=title, handletextpad=0.4, labelspacing=0.25, **place)
 
 
-def points(ax: Axes, xy: Array, label: str = "", **style: Any) -> None:
-    style = {"marker": "o", "markersize": 5 if len(xy) < 400 else 3, "markeredgewidth": 0, "alpha": 0.85} | style
-    ax.plot(xy[:, 0], xy[:, 1], linestyle="none", label=plain(label, 18), gid="legend" if label else None, **style)
+def _composed(layers: list[Layer]) -> list[Layer]:
+    """With the channels of a colour image as one layer."""
+    channels = [layer for layer in layers if isinstance(layer, Grid) and layer.palette == "channel"]
+    if not channels:
+        return layers
+    colours = sum(np.nan_to_num(one.values / one.high).clip(0, 1)[..., None] * to_rgb(one.colour) for one in channels)
+    return [Grid(np.asarray(colours), 0, 1, step=channels[0].step, origin=channels[0].origin)]
 
 
-def grouped_points(ax: Axes, xy: Array, groups: tuple[str, Array, Array] | None, *, ellipses: bool = True) -> None:
-    """`groups` holds a column's name, its levels and each row's level or -1. Many rows become a density."""
-    finite = np.isfinite(xy).all(axis=1)
-    _, levels, codes = groups or ("", np.array([]), np.full(len(xy), -1))
-    many = finite.sum() > MOST_POINTS
-    if many:
-        density(ax, xy[finite])
-    elif (finite & (codes < 0)).any():
-        points(
-            ax,
-            xy[finite & (codes < 0)],
-            "no label" if len(levels) else "",
-            color=GREY if len(levels) else COLOURS[0],
-            marker="*" if len(levels) else "o",
-            markersize=8 if len(levels) else 4,
-        )
-    for code, level in enumerate(levels):
-        own, colour = xy[finite & (codes == code)], COLOURS[code % len(COLOURS)]
-        if len(own):
-            points(
-                ax,
-                own[:: len(own) // 60 + 1] if many else own,
-                level,
-                color=colour,
-                marker=MARKERS[code % len(MARKERS)],
-            )
-        if ellipses and len(own) > 4:
-            x, y, major, minor, tilt = ellipse(own)
-            ax.add_patch(Ellipse((x, y), 2 * major, 2 * minor, angle=tilt, fill=False, color=colour, linewidth=0.9))
+def _marker_style(points: Points) -> dict[str, Any]:
+    is_ring = points.marker == "ring"
+    style = {"marker": MARKERS[points.marker], "color": points.colour, "linestyle": "none", "alpha": 0.85}
+    size = POINTS_PER_PIXEL * points.size * (1.25 if points.marker == "star" else 1)
+    return style | {"markersize": size, "markeredgewidth": float(is_ring), "fillstyle": "none" if is_ring else "full"}
 
 
-def density(ax: Axes, xy: Array) -> None:
-    step = len(xy) // 300_000 + 1
-    counts, xs, ys = np.histogram2d(xy[::step, 0], xy[::step, 1], bins=120)
-    shown = np.ma.masked_equal(np.log1p(counts.T), 0)
-    ax.imshow(
-        shown,
-        extent=(xs[0], xs[-1], ys[0], ys[-1]),
-        origin="lower",
-        aspect="auto",
-        cmap="Blues",
-        vmin=-1.5,
-        interpolation="none",
-    )
-    ax.use_sticky_edges = False
+@singledispatch
+def _draw(layer: Layer, ax: Axes) -> None:
+    """Labels wait until the limits are known."""
 
 
-def name_points(ax: Axes, xy: Array, names: Sequence[object] | Array) -> None:
-    """Label points in order of importance, each at the first corner where it covers no other label."""
-    ax.autoscale_view()
-    size = np.array(ax.bbox.size) * 72 / ax.figure.dpi * [0.9, 1]  # a legend may yet narrow the axes
-    places = ax.transAxes.inverted().transform(ax.transData.transform(xy)) * size
-    taken: list[tuple[float, float, float]] = []
-    for point, (x, y), name in zip(xy, places, names, strict=True):
-        text = plain(name)
-        length = 5.2 * len(text) + 4
-        for across, up in [(4, 3), (4, -11), (-4, 3), (-4, -11)]:
-            start, row = x + across - length * (across < 0), y + up
-            inside = 0 <= start <= size[0] - length and 0 <= row <= size[1] - 6
-            if inside and not any(
-                start < end and begin < start + length and abs(row - line) < 10 for begin, end, line in taken
-            ):
-                taken.append((start, start + length, row))
-                backing = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.3}
-                ax.annotate(
-                    text,
-                    tuple(point),
-                    (across, up),
-                    textcoords="offset points",
-                    ha="right" if across < 0 else "left",
-                    fontsize=8,
-                    bbox=backing,
-                )
-                break
+@_draw.register
+def _points(layer: Points, ax: Axes) -> None:
+    if layer.shade is not None:
+        shaded = ax.scatter(layer.x, layer.y, (POINTS_PER_PIXEL * layer.size) ** 2, layer.shade, linewidths=0)
+        ax.figure.colorbar(shaded, ax=ax)
+    elif layer.marker != "none":
+        ax.plot(layer.x, layer.y, **_marker_style(layer))
+    if layer.ellipse:
+        logs = np.array([ax.get_xscale(), ax.get_yscale()]) == "log"
+        ax.plot(*outline(np.column_stack([layer.x, layer.y]), logs).T, color=layer.colour, linewidth=0.9)
 
 
-def name_ticks(ax: Axes, side: str, names: Sequence[object] | Array, most: int = 30) -> None:
-    step = len(names) // most + 1
-    size = 9 if len(names) <= 16 else 7
-    labels = [plain(name, 18) for name in names[::step]]
-    if side == "x" and sum(map(len, labels)) < 40:
-        ax.set_xticks(range(0, len(names), step), labels, fontsize=size)
-    elif side == "x":
-        ax.set_xticks(
-            range(0, len(names), step),
-            labels,
-            rotation=45 if len(labels) <= 14 else 90,
-            ha="right",
-            va="center" if len(labels) > 14 else "top",
-            rotation_mode="anchor",
-            fontsize=size,
-        )
+def outline(points: Array, logs: Array) -> Array:
+    """Of the ellipse that holds 95 % of such points, on axes of which those marked are logarithmic."""
+    points = points.astype(float)
+    points[:, logs] = np.log(np.where(points > 0, points, np.nan))[:, logs]
+    points = points[np.isfinite(points).all(axis=1)]
+    if len(points) < 3:
+        return np.empty((0, 2))
+    x, y, major, minor, tilt = ellipse(points)
+    turn = np.linspace(0, 2 * np.pi, 90)
+    path = x + 1j * y + (major * np.cos(turn) + 1j * minor * np.sin(turn)) * np.exp(1j * np.radians(tilt))
+    edge = np.column_stack([path.real, path.imag])
+    edge[:, logs] = np.exp(edge[:, logs])
+    return edge
+
+
+@_draw.register
+def _curve(layer: Curve, ax: Axes) -> None:
+    x = layer.x if layer.warp is None else layer.x - np.interp(layer.x, *layer.warp)
+    if layer.low is not None:
+        ax.fill_between(x, layer.low, layer.y, color=layer.colour, linewidth=0)
     else:
-        ax.set_yticks(range(0, len(names), step), labels, fontsize=size)
+        ax.plot(x, layer.y, "--" if layer.dashed else "-", color=layer.colour, linewidth=POINTS_PER_PIXEL * layer.width)
 
 
-def heat_map(
-    ax: Axes, values: Array, rows: Any, columns: Any, title: str, *, signed: bool, form: str = "{:.2f}"
-) -> None:
-    top = 1.0 if signed else max(float(np.nanmax(values)), 0.05)
-    image = ax.imshow(
-        values,
-        cmap="RdBu_r" if signed else "Blues",
-        vmin=-top if signed else 0,
-        vmax=top,
-        aspect="auto",
-        interpolation="none",
+@_draw.register
+def _areas(layer: Areas, ax: Axes) -> None:
+    for start, end, first, last in layer.corners.T:
+        inside = slice(*np.searchsorted(layer.x, [start, end]))
+        x = np.concatenate([[start], layer.x[inside], [end]])
+        y = np.interp(x, layer.x, layer.y)
+        ax.fill([start, *x, end], [first, *y, last], color=layer.colour, alpha=0.6, linewidth=0.5)
+
+
+@_draw.register
+def _rule(layer: Rule, ax: Axes) -> None:
+    rule = ax.axvline if layer.upright else ax.axhline
+    rule(layer.at, color=layer.colour, linestyle="--" if layer.dashed else "-", linewidth=1)
+
+
+@_draw.register
+def _bars(layer: Bars, ax: Axes) -> None:
+    places = np.arange(len(layer.lengths))
+    colours = layer.colour if layer.marked is None else np.where(layer.marked, layer.colour, GREY).tolist()
+    if layer.upright:
+        ax.bar(places, layer.lengths, color=colours)
+    else:
+        ax.barh(places, layer.lengths, color=colours)
+        name_ticks(ax, "y", places, layer.names)
+        ax.invert_yaxis()
+
+
+@_draw.register
+def _grid(layer: Grid, ax: Axes) -> None:
+    (x, y), (across, down), (height, width) = layer.origin, layer.step, layer.values.shape[:2]
+    extent = x - across / 2, x + (width - 0.5) * across, y + (height - 0.5) * down, y - down / 2
+    is_classes = layer.palette == "classes"
+    palette = (
+        ListedColormap([colour_of(place) for place in range(round(layer.high + 0.5))]) if is_classes else layer.palette
     )
-    name_ticks(ax, "x", columns)
-    name_ticks(ax, "y", rows)
-    if len(rows) <= 20 and len(columns) <= 10:
-        for (row, place), value in np.ndenumerate(values):
-            if np.isfinite(value):
-                ax.text(
-                    place,
-                    row,
-                    form.format(value),
-                    ha="center",
-                    va="center",
-                    fontsize=8,
-                    color="white" if abs(value) > 0.6 * top else "black",
-                )
-    ax.figure.colorbar(image, ax=ax, label=title)
-
-
-def limit_lines(ax: Axes, limits: Array, *, vertical: bool = False, named: bool = True) -> None:
-    for limit, label, colour, dashes in zip(
-        limits, ("95 % limit", "99 % limit"), (WARNING, FAIL), ("--", "-"), strict=True
-    ):
-        if np.isfinite(limit) and limit > 0:
-            (ax.axvline if vertical else ax.axhline)(
-                limit, color=colour, linestyle=dashes, linewidth=1, label=label, gid="legend" if named else None
-            )
-
-
-def curves(ax: Axes, axis: Axis, values: Array, color: str = "", linewidth: float = 0.7) -> None:
-    """Rows as lines. Signals that share an axis are not joined to each other."""
-    breaks = np.flatnonzero(np.diff(axis.values) < 0) + 1
-    x = np.insert(axis.values.astype(float), breaks, np.nan)
-    for row, line in enumerate(np.insert(np.atleast_2d(values), breaks, np.nan, axis=1)):
-        ax.plot(x, line, color=color or COLOURS[row % len(COLOURS)], linewidth=linewidth)
-    ax.set_xlabel(axis_title(axis))
-    ax.margins(x=0.01)
+    image = ax.imshow(layer.values, palette, vmin=layer.low, vmax=layer.high, extent=extent, interpolation="none")
+    if layer.label:
+        ax.figure.colorbar(image, ax=ax, label=plain(layer.label))
+    for (row, place), value in np.ndenumerate(layer.values) if layer.digits is not None else []:
+        if np.isfinite(value):
+            colour = "white" if abs(value) > 0.6 * layer.high else "black"
+            ax.text(place, row, f"{value:.{layer.digits}f}", ha="center", va="center", fontsize=8, color=colour)

@@ -1,0 +1,1 @@
+"""What each figure shows, prepared once for the page and for matplotlib."""

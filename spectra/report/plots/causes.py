@@ -1,0 +1,149 @@
+"""Plots of how one sample differs from the usual."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from spectra.analyses.analysis import classes_of
+from spectra.core.arrays import Array, as_text, column
+from spectra.core.errors import UsageError
+from spectra.core.labelled import axis_of, flags_of, labels_of
+from spectra.decomposition.contributions import position_name, strongest
+from spectra.report.plots.naming import axis_scale, shortened, signals_of
+from spectra.report.plots.plot import FAIL, GREY, Bars, Curve, Labels, Layer, Plot, Rule, Scale, colour_of
+from spectra.report.samples import (
+    class_result,
+    fitted_on,
+    is_judged_within_classes,
+    names_of,
+    row_named,
+    row_of_most_interest,
+    shown_variables,
+    usual_class,
+)
+from spectra.report.summary import reasons, verdicts
+
+MOST_BARS, MOST_VARIABLES = 14, 2000
+FEWEST_FOR_CENTRE, FEWEST_FOR_SPREAD = 2, 8
+
+
+def contributions(results: xr.DataTree, *, sample: object = None) -> Plot:
+    """What makes a sample unusual: by default, the worst.
+
+    For spectra, its contributions to Q or T². For a table, how far each variable lies from its usual value, since
+    contributions smear a fault over the variables that correlate with it.
+    """
+    row = row_of_most_interest(results) if sample is None else row_named(results, sample)
+    if "table" in results.children:
+        return replace(one_row(deviations(results), row), title=names_of(results)[row])
+    plots = contribution_plots(results, results["pca"].dataset)
+    if sample is not None and row not in plots:
+        raise UsageError(
+            f"Contributions are stored for the worst {len(plots)} samples. For '{sample}', use spectra.contributions."
+        )
+    return plots.get(row) or next(iter(plots.values()))
+
+
+def contribution_plots(results: xr.DataTree, judged: xr.Dataset, *, flagged_only: bool = False) -> dict[int, Plot]:
+    axis, names, plots = axis_of(results["pca"].dataset), names_of(results), {}
+    rows, causes, kinds = (judged[key].values for key in ("worst_row", "cause", "cause_of"))
+    for place, (row, cause) in enumerate(zip(rows.tolist(), causes, strict=True)):
+        if flagged_only and not cause:
+            continue
+        by_q = kinds[place] == "Q"
+        values = judged.variables["q_residual" if by_q else "t2_contribution"].values[place]
+        layers: list[Layer] = [
+            Curve(axis.values[part], values[part], colour=colour_of(number), label=signal)
+            for number, (signal, part) in enumerate(signals_of(axis))
+        ]
+        tops = strongest(values**2 if by_q else values, axis, 3)
+        words = [_as_in_cause(position_name(axis, top), cause) for top in tops]
+        layers.append(Labels(axis.values[tops], values[tops], words))
+        up = Scale("Residual, in Q" if by_q else "Contribution to T²")
+        plots[row] = Plot(axis_scale(axis), [up], layers, title=names[row])
+    return plots
+
+
+def _as_in_cause(name: str, cause: str) -> str:
+    """A line is named only where the cause agrees. Otherwise its energy is given."""
+    line, _, energy = name.partition(" (")
+    return energy.replace(")", "") if energy and not re.search(rf"\b{line.split()[0]}\b", cause) else name
+
+
+def deviations(results: xr.DataTree) -> Plot:
+    """Bars for every sample: each variable's distance from the usual, of its class if there are classes."""
+    table = results["table"].dataset
+    kept = shown_variables(table, MOST_VARIABLES)
+    values, (reference, classes) = table["values"].values[:, kept], _reference_values(results)
+    reference = reference[:, kept]
+    # On logarithms, a halved value counts as much as a doubled one.
+    least = pd.DataFrame(reference).min().to_numpy()
+    values, reference = (_logged(one, least) for one in (values, reference))
+    groups = pd.DataFrame(reference).groupby(classes)
+    pooled = (pd.DataFrame(reference) - groups.transform("median")).std().to_numpy()
+    centres = np.tile(pd.DataFrame(reference).median().to_numpy(), (len(values), 1))
+    spreads, own = np.tile(pooled, (len(values), 1)), usual_class(results)
+    for name, members in groups:
+        if len(members) >= FEWEST_FOR_CENTRE:
+            centres[own == name] = members.median().to_numpy()
+        if len(members) >= FEWEST_FOR_SPREAD:
+            spreads[own == name] = np.where(members.std() > 0, members.std(), pooled)
+    lengths = np.nan_to_num((values - centres) / np.where(spreads > 0, spreads, np.nan)).astype(np.float32)
+    names = table["variable"].values[kept]
+    lines = table["line"].values[kept] if "line" in table else names
+    bars = Bars(shortened(names), lengths, colour=FAIL, marked=_named_causes(results, names, lines))
+    usual = "its class" if is_judged_within_classes(results) else "the usual"
+    rules = [Rule(at, upright=True, colour=GREY, dashed=True) for at in (-2, 2)]
+    return Plot(Scale(f"Standard deviations from {usual}"), [Scale()], [bars, *rules])
+
+
+def one_row(plot: Plot, row: int) -> Plot:
+    """As the page shows a chosen sample: the causes and the longest bars, in the variables' order."""
+    bars, *rest = plot.layers
+    assert isinstance(bars, Bars) and bars.marked is not None
+    lengths, marked = bars.lengths[row], bars.marked[row]
+    shown = np.sort(np.lexsort((-np.abs(lengths), ~marked))[:MOST_BARS])
+    own = replace(bars, names=[bars.names[place] for place in shown], lengths=lengths[shown], marked=marked[shown])
+    return replace(plot, layers=[own, *rest])
+
+
+def _logged(values: Array, least: Array) -> Array:
+    positive = least > 0
+    floor = np.where(positive, least, 1) / 10
+    return np.where(positive, np.log(np.maximum(values, floor)), values)
+
+
+def _reference_values(results: xr.DataTree) -> tuple[Array, Array]:
+    """The rows that say what is usual, and their classes. Without the model's, a batch is its own reference."""
+    model, classified = results.children.get("reference"), class_result(results)
+    if model is not None and "table_values" in model.dataset:
+        values = model.dataset["table_values"].values
+        own, classes = flags_of(model.dataset).get("standard", np.ones(len(values), bool)), np.full(len(values), "")
+        if classified is not None and is_judged_within_classes(results):
+            names, codes = classes_of(column(labels_of(model.dataset), classified.attrs["label"]))
+            classes = np.append(names, "")[codes]
+    else:
+        values, own, classes = results["table"].dataset["values"].values, fitted_on(results), usual_class(results)
+    own = own if own.any() else ~own
+    return values[own], as_text(classes[own])
+
+
+def _named_causes(results: xr.DataTree, names: Array, lines: Array) -> Array:
+    causes, classified = reasons(results), class_result(results)
+    if classified is not None:
+        causes = causes + "; " + classified["reason"].values
+    places = {name: place for words in (lines, names) for place, name in enumerate(words)}
+    marked = np.zeros((len(causes), len(names)), bool)
+    for row, cause in enumerate(causes):
+        for name in re.findall(r"(?:^|[,:;] )((?:(?![,:;] ).)+) (?:high|low)\b", cause):
+            if name in places:
+                marked[row, places[name]] = True
+    return marked
+
+
+def has_own_contributions(results: xr.DataTree) -> bool:
+    """Whether the model that gave the verdicts kept the contributions behind them."""
+    return "q_residual" in verdicts(results) and not is_judged_within_classes(results)
