@@ -14,3 +14,10 @@ def rebin(content: Array, old_edges: Array, new_edges: Array) -> Array:
     """Share each channel's content among the new channels that overlap it."""
     running = np.concatenate([[0], np.cumsum(content, dtype=float)])
     return np.diff(np.interp(new_edges, old_edges, running))
+
+
+def binned(values: Array, factor: int, share: float = 1) -> Array:
+    """Sums of `factor` channels, times `share`. Leftover channels are dropped."""
+    bins = values.shape[-1] // factor
+    groups = values[..., : bins * factor].reshape(-1, factor)
+    return (groups @ np.full(factor, share, np.result_type(values, 1.0))).reshape(*values.shape[:-1], bins)

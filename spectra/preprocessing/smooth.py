@@ -6,11 +6,11 @@ import numpy as np
 import xarray as xr
 from pydantic import Field, NonNegativeInt
 
-from spectra.core.arrays import Array
 from spectra.core.axis import Axis
 from spectra.core.chunk import Chunk
 from spectra.core.errors import DataError, UsageError
 from spectra.core.graphs import Cost
+from spectra.core.rebin import binned
 from spectra.preprocessing.stage import Stage
 from spectra.preprocessing.widths import peak_width
 
@@ -74,11 +74,7 @@ class Bin(Stage):
         if not count:
             raise DataError(f"bin: a factor of {self.factor} is too large for {len(chunk.axis)} channels.")
 
-        def joined(values: Array, share: float) -> Array:
-            groups = values[..., : count * self.factor].reshape(-1, self.factor)
-            return (groups @ np.full(self.factor, share, np.result_type(values, 1.0))).reshape(*values.shape[:-1], -1)
-
         share = 1 / self.factor if chunk.technique == "gc" else 1
-        axis = Axis(chunk.axis.name, joined(chunk.axis.values, 1 / self.factor), chunk.axis.units)
-        cells = {name: joined(values, share) for name, values in chunk.cells.items()}
-        return chunk.having(values=joined(chunk.values, share), axis=axis, cells=cells)
+        axis = Axis(chunk.axis.name, binned(chunk.axis.values, self.factor, 1 / self.factor), chunk.axis.units)
+        cells = {name: binned(values, self.factor, share) for name, values in chunk.cells.items()}
+        return chunk.having(values=binned(chunk.values, self.factor, share), axis=axis, cells=cells)

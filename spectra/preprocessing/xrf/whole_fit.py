@@ -9,10 +9,11 @@ from spectra.core.axis import Axis
 from spectra.core.chunk import Chunk, cached_rows
 from spectra.core.counting import divisor_of, gross_of
 from spectra.core.labelled import over
+from spectra.core.rebin import binned
 from spectra.core.xray import line_energy
 from spectra.preprocessing.xrf.line_model import RESOLVED_KEV, Fit, Model, Term
 
-BINS_IN_A_PEAK = 2.5
+BINS_IN_A_PEAK = 2
 COMPTON = 0.91, 0.97  # of the energy of the tube's Kα
 FREE_OF_LINES = 0.05  # of a bin's counts
 
@@ -28,14 +29,15 @@ class WholeFit(NamedTuple):
     @classmethod
     def of(cls, model: Model, fit: Fit, terms: list[Term], gross: Array, width: float, tube: str) -> Self:
         factor = max(round(width / BINS_IN_A_PEAK), 1)
-        shapes, scale = _binned(fit.weighted * model.deviation, factor), np.sqrt(_binned(model.deviation**2, factor))
+        shapes, scale = binned(fit.weighted * model.deviation, factor), np.sqrt(binned(model.deviation**2, factor))
         weighted = shapes / scale
-        shares, vectors = np.linalg.eigh(weighted.T @ np.linalg.solve(weighted @ weighted.T + fit.penalty, weighted))
+        basis = np.linalg.solve(np.linalg.cholesky(weighted @ weighted.T + fit.penalty), weighted).T
+        shares, mixing = np.linalg.eigh(basis.T @ basis)
         own = [place for place, term in enumerate(terms) if term.family or np.isfinite(term.prior)]
-        gross, lines = _binned(gross, factor), np.abs(fit.areas[own]) @ shapes[own]
+        gross, lines = binned(gross, factor), np.abs(fit.areas[own]) @ shapes[own]
         free = np.where(lines < FREE_OF_LINES * gross, gross, 0)
-        scattered = _scattered(free, _binned(model.energy, factor) / factor, tube)
-        return cls(factor, vectors[:, shares > 1e-4] * np.sqrt(shares[shares > 1e-4]), scale, scattered)
+        scattered = _scattered(free, binned(model.energy, factor) / factor, tube)
+        return cls(factor, basis @ mixing[:, shares > 1e-4], scale, scattered)
 
     @classmethod
     def load(cls, state: Any) -> Self:
@@ -50,7 +52,7 @@ class WholeFit(NamedTuple):
         chi2, scatter = np.empty((2, len(chunk)))
         for rows in cached_rows(chunk.values):
             gross, residual, variance = self._fitted(chunk.rows(rows), one_count[rows])
-            chi2[rows], scatter[rows] = np.vecdot(residual, residual / variance), gross @ self.scattered
+            chi2[rows], scatter[rows] = np.vecdot(residual, residual / variance), gross[:, self.scattered].sum(axis=1)
         freedom = max(len(self.basis) - (self.basis**2).sum(), 1)
         return {"fit_chi2": chi2 / freedom, "scatter": scatter * divisor_of(chunk)}
 
@@ -61,12 +63,12 @@ class WholeFit(NamedTuple):
         variables = over(
             "sample fit_energy", **{name: (one / self.factor).astype("f4") for name, one in curves.items()}
         )
-        return variables | over("fit_energy", fit_energy=_binned(chunk.axis.values, self.factor) / self.factor)
+        return variables | over("fit_energy", fit_energy=binned(chunk.axis.values, self.factor) / self.factor)
 
     def _fitted(self, chunk: Chunk, one_count: Array) -> tuple[Array, Array, Array]:
         """The gross values, the residuals and their variances."""
-        kind, values = chunk.values.dtype, _binned(chunk.values, self.factor)
-        gross = _binned(gross_of(chunk), self.factor) if "gross" in chunk.cells else values
+        kind, values = chunk.values.dtype, binned(chunk.values, self.factor)
+        gross = binned(gross_of(chunk), self.factor) if "gross" in chunk.cells else values
         into, back = (self.basis / self.scale[:, None]).astype(kind), (self.basis.T * self.scale).astype(kind)
         residual, one_count = values - values @ into @ back, one_count.astype(kind)
         return gross, residual, np.maximum(gross - residual, one_count) * one_count
@@ -95,11 +97,3 @@ def _scattered(counts: Array, energy: Array, tube: str) -> Array:
         return compton
     passed = np.cumsum(counts) / (counts.sum() or 1)
     return (counts > 0) & (passed > 0.25) & (passed < 0.75)
-
-
-def _binned(values: Array, factor: int) -> Array:
-    end = values.shape[-1] // factor * factor
-    binned = values[..., :end:factor].copy()
-    for offset in range(1, factor):
-        binned += values[..., offset:end:factor]
-    return binned
