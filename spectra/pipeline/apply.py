@@ -10,8 +10,7 @@ import numpy as np
 import xarray as xr
 
 from spectra.analyses.regions import regions_group
-from spectra.core.arrays import folded
-from spectra.core.engine import drawn_rows, picked
+from spectra.core.arrays import folded, legible
 from spectra.core.errors import DataError, UsageError
 from spectra.core.labelled import axis_of, tree
 from spectra.decomposition.monitor import Monitor
@@ -26,16 +25,16 @@ from spectra.pipeline.judging import final_verdicts, study_of
 from spectra.pipeline.recipe import Recipe
 from spectra.pipeline.resume import Scratch
 from spectra.pipeline.stages import assemble, fetching
+from spectra.pipeline.views import reference_group, with_traces
 from spectra.preprocessing.chain import adapted, applied, remarks, split
 from spectra.preprocessing.stage import Stage
-
-MOST_REFERENCE_SCORES = 5000
 
 
 @dataclass
 class SavedRun:
     """A finished run, ready for new samples."""
 
+    path: Path
     results: xr.DataTree
     recipe: Recipe
     stages: list[Stage]
@@ -57,7 +56,8 @@ class SavedRun:
         recipe.pca.restore(saved["pca"].to_dataset().drop_dims(["sample", "worst"]))
         for name, analysis in recipe.analyses.items():
             analysis.restore(saved.children[name])
-        return cls(saved, recipe, [stage.restore(state) for stage, state in zip(stages, states, strict=True)])
+        stages = [stage.restore(state) for stage, state in zip(stages, states, strict=True)]
+        return cls(path.absolute(), saved, recipe, stages)
 
     def open(self, job: Job) -> Measurements:
         """The input, on the model's axis."""
@@ -100,7 +100,7 @@ def apply(model: SavedRun, job: Job, history: Sequence[Path] = ()) -> Iterator[x
                 analyses[name] = result
         results = tree(
             root_group("apply", recipe.dump(model.stages, recipe.pca), measurements).assign_attrs(
-                model=identity(saved)
+                model=identity(saved), model_file=legible(str(model.path))
             ),
             samples=samples_group(measurements, scores),
             preprocess=_states(saved, stages),
@@ -108,11 +108,11 @@ def apply(model: SavedRun, job: Job, history: Sequence[Path] = ()) -> Iterator[x
             preview=preview_group(examples(measurements, data, stages), stages),
             pca=final_verdicts(monitor, study, analyses, fetch),
             **regions_group(study, fetch),
-            reference=_reference(saved),
+            reference=reference_group(saved),
             **analyses,
         )
         results["history"] = xr.DataTree(joined([*earlier, history_of(results, "new")]))
-        job.save(results)
+        job.save(with_traces(results, measurements, data, stages))
         yield results
 
 
@@ -121,11 +121,3 @@ def _states(saved: xr.DataTree, stages: Sequence[Stage]) -> xr.DataTree:
     (first, described), *rest = saved["preprocess"].children.items()
     states = {name: stage.state for (name, _), stage in zip(rest, stages, strict=True)}
     return tree(xr.Dataset(), **{first: described}, **states)
-
-
-def _reference(saved: xr.DataTree) -> xr.Dataset:
-    """Some of the model's own samples, for drawing the new ones over."""
-    samples = saved["samples"].to_dataset()
-    group = samples[[name for name, one in samples.data_vars.items() if one.dims == ("sample",)]]
-    group = group.assign(scores=saved["pca"].variables["scores"]).drop_attrs(deep=False)
-    return picked(group, drawn_rows(group, MOST_REFERENCE_SCORES))

@@ -21,6 +21,7 @@ from spectra.pipeline.judging import final_verdicts, known_classes, study_of
 from spectra.pipeline.recipe import Recipe
 from spectra.pipeline.resume import Scratch
 from spectra.pipeline.stages import prepare, stages_for
+from spectra.pipeline.views import with_traces
 from spectra.preprocessing.chain import fit_stages, remarks, split
 from spectra.preprocessing.stage import Stage
 from spectra.validation import replicate_column
@@ -51,7 +52,7 @@ def _model(recipe: Recipe, measurements: Measurements, data: xr.DataArray, store
     measurements.notes.extend(remarks(stages, scores))
     analyses = _analysed(recipe, study)
     chunks = examples(measurements, data, stages)
-    return tree(
+    results = tree(
         root_group("run", recipe.dump(stages, monitor.pca_), measurements),
         samples=samples_group(measurements, scores),
         preprocess=preprocess_group(data, chunks, stages),
@@ -61,6 +62,7 @@ def _model(recipe: Recipe, measurements: Measurements, data: xr.DataArray, store
         **regions_group(study, fetch),
         **analyses,
     )
+    return with_traces(results, measurements, data, stages)
 
 
 def _analysed(recipe: Recipe, study: Study) -> dict[str, xr.DataTree]:
