@@ -19,6 +19,7 @@ CHANCE = 0.05  # that a map with nothing unusual is given a region
 USUAL_RATES = 0.02, 0.1  # of pixels that fail by chance: with two limits of 99 %, and at most
 SHAPES = 4.06  # by which the shapes that a patch can have multiply with each further pixel
 FEWEST_FOR_TAIL, MOST_FLAGGED = 40, 500_000
+CAUTION = 1.5  # for a tail that is followed far beyond the pixels that show it
 MOST_REGIONS, MOST_LISTED = 50, 12
 EXAMPLES = 16  # pixels whose mean names a region's cause
 COLUMNS = ("y", "x", "y_min", "y_max", "x_min", "x_max", "excess")
@@ -116,7 +117,7 @@ def _furthest_by_chance(scattered: Array, limits: Array, trials: float) -> Array
     of_limits = np.log(limits[:, 1] / limits[:, 0]) / np.log(5)
     tails = [np.log(ratios[ratios > 1]) for ratios in scattered.T]
     observed = [np.quantile(tail, 0.75) / np.log(4) if len(tail) >= FEWEST_FOR_TAIL else 0 for tail in tails]
-    return np.exp(np.fmax(of_limits, observed) * np.log(USUAL_RATES[0] * trials))
+    return np.exp(CAUTION * np.fmax(of_limits, observed) * np.log(USUAL_RATES[0] * trials))
 
 
 def _causes(study: Study, regions: list[Region], limits: Array, fetch: Fetch | None) -> list[str]:
@@ -155,6 +156,10 @@ def _in_words(region: Region, cause: str, study: Study, with_name: bool) -> str:
         name = np.asarray(study.prepared["sample"].data[region.rows[region.excess.argmax()]])
         text = f"At y={y:.6g}, x={x:.6g}{f' {within.units}'.rstrip()}, {counted(count, 'point')} (such as {name})"
     else:
-        area = f" ({count * np.prod(within.pixel_um):,.4g} µm²)" if within.pixel_um else ""
+        area = f" ({_area(count * np.prod(within.pixel_um))})" if within.pixel_um else ""
         text = f"At y={y:.0f}, x={x:.0f}{f' of {within.name}' * with_name}, {counted(count, 'pixel')}{area}"
     return f"{text}: {cause or 'see its contributions'}"
+
+
+def _area(square_um: float) -> str:
+    return f"{square_um:.3g} µm²" if square_um < 1000 else f"{square_um / 1e6:.3g} mm²"

@@ -12,6 +12,7 @@ PURE_WITHIN = 1.5  # standard deviations of the noise
 DISTINCT, DISTINCT_IF_RARE = 0.05, 0.15  # the share of a phase's spectrum that must be its own
 RARE = 0.02  # of the samples
 NEARLY_PURE, MOST = 0.75, 0.6  # where most samples are nearly one phase, as in a rock, the purest are the phases
+GAINS = np.linspace(0.985, 1.015, 21)
 SWEEPS, MOST_SHIFTS, MOST_ALTERNATIONS = 3, 30, 100
 SOLVED_TOGETHER = 4096
 
@@ -103,18 +104,19 @@ def _purest(cloud: Cloud, direction: Array) -> Array:
 
 
 def _distinctness(phases: Array, compression: Compression, is_spectral: bool) -> Array:
-    """The share of each weighted spectrum that the others cannot make, even with their peaks a little moved or wider."""
-    spectra = phases @ compression.directions
-    shapes = spectra[:, None]
-    if is_spectral and spectra.shape[1] > 10 * len(phases):
-        unweighted = spectra / np.where(compression.weight > 0, compression.weight, np.inf)
-        bins = np.arange(spectra.shape[1])
-        slopes, bends = (CubicSpline(bins, unweighted, axis=1)(bins, order) * compression.weight for order in (1, 2))
-        shapes = np.stack([spectra, slopes, slopes * bins / len(bins), bends], axis=1)
+    """The share of each weighted spectrum that the others cannot make, even where the axis has drifted."""
+    spectra, weight = phases @ compression.directions, compression.weight
+    shapes = versions = spectra[:, None]
+    if is_spectral and len(weight) > 10 * len(phases):
+        bins = np.arange(len(weight))
+        curves = CubicSpline(bins, spectra / np.where(weight > 0, weight, np.inf), axis=1)
+        versions = curves(np.outer(GAINS, bins).clip(0, bins[-1])) * weight
+        shapes = np.stack([spectra, curves(bins, 1) * weight, curves(bins, 1) * weight * bins / len(bins)], axis=1)
     shares = []
-    for place, own in enumerate(spectra):
-        others = np.delete(shapes, place, axis=0).reshape(-1, len(own)).T
-        shares.append(np.linalg.norm(own - others @ np.linalg.lstsq(others, own)[0]) / np.linalg.norm(own))
+    for place, own in enumerate(versions):
+        others = np.delete(shapes, place, axis=0).reshape(-1, len(weight)).T
+        rest = own.T - others @ np.linalg.lstsq(others, own.T)[0]
+        shares.append(np.linalg.norm(rest, axis=0).min() / np.linalg.norm(spectra[place]))
     return np.array(shares)
 
 
