@@ -72,11 +72,11 @@ def bcf_compressed(data, piece):
 
 
 def bcf_blocks(data, first, size):
-    """A member's blocks and then its index, from the block `first` on, and where the index starts."""
+    """From the block `first` on: a member, with its opening last, and then its index. And where the index starts."""
     payload = size - 32
     parts = [data[at : at + payload] for at in range(0, len(data), payload)]
-    index, start = (first + np.arange(len(parts), dtype="<u4")[::-1]).tobytes(), first + len(parts)
-    parts = parts[::-1] + [index[at : at + payload] for at in range(0, len(index), payload)]
+    index, start = np.roll(first + np.arange(len(parts), dtype="<u4"), 1).tobytes(), first + len(parts)
+    parts = parts[1:] + parts[:1] + [index[at : at + payload] for at in range(0, len(index), payload)]
     return b"".join(pack(f"<I28x{payload}s", first + place + 1, part) for place, part in enumerate(parts)), start
 
 

@@ -26,7 +26,7 @@ from spectra.io.combine.common_axis import regrid
 from spectra.io.combine.names import Derived, selected
 from spectra.io.discovery.batch import in_full
 from spectra.io.formats.arrays.stored import StoredArray
-from spectra.io.record import Record
+from spectra.io.record import OnDisk, Record
 
 HELD_CELLS = 2**25
 PIECE_CELLS = 2**20
@@ -50,6 +50,14 @@ class Layer:
         rows = selected(self.rows, selection)
         first, last = self.owners([rows.min(), rows.max()])
         return Layer(self.records[first : last + 1], self.starts[first : last + 1], rows, self.axis)
+
+    def as_stored(self, dtype: np.dtype) -> Array | None:
+        """The rows straight from their file, where nothing has to be joined, converted or resampled."""
+        record, *others = self.records
+        if others or record.values.dtype != dtype or not isinstance(record.values, OnDisk):
+            return None
+        rows = selected(self.rows).to_numpy() - self.starts[0]
+        return np.ascontiguousarray(_rows_of(record.values, rows)) if record.axis.same_as(self.axis) else None
 
     def load(self, out: Array, cells: dict[str, Array]) -> None:
         every = selected(self.rows).to_numpy()
@@ -176,6 +184,8 @@ class Measurements:
 
 
 def _load(layers: Sequence[Layer], dtype: np.dtype, cells: dict[str, Array]) -> Array:
+    if len(layers) == 1 and (whole := layers[0].as_stored(dtype)) is not None:
+        return whole
     widths = [len(layer.axis) for layer in layers]
     values = np.empty((len(layers[0].rows), sum(widths)), dtype)
     for layer, columns in zip(layers, runs(widths), strict=True):

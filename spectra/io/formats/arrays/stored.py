@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from isal import isal_zlib
 
 from spectra.core.arrays import Array
 from spectra.core.errors import DataError
@@ -20,7 +21,7 @@ SHUFFLE, DEFLATE = 2, 1  # HDF5's filter numbers
 SKIPPED_BYTES = 2**15  # cost less to read than to pass over
 READ_BYTES = 2**25
 # h5py and Zarr report bad bytes as the nearest built-in exception.
-LIBRARY_FAULTS = (OSError, RuntimeError, KeyError, ValueError, TypeError, zlib.error)
+LIBRARY_FAULTS = (OSError, RuntimeError, KeyError, ValueError, TypeError, zlib.error, isal_zlib.error)
 
 
 @contextmanager
@@ -221,7 +222,7 @@ def _slab(dataset: Any, start: int, stop: int) -> Array:
         if skipped_filters:
             target[...] = dataset[(slice(low, high), *across)]
             continue
-        data = np.frombuffer(zlib.decompress(packed, bufsize=prod(chunk) * dtype.itemsize), np.uint8)
+        data = np.frombuffer(isal_zlib.decompress(packed, bufsize=prod(chunk) * dtype.itemsize), np.uint8)
         if SHUFFLE in filters:
             data = np.stack(list(data.reshape(dtype.itemsize, -1)), axis=1)
         values = data.view(dtype).reshape(chunk)[low - corner[0] :]

@@ -1,12 +1,13 @@
 """The small file system that a .bcf file is: members made of equal blocks, and perhaps compressed in pieces."""
 
 import os
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
+from isal import isal_zlib
 
 from spectra.core.arrays import Array
 from spectra.core.errors import DataError
@@ -15,7 +16,7 @@ from spectra.io.formats.parsing import fields_at
 
 FIRST_BLOCK, BLOCK_HEADER, ENTRY = 280, 32, 512
 FIRST_PIECE, PIECE_HEADER = 128, 16
-PLAIN_PIECE = 2**18
+PLAIN_PIECE = 2**20
 MOST_PIECE = 2**26  # bytes, unpacked
 MOST_BLOCK, MOST_ENTRIES = 2**24, 100_000
 
@@ -31,15 +32,16 @@ class Member:
 
     def stored(self, file: BinaryIO, start: int, stop: int) -> Array:
         payload = self.block_size - BLOCK_HEADER
-        out, at = np.empty(stop - start, np.uint8), start
-        while at < stop:
-            block, within = divmod(at, payload)
-            part = out[at - start :][: payload - within]
-            file.seek(FIRST_BLOCK + int(self.blocks[block]) * self.block_size + BLOCK_HEADER + within)
-            if file.readinto(part.data) < len(part):  # type: ignore[attr-defined]
+        wanted = self.blocks[start // payload : -(-stop // payload)].astype(np.int64)
+        blocks = np.zeros((len(wanted), self.block_size), np.uint8)
+        starts = np.flatnonzero(np.diff(wanted, prepend=-2) != 1)  # of blocks that follow each other in the file
+        for first, last in pairwise([*starts, len(wanted)]):
+            file.seek(FIRST_BLOCK + int(wanted[first]) * self.block_size)
+            # The file's last block may end with its member.
+            unused = -stop % payload if last == len(wanted) else 0
+            if file.readinto(blocks[first:last].data) < blocks[first:last].size - unused:  # type: ignore[attr-defined]
                 raise damaged("it ends within a block")
-            at += len(part)
-        return out
+        return blocks[:, BLOCK_HEADER:].ravel()[start % payload :][: stop - start]
 
     def piece(self, path: str, number: int) -> Array:
         """Unpacked. Each call opens the file, so that threads can work side by side."""
@@ -47,8 +49,8 @@ class Member:
             data = self.stored(file, *self.pieces[number].tolist())
         if not self.compressed:
             return data
-        with as_damage("compressed data", zlib.error):
-            unpacked = (stream := zlib.decompressobj()).decompress(data.data, MOST_PIECE + 1)
+        with as_damage("compressed data", isal_zlib.error):
+            unpacked = (stream := isal_zlib.decompressobj()).decompress(data.data, MOST_PIECE + 1)
         if len(unpacked) > MOST_PIECE:
             raise DataError(f"a piece of it unpacks to more than the limit of {MOST_PIECE >> 20} MiB")
         if not stream.eof:

@@ -7,7 +7,7 @@ from spectra.core.kernel import inlined, kernel, subroutine
 
 HEADER = 22  # bytes of a pixel
 WORDS, TWELVE_BITS, LAST_PACKING = 0, 1, 3
-DAMAGED = -1
+DAMAGED, BYTE = -1, 255
 
 
 @inlined
@@ -48,7 +48,7 @@ def _ceiling(data: Array, at: int, packing: int, photons: int, length: int) -> i
 
 
 @kernel
-def measure_rows(data: Array, width: int, ends: Array) -> tuple[int, int, int]:
+def measure_rows(data: Array, width: int, ends: Array, scratch: Array) -> tuple[int, int, int]:
     """Fill `ends` for the rows that `data` holds whole. Gives their number, their pixels and a ceiling on counts."""
     at = pixels = ceiling = 0
     for row in range(len(ends)):
@@ -67,6 +67,9 @@ def measure_rows(data: Array, width: int, ends: Array) -> tuple[int, int, int]:
             own = _ceiling(data, at + HEADER, packing, photons, length)
             if own == DAMAGED or column >= width:
                 return DAMAGED, 0, 0
+            if packing <= TWELVE_BITS and ceiling <= BYTE < own:  # counting them may halve the size of the whole map
+                scratch[:] = 0
+                own = scratch.max() if _add_photons(data[at + HEADER : end], photons, packing, scratch) else own
             at, ceiling = end, max(ceiling, own)
         ends[row] = at
         pixels += count

@@ -135,7 +135,7 @@ def _indexed(path: str, member: Member, channels: int) -> PackedMap:
         sizes += map(len, pieces)
         data, unpacked = np.concatenate([rest, *pieces]), sum(sizes)
         data = data[starts[done] - (unpacked - len(data)) :]
-        rows, pixels, own = measure_rows(data, width, ends := starts[done + 1 :])
+        rows, pixels, own = measure_rows(data, width, ends := starts[done + 1 :], np.empty(channels, np.uint16))
         if rows == DAMAGED:
             raise damaged(f"a pixel from its row {done} on does not fit its own header, or the map's")
         rest = data[ends[rows - 1] :] if rows else data
