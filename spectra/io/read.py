@@ -62,10 +62,6 @@ def read(paths: Paths, signal: Any = None, *, skip_bad: bool = False, **options:
     found = open_measurements(Input(paths=as_strings(paths), signal=signal, **options), skip_bad, budget)
     data, skipped = found.array(budget), "\n".join(f"{name}: {reason}" for name, reason in found.skipped.items())
     data = data if "sample" in data.xindexes else data.assign_coords(sample=np.asarray(found.labels.names))
-    if data.chunks:
-        from spectra.io.filled import filled_in_place
-
-        data = data.copy(deep=False, data=filled_in_place(data.data))
     return data.assign_attrs(signal=", ".join(found.signals), notes="\n".join(found.notes), skipped=skipped)
 
 
