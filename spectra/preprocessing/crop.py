@@ -6,9 +6,8 @@ import xarray as xr
 from spectra.core.chunk import Chunk
 from spectra.core.errors import UsageError
 from spectra.preprocessing.stage import Stage
+from spectra.preprocessing.xrf.extent import fluorescence
 
-ZERO_PEAK_KEV = 0.6
-ZERO_PEAK_SHARE = 0.035  # of the channels, where there is no calibration
 SOLVENT_SHARE = 0.25  # of the run, within which a solvent front lies
 FEWEST_LATER_PEAKS = 2
 SOLVENT_HEIGHT = 6  # times the tallest later peak
@@ -39,7 +38,7 @@ class Crop(Stage):
         kept = axis.between(self.low, self.high)
         if self.low is None and self.high is None:
             if chunk.technique == "edxrf":
-                kept = _fluorescence(chunk)
+                kept = fluorescence(chunk)
             elif chunk.technique == "gc" and (start := _solvent_end(chunk)):
                 kept = slice(start, len(axis))
                 note = f"Cut the solvent front, before {axis.values[start]:.4g} {axis.units}".rstrip() + "."
@@ -48,15 +47,6 @@ class Crop(Stage):
 
     def apply(self, chunk: Chunk) -> Chunk:
         return chunk.columns(chunk.axis.between(self.low_, self.high_))
-
-
-def _fluorescence(chunk: Chunk) -> slice:
-    axis = chunk.axis
-    start = axis.between(ZERO_PEAK_KEV, None).start if axis.name == "energy" else round(ZERO_PEAK_SHARE * len(axis))
-    counted = np.flatnonzero((chunk.values > 0).mean(axis=0) > 0.5)
-    # The last channels collect overflows, and are not covered by every file when gains differ.
-    stop = min(len(axis) - len(axis) // 100, counted[-1] + len(axis) // 20 if len(counted) else len(axis))
-    return slice(start, stop) if stop - start > len(axis) // 20 else slice(start, len(axis))
 
 
 def _solvent_end(chunk: Chunk) -> int:
