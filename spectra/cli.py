@@ -132,6 +132,19 @@ def convert(
 
 
 @app.command()
+def peaks(
+    output: NeededOutput, inputs: Inputs = None, recipe: RecipeFile = None, samples: Sheet = None,
+    signal: Signal = None, skip_bad: SkipBad = False, force: Force = False,
+    scheduler: Scheduler = None, workers: Workers = None, memory_limit: Memory = None,
+) -> None:  # fmt: skip
+    """Write every peak of every GC run (.csv), from one file or many."""
+    from spectra.pipeline.peaks import write_peaks
+
+    with _job(_recipe(recipe), locals()) as job:
+        _report_array(write_peaks(job), output)
+
+
+@app.command()
 def denoise(
     output: NeededOutput, inputs: Inputs = None,
     components: Annotated[int | None, Option("--components", "-k", min=1, help="Default: cross-validated.")] = None,

@@ -1,23 +1,108 @@
-"""Retention times: grouping those of one compound, matching peaks to them, and naming them."""
+"""Matching peaks between runs, whether they were integrated here or listed by a vendor's software."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from spectra.core.arrays import Array
+from spectra.core.arrays import Array, Selection
 from spectra.core.errors import listing
 
+REACH = 0.8  # of a peak's width: how far from its usual time a compound is sought
+ALIKE = 0.7  # the cosine between two mass spectra of one compound
+REPORTING_THRESHOLD = 0.3  # per cent of a run's area, above which a new peak fails it
 
-def group_times(times: Array, tolerance: float) -> Array:
-    """Number the groups in time order. Groups are the hills of the times' density, cut at its valleys."""
-    order = np.argsort(times)
-    step = tolerance / 8
-    # Long gaps are shortened, so that the grid grows with the number of peaks and not with the run.
-    places = np.round(np.cumsum(np.minimum(np.diff(times[order], prepend=times[order[0]]) / step, 40))).astype(int)
-    bell = np.exp(-0.5 * (np.arange(-16, 17) / 4) ** 2)
-    density = np.convolve(np.bincount(places), bell)[16:-16]
-    valleys = np.flatnonzero((density[1:-1] < density[:-2]) & (density[1:-1] <= density[2:])) + 1
-    groups = np.empty(len(times), int)
-    groups[order] = np.unique(np.searchsorted(valleys, places), return_inverse=True)[1]
-    return groups
+
+class PeakList(NamedTuple):
+    """The peaks of a run, or the compounds of a batch. `ions` is shaped (peak, m/z or abundance, ion)."""
+
+    time: Array
+    width: Array
+    area: Array
+    ions: Array | None = None
+
+    def take(self, selection: Selection) -> Self:
+        ions = None if self.ions is None else self.ions[selection]
+        return type(self)(self.time[selection], self.width[selection], self.area[selection], ions)
+
+    def largest(self, count: int) -> Self:
+        return self if len(self.time) <= count else self.take(np.sort(np.argsort(self.area)[-count:]))
+
+    def at(self, times: Array) -> Self:
+        return type(self)(times, *self[1:])
+
+
+def alike(one: Array | None, other: Array | None) -> Array | bool:
+    """For each pair of peaks, whether their ions let them be one compound. An unknown spectrum fits any."""
+    if one is None or other is None:
+        return True
+    masses = np.union1d(one[:, 0], other[:, 0])
+    first, second = (np.zeros((len(ions), len(masses))) for ions in (one, other))
+    for vectors, ions in ((first, one), (second, other)):
+        vectors[np.arange(len(ions))[:, None], masses.searchsorted(ions[:, 0])] = ions[:, 1]
+    return np.asarray(first @ second.T >= ALIKE * np.outer(*(np.linalg.norm(v, axis=1) for v in (first, second))))
+
+
+def wander(runs: Sequence[PeakList], typical: PeakList) -> float:
+    """How far the large peaks lie from a typical run's, up to one and a half widths. Once aligned, hardly at all."""
+    moves = []
+    for large in [run.largest(10) for run in runs if len(run.time)]:
+        distance = np.sort(np.minimum(nearest(large.time, typical.time)[1], 1.5 * large.width))
+        moves.append(distance[(len(distance) - 1) // 2])
+    return float(np.quantile(moves, 0.9)) if moves else 0.0
+
+
+def consensus(runs: Sequence[PeakList], least_reach: float) -> tuple[PeakList, list[Array]]:
+    """The compounds that account for every peak, in time order, and which of them each run's peaks are.
+
+    The largest peak that is still free gathers the best of each other run's, until none is left.
+    """
+    sizes = [len(run.time) for run in runs]
+    every, owner = joined(runs), np.repeat(np.arange(len(runs)), sizes)
+    order = np.argsort(every.time, kind="stable")
+    every, owner = every.take(order), owner[order]
+    group, seeds, centres = np.full(len(order), -1), [], []
+    for seed in np.argsort(-every.area, kind="stable").tolist():
+        if group[seed] >= 0:
+            continue
+        centre, reach = every.time[seed], max(REACH * every.width[seed], least_reach)
+        near = np.arange(*every.time.searchsorted([centre - 2 * reach, centre + 2 * reach]))
+        near = np.union1d(near[group[near] < 0], [seed])
+        if every.ions is not None:
+            near = near[np.ravel(alike(every.ions[[seed]], every.ions[near]))]
+        for _ in range(2):  # the largest peak is often overloaded, and so off the centre
+            miss = np.abs(every.time[near] - centre) / reach
+            cost = np.where(near == seed, -1, _cost(miss, every.area[near] / every.area[seed]))
+            ranked = near[np.argsort(cost, kind="stable")][: np.count_nonzero(cost < np.inf)]
+            members = ranked[np.unique(owner[ranked], return_index=True)[1]]
+            centre = _middle(every.time[members])
+        group[members] = len(seeds)
+        seeds.append(seed)
+        centres.append((centre, _middle(every.width[members]), _middle(every.area[members])))
+    compounds = PeakList(*np.reshape(centres, (-1, 3)).T, None if every.ions is None else every.ions[seeds])
+    by_time = np.argsort(compounds.time, kind="stable")
+    return compounds.take(by_time), np.split(np.argsort(by_time)[group][np.argsort(order)], np.cumsum(sizes)[:-1])
+
+
+def assign(run: PeakList, compounds: PeakList, reach: Array) -> Array:
+    """Which compound each peak is, or -1. No compound gets two."""
+    # An overloaded peak broadens by as much as its apex moves.
+    own_reach = np.minimum(run.width[:, None], 3 * compounds.width) * (reach / compounds.width).clip(max=REACH)
+    miss = np.abs(run.time[:, None] - compounds.time) / np.maximum(reach, own_reach)
+    peak, compound = np.nonzero((miss <= 1) & alike(run.ions, compounds.ions))
+    cost = _cost(miss[peak, compound], run.area[peak] / compounds.area[compound])
+    return cheapest_pairs(peak, compound, cost, len(run.time))
+
+
+def cheapest_pairs(seekers: Array, targets: Array, cost: Array, count: int) -> Array:
+    """For each of `count` seekers its target, or -1, from the candidate pairs in order of cost."""
+    chosen, taken = [-1] * count, set()
+    order = np.argsort(cost, kind="stable")
+    for seeker, target in zip(seekers[order].tolist(), targets[order].tolist(), strict=True):
+        if chosen[seeker] < 0 and target not in taken:
+            chosen[seeker] = target
+            taken.add(target)
+    return np.array(chosen, int)
 
 
 def nearest(times: Array, targets: Array) -> tuple[Array, Array]:
@@ -29,7 +114,7 @@ def nearest(times: Array, targets: Array) -> tuple[Array, Array]:
 
 
 def match_times(times: Array, targets: Array, reach: Array) -> tuple[Array, Array]:
-    """For each peak, the nearest target if it lies within that one's reach, or -1; and its distance over the reach."""
+    """As models of release 0.1.0 match: the nearest target if within its reach, or -1; and the distance over that."""
     target, distance = nearest(times, targets)
     miss = distance / reach[target] if len(targets) else distance
     return np.where(miss <= 1, target, -1), miss
@@ -37,12 +122,38 @@ def match_times(times: Array, targets: Array, reach: Array) -> tuple[Array, Arra
 
 def time_names(times: Array, units: str) -> list[str]:
     """Names such as "3.20 min", with as many decimals as it takes to tell them apart."""
+    distinct = len(set(times.round(7).tolist()))
     for decimals in range(2 if units else 0, 8):
         names = [f"{time:.{decimals}f} {units}" if units else f"point {time:.{decimals}f}" for time in times]
-        if len(set(names)) == len(names):
+        if len(set(names)) >= distinct:
             break
-    return names
+    # Only their spectra tell apart compounds that share a time.
+    repeats = [names[:place].count(name) for place, name in enumerate(names)] if distinct < len(names) else []
+    return [f"{name} ({count + 1})" if count else name for name, count in zip(names, repeats, strict=False)] or names
 
 
-def new_peak_alert(times: Array, units: str) -> str:
-    return f"new peak at {listing(time_names(times, units), 10)}" if len(times) else ""
+def new_peaks_text(times: Array, shares: Array, units: str) -> str:
+    """The largest first."""
+    order = np.argsort(-shares, kind="stable")
+    places = zip(time_names(times[order], units), 100 * shares[order], strict=True)
+    described = [f"{name} ({share:.{2 if share < 10 else 3}g} % of the area)" for name, share in places]
+    return f"new peak at {listing(described, 10)}" if described else ""
+
+
+def _cost(miss: Array, ratio: Array) -> Array:
+    """Size only decides between peaks that are both within reach."""
+    return np.where(miss <= 1, miss**2 + np.minimum(0.1 * np.log(ratio) ** 2, 2), np.inf)
+
+
+def _middle(values: Array) -> float:
+    ranked = sorted(values.tolist())
+    return (ranked[len(ranked) // 2] + ranked[(len(ranked) - 1) // 2]) / 2
+
+
+def joined(runs: Sequence[PeakList]) -> PeakList:
+    time, width, area = (np.concatenate([run[field] for run in runs]) for field in range(3))
+    shape = next((run.ions.shape[1:] for run in runs if run.ions is not None), None)
+    if shape is None:
+        return PeakList(time, width, area)
+    ions = [np.zeros((len(run.time), *shape)) if run.ions is None else run.ions for run in runs]
+    return PeakList(time, width, area, np.concatenate(ions))

@@ -9,6 +9,7 @@ from spectra.core.chunk import Chunk
 from spectra.core.engine import mapped, total
 from spectra.core.errors import UsageError, counted
 from spectra.core.labelled import over
+from spectra.core.peak_table import without_private
 from spectra.decomposition.pca import PCA
 from spectra.io.combine.measurements import Measurements
 from spectra.io.convert import write_csv, write_hdf5
@@ -23,7 +24,11 @@ def convert(job: Job, *, preprocess: bool) -> Measurements:
     measurements = measurements.as_floats() if preprocess and job.recipe.preprocess != [] else measurements
     with Scratch(job, measurements) as store:
         data = measurements.array(job.budget)
-        if stages := stages_for(job.recipe, data, measurements.notes) if preprocess else []:
+        stages = stages_for(job.recipe, data, measurements.notes) if preprocess else []
+        if len(data) == 1 and any(stage.rescales and stage.refits for stage in stages):
+            stages = [stage for stage in stages if not (stage.rescales and stage.refits)]
+            measurements.notes.append("One sample has no spread to be scaled by, so it was left unscaled.")
+        if stages:
             data = prepare(stages, measurements, data, store)[0]
         _write(job, data, xr.Dataset())
     measurements.notes.extend(filter(None, (stage.state.attrs.get("note") for stage in stages)))
@@ -64,6 +69,7 @@ def _write(job: Job, data: xr.DataArray, extra: xr.Dataset) -> None:
     assert job.output
     if job.output.suffix.lower() not in (".h5", ".hdf5", ".nc", ".csv"):
         raise UsageError(f"{job.output}: name an .h5 or a .csv file to write.")
+    data = without_private(data)
     with job.writing() as path:
         if job.output.suffix.lower() == ".csv":
             write_csv(path, data)

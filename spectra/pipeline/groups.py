@@ -25,6 +25,7 @@ from spectra.core.labelled import (
     tree,
     unpacked,
 )
+from spectra.core.peak_table import PEAK_TABLE, peak_table, without_private
 from spectra.core.scheduling import compute
 from spectra.io.combine.measurements import Measurements
 from spectra.io.combine.variables import levels
@@ -46,22 +47,32 @@ def root_group(kind: str, recipe: str, measurements: Measurements) -> xr.Dataset
 
 def samples_group(measurements: Measurements, judged: xr.DataArray) -> xr.Dataset:
     """`judged` has every label that reading gave, and every flag that the stages did."""
-    group = label_variables(judged, flags_of(judged) | {REFERENCE: reference_of(judged)})
+    group = label_variables(judged, flags_of(without_private(judged)) | {REFERENCE: reference_of(judged)})
     if skipped := measurements.skipped:
         files, reasons = texts(map(legible, skipped)), texts(map(legible, skipped.values()))
         group.update(over("skipped", skipped_file=files, skipped_reason=reasons))
     return group.assign_attrs(notes=legible("\n".join(measurements.notes)))
 
 
+def peaks_group(samples: xr.DataArray) -> dict[str, xr.Dataset]:
+    """Empty unless the samples carry peak tables of their own."""
+    flags = {name: values for name, values in flags_of(samples).items() if name.startswith(PEAK_TABLE)}
+    if not flags:
+        return {}
+    names, *tables = compute(samples["sample"].data, *flags.values())
+    return {"peaks": peak_table(dict(zip(flags, tables, strict=True)), names)}
+
+
 def table_group(study: Study) -> dict[str, xr.Dataset]:
-    """Empty unless the run's variables are a table."""
+    """Empty unless the run's variables are a table. With it come the runs' own peaks."""
     if not axis_of(study.prepared).is_table:
         return {}
     table = unpacked(study.table)
     variables = over("sample variable", **table.cells)
     variables["values"] = ("sample", "variable"), table.values, {"units": table.units}
     variables["missing"] = "variable", compute(np.isnan(table.values).sum(axis=0))[0]
-    return {"table": along(table.axis, variables, units=table.units).assign_coords(sample_names(study.table))}
+    group = along(table.axis, variables, units=table.units).assign_coords(sample_names(study.table))
+    return {"table": group, **peaks_group(study.prepared)}
 
 
 def examples(measurements: Measurements, data: xr.DataArray, stages: Sequence[Stage]) -> list[Chunk]:

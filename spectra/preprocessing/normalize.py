@@ -73,6 +73,9 @@ class Normalize(Stage):
             return Normalize(method="total"), "Some spectra state no live time, so all were divided by their total."
         return None, ""
 
+    def named_variables(self) -> list[str]:
+        return [self.name] if self.name else []
+
     def learn(self, chunk: Chunk) -> xr.Dataset:
         state = xr.Dataset()
         if self.method in ("region", "compton") and chunk.axis.is_table:

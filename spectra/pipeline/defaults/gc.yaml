@@ -8,9 +8,11 @@ input: {}
 #  reference: {status: ok}     # the good batches; the others are judged against them
 
 preprocess:
-  - crop: {}                   # drop the solvent front
   - align: {}                  # remove retention drift
   - peaks: {}                  # areas above a local baseline; or {compounds: {n-butanol: 5.21, ...}}
+  #   The solvent is left out. Other keys: threshold (% of the area at which a new peak fails a run), solvent,
+  #   events (to overrule the integration), ladder and first_alkane (for retention indices).
+  # - blank: {samples: ["blank*"]}                     # drop the peaks that the blanks explain
   # - normalize: {method: variable, name: n-butanol}   # the internal standard
   - scale: {method: auto}      # small peaks count as much as large ones
 

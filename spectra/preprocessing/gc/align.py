@@ -8,29 +8,27 @@ from spectra.core.arrays import Array
 from spectra.core.chunk import Chunk
 from spectra.core.graphs import Cost
 from spectra.core.kernel import kernel
-from spectra.core.rebin import rebin
-from spectra.preprocessing.gc.blanks import flag_blanks, is_blank, learn_blanks
-from spectra.preprocessing.gc.detection import Trace
+from spectra.core.retention import REACH, assign
+from spectra.core.warping import KNOTS, MOST_ANCHORS, find_warp, knots_between, most_typical, usual_max_shift
+from spectra.preprocessing.gc.blanks import called_blank, flag_blanks, is_blank
+from spectra.preprocessing.gc.compounds import restored_peaks, saved_peaks
+from spectra.preprocessing.gc.settings import RUNS, integrations, trace_settings
 from spectra.preprocessing.stage import Stage
-from spectra.preprocessing.widths import peak_width
 
-MOST_ANCHORS = 120
-LOOK_BACK = 15  # anchors that may go unmatched in a row
-JITTER = 0.3  # of a peak width: how far neighbouring peaks move against each other
-DRIFT = 0.03  # the usual change of the shift for each unit of time
-WARP_POINTS = 33
-CANDIDATES = 24
+EVERY = 3  # of the drawn runs, these are candidates for the reference
+POOR_MATCH = 0.5  # of the usual match
 
 
 class Align(Stage):
-    """Warp each GC trace onto the most typical run, by matching their peaks in order.
+    """Warp each GC trace smoothly onto the most typical run, by the peaks that the two share.
 
-    Each run gains its `match` with the reference, from 0 to 1. Blanks, and a batch without peaks, are left alone.
+    A pair of peaks counts only if its shift agrees with its neighbours', and for GC-MS if its spectra agree. A run
+    that shares none is left alone. Each run gains its `warp`, and its `match` with the reference, from 0 to 1.
 
     Parameters
     ----------
     max_shift : float, optional
-        In axis units. By default 3 % of the run, or 10 peak widths if that is more.
+        In axis units. By default 5 % of the run, or 10 peak widths if that is more.
     """
 
     key, needs, cost, takes_gaps = "align", "spectra", Cost.HIGH, False
@@ -38,111 +36,76 @@ class Align(Stage):
     max_shift: PositiveFloat | None = None
 
     def learn(self, chunk: Chunk) -> xr.Dataset:
-        chunk = chunk.spread(CANDIDATES)
-        width = peak_width(chunk)
-        traces = [Trace(row, chunk.axis, width) for row in chunk.values]
-        blanks = learn_blanks(traces, chunk.names)
-        runs = [
-            row
-            for row, trace in enumerate(traces)
-            if len(trace.peaks.apex) and not is_blank(trace, chunk.names[row], blanks)
-        ]
+        chunk = chunk.spread(RUNS)
+        settings = trace_settings(chunk)
+        called = called_blank(chunk.names)
+        names_tell = bool(called.mean() < 0.5)
+        chunk = chunk.rows(~called) if names_tell and called.any() else chunk
+        chunk = chunk.rows(slice(None, None, EVERY if len(chunk) > RUNS / 2 else 1))
+        found = zip(chunk.names, integrations(chunk, settings), strict=True)
+        runs = {str(name): run.peaks.take(run.clear) for name, run in found if run.clear.any()}
         if not runs:
             return xr.Dataset(attrs={"note": "No run has a peak above its noise, so none was aligned."})
-        shapes = np.array([_shape(traces[row].smooth - traces[row].floor, traces[row]) for row in runs])
-        chosen = int(np.argmax(shapes @ shapes.mean(axis=0)))
-        name = str(chunk.names[runs[chosen]])
-        max_shift = self.max_shift or max(0.03 * len(chunk.axis), 10 * width) * chunk.axis.step
-        state = blanks.assign(
-            reference_trace=("point", chunk.values[runs[chosen]]),
-            reference_shape=("coarse_point", shapes[chosen]),
-            anchors=(("anchor_property", "anchor"), _anchors(traces[runs[chosen]])),
-        ).assign_attrs(peak_width=width, max_shift=max_shift, reference=name, note=f"Aligned the runs to {name}.")
-        matches = np.array([self.restore(state)._warp(traces[row])[2] for row in runs if row != runs[chosen]] or [1.0])
-        spread = np.median(np.abs(matches - np.median(matches)))
-        state.attrs["poor_match"] = float(np.median(matches) - max(0.25, 8 * spread))
-        return state
+        name = list(runs)[most_typical(list(runs.values()))]
+        anchors, knots = runs.pop(name).largest(MOST_ANCHORS), knots_between(*chunk.axis.values[[0, -1]])
+        max_shift = self.max_shift or usual_max_shift(knots, settings["peak_width"] * chunk.axis.step)
+        matches = [find_warp(run, anchors, knots, max_shift)[1] for run in runs.values()] or [0.0]
+        attrs = {"max_shift": max_shift, "reference": name, "poor_match": POOR_MATCH * float(np.quantile(matches, 0.2))}
+        attrs |= {"names_tell": names_tell, "note": f"Aligned the runs to {name}."}
+        return xr.Dataset({"knot_time": ("knot", knots), **saved_peaks("anchor", anchors)}, attrs=settings | attrs)
 
     def apply(self, chunk: Chunk) -> Chunk:
         chunk.require_finite()
-        if "anchors" not in self.state:
+        if "usual_heights" in self.state:
+            from spectra.preprocessing.gc.release_0_1.stages import align
+
+            return align(self.state, chunk)
+        if "knot_time" not in self.state:
             return chunk
-        values = chunk.values.copy()
-        shifts, match = np.zeros((len(chunk), WARP_POINTS)), np.zeros(len(chunk))
-        blank = np.zeros(len(chunk), bool)
-        for row in range(len(chunk)):
-            trace = Trace(values[row], chunk.axis, self.peak_width_)
-            blank[row] = is_blank(trace, chunk.names[row], self.state)
-            if not blank[row]:
-                values[row], shifts[row], match[row] = self._warp(trace)
+        anchors, knots = restored_peaks("anchor", self.state), self.knot_time_
+        values, shifts = chunk.values.copy(), np.zeros((len(chunk), KNOTS))
+        match, blank = np.zeros(len(chunk)), np.zeros(len(chunk), bool)
+        called = called_blank(chunk.names) & bool(self.names_tell_)
+        for row, run in enumerate(integrations(chunk, self.state.attrs)):
+            peaks = run.peaks.take(run.clear)
+            warp, match[row] = find_warp(peaks, anchors, knots, self.max_shift_)
+            blank[row] = not len(peaks.time)
+            if called[row]:
+                found = assign(peaks.at(warp.aligned(peaks.time)), anchors, REACH * anchors.width)
+                blank[row] |= is_blank(found, peaks.area, anchors.area)
+            if warp.shifts.any():
+                shifts[row] = warp.shifts
+                _resample(run.trace.values, run.positions, knots, warp.shifts, _floor(run.trace.smooth), values[row])
         poor = np.flatnonzero(~blank & (match < self.poor_match_))
-        warp = (shifts * chunk.axis.step).view([("knot", float, WARP_POINTS)])[:, 0]  # a record, to fit a coordinate
-        chunk = chunk.having(values=values, cells={}).with_flags(warp=warp, match=match)
+        warps = shifts.view([("knot", float, KNOTS)])[:, 0]  # a record, to fit a coordinate
+        span = {"_warp_start": np.full(len(chunk), knots[0]), "_warp_end": np.full(len(chunk), knots[-1])}
+        chunk = chunk.having(values=values, cells={}).with_flags(warp=warps, match=match, **span)
         return flag_blanks(chunk, blank).alerted({row: f"aligns poorly (match {match[row]:.2f})" for row in poor})
 
-    def _warp(self, trace: Trace) -> tuple[Array, Array, float]:
-        size = len(trace.values)
-        target, own = self.anchors_, _anchors(trace)
-        pairs = _pairs(target, own, self.max_shift_ / trace.axis.step)
-        places = target[0, pairs[0]] if pairs.size else np.zeros(1)
-        shifts = own[0, pairs[1]] - places if pairs.size else np.zeros(1)
-        edges = np.arange(size + 1) - 0.5
-        source = edges + np.interp(edges, places, shifts)
-        # Peaks keep their area where time is stretched. The baseline under them keeps its level instead.
-        net = rebin(trace.values - trace.floor, edges, source)
-        inside = np.flatnonzero((source[:-1] >= edges[0]) & (source[1:] <= edges[-1]))
-        net[: inside[0]], net[inside[-1] + 1 :] = net[inside[0]], net[inside[-1]]  # the level holds beyond the ends
-        warped = net + np.interp(source[:-1] + 0.5, edges[1:] - 0.5, trace.floor)
-        curve = np.interp(np.linspace(0, size - 1, WARP_POINTS), places, shifts)
-        return warped, curve, float(_shape(net, trace) @ self.reference_shape_)
 
-
-def _anchors(trace: Trace) -> Array:
-    """The place, log height and width of the tallest peaks, in time order."""
-    peaks = trace.peaks
-    tallest = np.sort(np.argsort(peaks.height)[-MOST_ANCHORS:])
-    size = np.log(peaks.height[tallest])
-    return np.array([peaks.apex[tallest], size, peaks.width[tallest]])
-
-
-def _shape(net: Array, trace: Trace) -> Array:
-    """The peaks as a coarse unit vector, with heights compressed so that the tallest does not decide alone."""
-    step = max(int(trace.width / 3), 1)
-    coarse = net[: len(net) // step * step].reshape(-1, step).mean(axis=1)
-    shape = np.sqrt(np.maximum(coarse - 5 * trace.noise, 0))
-    return shape / (np.sqrt((shape**2).sum()) or 1)
-
-
-def _pairs(target: Array, own: Array, reach: float) -> Array:
-    """The best chain of (reference peak, own peak) pairs: each earns by height and likeness, and pays for bends."""
-    low, high = np.searchsorted(own[0], target[0] - reach), np.searchsorted(own[0], target[0] + reach, "right")
-    rewards = 1 + 3 * np.exp((target[1] - target[1].max(initial=-np.inf)) / 2)
-    best = np.zeros((target.shape[1], own.shape[1]))
-    before = np.zeros((2, *best.shape), int)
-    _score_chains(target, own, reach, low, high, rewards, best, before)
-    chain, pair = [], divmod(int(best.argmax()), best.shape[1]) if best.any() else (-1, -1)
-    while pair[0] >= 0:
-        chain.append(pair)
-        pair = before.item(0, *pair), before.item(1, *pair)
-    return np.array(chain[::-1], int).reshape(-1, 2).T
+def _floor(smooth: Array) -> Array:
+    """A rough baseline, at the knots."""
+    spread = np.linspace(-0.5, 0.5, 24)
+    places = (np.arange(KNOTS)[:, None] + spread).clip(0, KNOTS - 1) * ((len(smooth) - 1) / (KNOTS - 1))
+    return np.sort(smooth[places.astype(int)], axis=1)[:, 3].copy()
 
 
 @kernel
-def _score_chains(
-    target: Array, own: Array, reach: float, low: Array, high: Array, rewards: Array, best: Array, before: Array
-) -> None:
-    """For each pair within reach, the score of the best chain that ends in it, and the pair before."""
-    place, size, width, own_place, own_size = target[0], target[1], target[2], own[0], own[1]
-    for i in range(len(place)):
-        for j in range(low[i], high[i]):
-            shift = own_place[j] - place[i]
-            chain, before[0, i, j] = -0.2 * abs(shift) / reach, -1
-            for k in range(max(i - LOOK_BACK, 0), i):
-                gap = place[i] - place[k]
-                allowed = JITTER * min(width[i], width[k]) + DRIFT * gap
-                for m in range(low[k], min(high[k], j)):
-                    bend = shift - (own_place[m] - place[k])
-                    score = best[k, m] - (np.sqrt(1 + (bend / allowed) ** 2) - 1)
-                    if score > chain and abs(bend) < gap / 2:
-                        chain, before[0, i, j], before[1, i, j] = score, k, m
-            best[i, j] = chain + rewards[i] * max(1 - abs(own_size[j] - size[i]) / 4, 0.3)
+def _resample(y: Array, times: Array, knots: Array, shifts: Array, floor: Array, out: Array) -> None:
+    """Peaks keep their area where time is stretched, and the baseline its level. It holds beyond the ends."""
+    spacing, last, below = knots[1] - knots[0], len(knots) - 1, 0
+    for i in range(len(y)):
+        # A quadratic B-spline, since a step in the stretch would put a step in the trace.
+        place = min(max((times[i] - knots[0]) / spacing, 0.0), last)
+        knot = int(place + 0.5)
+        part = place - knot
+        before = shifts[knot] - shifts[knot - 1] if knot else shifts[1] - shifts[0]
+        after = shifts[knot + 1] - shifts[knot] if knot < last else before
+        source = times[i] + shifts[knot] + (before + after) / 2 * part + (after - before) / 2 * (part**2 + 0.25)
+        stretch = ((before + after) / 2 + (after - before) * part) / spacing
+        while below < len(y) - 2 and times[below + 1] < source:
+            below += 1
+        weight = min(max((source - times[below]) / (times[below + 1] - times[below]), 0.0), 1.0)
+        value = y[below] + weight * (y[below + 1] - y[below])
+        left = min(int(place), last - 1)
+        out[i] = value + stretch * (value - floor[left] - (place - left) * (floor[left + 1] - floor[left]))

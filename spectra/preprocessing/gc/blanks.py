@@ -1,56 +1,118 @@
-"""Telling a blank from a sample: it lacks the peaks that the usual run has, whatever solvent or standard it holds."""
+"""Blank runs: noticing them, and taking what they explain out of the model."""
 
 import re
 from collections.abc import Sequence
+from copy import copy
+from typing import cast
 
 import numpy as np
 import xarray as xr
+from pydantic import PositiveFloat
 
-from spectra.core.arrays import Array
+from spectra.core.arrays import Array, as_text
 from spectra.core.chunk import Chunk
-from spectra.core.kernel import kernel
-from spectra.core.labelled import Group
-from spectra.preprocessing.gc.detection import Trace
+from spectra.core.engine import Data, gathered
+from spectra.core.errors import DataError, UsageError, counted, listing, suggestion
+from spectra.core.labelled import over
+from spectra.io.combine.selection import select
+from spectra.io.options import Choice
+from spectra.io.tables.roles import variable_key
+from spectra.preprocessing.stage import Stage
 
-WINDOW = 16  # peak widths
-ABSENT = 0.1  # of the usual height
-CALLED_BLANK = re.compile(r"blan[kc]|blk|leer", re.I)
-# The share of the usual peaks that a blank lacks. One that is named a blank may lack fewer: contaminants are shared.
-LACKING, LACKING_IF_CALLED = 0.65, 0.1
-
-
-def learn_blanks(traces: Sequence[Trace], names: Array) -> xr.Dataset:
-    """The usual tallest peak in each stretch of the run, or 0 where there is none of note."""
-    heights = np.quantile([_heights(trace, 0.0) for trace in traces], 0.6, axis=0)
-    third_tallest = np.sort(heights)[-3:][0]
-    names_tell = np.mean([bool(CALLED_BLANK.search(str(name))) for name in names]) < 0.5
-    usual = np.where(heights > 0.03 * third_tallest, heights, 0)
-    return xr.Dataset({"usual_heights": ("stretch", usual)}, attrs={"names_tell": bool(names_tell)})
+CALLED_BLANK = re.compile(r"blank|blk|^\W*(blanco?|leer(wert|probe)?)[\W\d_]*$", re.I)
+ABSENT = 0.1  # of the usual area
+LACKING = 0.1  # of the usual peaks. A blank may lack so few, since it shares the contaminants.
+TOWERING = 10  # times the blanks' next peak: such a one was put there
 
 
-def is_blank(trace: Trace, name: object, state: Group) -> bool:
-    usual = state.variables["usual_heights"].values
-    lacking = np.count_nonzero(_heights(trace, 0.5) < ABSENT * usual)
-    called = state.attrs["names_tell"] and CALLED_BLANK.search(str(name))
-    return bool(lacking > (LACKING_IF_CALLED if called else LACKING) * np.count_nonzero(usual))
+class Blank(Stage):
+    """Take the variables that blank runs explain out of the model, except an internal standard.
+
+    The standard is the one that `normalize` divides by. If none is named, it is a peak that towers over the
+    blanks' other peaks. The blanks themselves are left out of every fit.
+
+    Parameters
+    ----------
+    samples : list or dict, optional
+        Names or globs, or column values, as in `input.exclude`. By default the runs that were noticed as blanks.
+    ratio : float, default 3
+        A variable stays if a tenth of the samples hold more than this many times the blanks' median.
+    keep : list of str, optional
+        Variables that stay in any case.
+    """
+
+    key, needs, makes_table, needs_real_data = "blank", "table", True, True
+    phrase = "removal of the peaks of blank runs"
+    samples: Choice | None = None
+    ratio: PositiveFloat = 3.0
+    keep: list[str] | None = None
+    _divisors = cast(Sequence[str], ())  # without an annotation, since it is no parameter
+
+    def label_columns(self) -> list[str]:
+        return list(self.samples) if isinstance(self.samples, dict) else []
+
+    def among(self, stages: Sequence[Stage]) -> Stage:
+        ready = copy(self)
+        ready._divisors = [name for stage in stages for name in stage.named_variables()]
+        return ready
+
+    def learn_from(self, data: Data, sample: Data) -> xr.Dataset:
+        chunk = gathered(data)  # blanks are seldom in the reference
+        noticed = chunk.flags.get("blank", np.zeros(len(chunk), bool))
+        blank = select(chunk.coords, self.samples) if self.samples else noticed
+        others = chunk.values[chunk.reference & ~blank]
+        if not blank.any() or not len(others):
+            raise DataError(f"blank: {'every' if blank.any() else 'no'} sample is a blank. Name the blanks in samples.")
+        level = np.median(np.nan_to_num(chunk.values[blank]), axis=0)
+        if "below_detection" in chunk.cells:
+            level[chunk.cells["below_detection"][blank].mean(axis=0) > 0.5] = 0
+        explained = (level > 0) & (np.quantile(np.nan_to_num(others), 0.9, axis=0) <= self.ratio * level)
+        names, spared = chunk.axis.values, self._spared(chunk.axis.values, others, level * explained)
+        if (explained & ~spared).all():
+            raise DataError("blank: the blanks explain every variable. Check that they are blanks, or lower ratio.")
+        gone = names[explained & ~spared]
+        note = f"{counted(blank.sum(), 'blank')} took {counted(len(gone), 'variable')} out of the model"
+        note += f": {listing(gone, 12)}." if len(gone) else "."
+        if (explained & spared).any():
+            note += f" Kept {listing(names[explained & spared])}, as the internal standard or by request."
+        state = over("column", kept=~explained | spared, level=level)
+        state |= over("blank_run", blank_name=as_text(chunk.names[blank]), blank_total=_totals(chunk)[blank])
+        return xr.Dataset(state, attrs={"note": note})
+
+    def apply(self, chunk: Chunk) -> Chunk:
+        # A later batch may use a blank's name for a sample.
+        named = as_text(chunk.names)[:, None] == self.blank_name_
+        blank = (named & np.isclose(_totals(chunk)[:, None], self.blank_total_)).any(axis=1)
+        return flag_blanks(chunk, blank).columns(self.kept_)
+
+    def _spared(self, names: Array, samples: Array, level: Array) -> Array:
+        keys = list(map(variable_key, names))
+        for name in self.keep or []:
+            if variable_key(name) not in keys:
+                raise UsageError(f"blank: there is no variable '{name}'. {suggestion(name, names)}")
+        spared = np.isin(keys, [variable_key(name) for name in [*(self.keep or []), *self._divisors]])
+        spared |= np.isclose(samples, samples[0]).all(axis=0) & (len(samples) > 1)  # it has been divided by
+        ranked = np.sort(level)
+        if self.keep is None and not spared.any() and len(level) > 1 and 0 < TOWERING * ranked[-2] < ranked[-1]:
+            spared[np.argmax(level)] = True
+        return spared
+
+
+def _totals(chunk: Chunk) -> Array:
+    return np.asarray(np.nansum(chunk.values, axis=1))
+
+
+def called_blank(names: Array) -> Array:
+    return np.array([bool(CALLED_BLANK.search(str(name))) for name in names], bool)
+
+
+def is_blank(compounds: Array, areas: Array, usual: Array) -> bool:
+    """For a run that is called one. `compounds` says which its peaks are, and `usual` is 0 for the uncommon."""
+    own = np.bincount(compounds[compounds >= 0], areas[compounds >= 0], len(usual))
+    return bool(np.count_nonzero(own < ABSENT * usual) > LACKING * np.count_nonzero(usual))
 
 
 def flag_blanks(chunk: Chunk, blank: Array) -> Chunk:
-    if "blank" in chunk.flags:
-        return chunk
-    return chunk.with_flags(blank=blank).alerted(dict.fromkeys(np.flatnonzero(blank), "blank run"), unfit=True)
-
-
-def _heights(trace: Trace, slack: float) -> Array:
-    """`slack` widens each stretch on both sides, to allow for drift."""
-    length = WINDOW * trace.width
-    heights = np.zeros(int(len(trace.values) / length) + 1)
-    _raise_to_peaks(heights, trace.peaks.apex / length, trace.peaks.height, slack)
-    return heights
-
-
-@kernel
-def _raise_to_peaks(stretches: Array, places: Array, heights: Array, slack: float) -> None:
-    for peak in range(len(places)):
-        for stretch in range(max(int(places[peak] - slack), 0), min(int(places[peak] + slack) + 1, len(stretches))):
-            stretches[stretch] = max(stretches[stretch], heights[peak])
+    earlier = chunk.flags.get("blank", np.zeros(len(chunk), bool))
+    alerts = dict.fromkeys(np.flatnonzero(blank & ~earlier), "blank run")
+    return chunk.with_flags(blank=blank | earlier).alerted(alerts, unfit=True)

@@ -1,105 +1,24 @@
-"""Finding the peaks of one GC trace, with their feet, baselines and areas."""
-
-from functools import cached_property
-from typing import NamedTuple
+"""Finding the peaks of a smoothed trace: its maxima, and how far each reaches. Places are in points."""
 
 import numpy as np
 
 from spectra.core.arrays import Array
-from spectra.core.axis import Axis
-from spectra.core.kernel import inlined, kernel, subroutine
-from spectra.preprocessing.widths import floor
+from spectra.core.kernel import kernel, subroutine
 
+PLACES = [(name, np.int64) for name in ("top", "start", "end", "kind", "rippled")]
+SIZES = [(name, np.float64) for name in ("apex", "width", "height", "area", "baseline_start", "baseline_end", "sag")]
+OUTLINE = np.dtype((np.record, PLACES + SIZES))
+RESOLVED, FUSED, SHOULDER, RIDER, NEGATIVE = range(5)
 DETECTION = 10  # a peak rises and falls by this many standard deviations of the smoothed noise
-FLAT = 1e-3  # a flank ends where it changes by less than this share of the height over one peak width
-APEX, START, END, WIDTH, HEIGHT, START_LEVEL, END_LEVEL = range(7)
-
-
-class PeakTable(NamedTuple):
-    """Places are in points. The baseline runs straight from `start` to `end`."""
-
-    apex: Array
-    start: Array
-    end: Array
-    width: Array
-    height: Array
-    start_level: Array
-    end_level: Array
-
-
-class Trace:
-    def __init__(self, values: Array, axis: Axis, width: float) -> None:
-        self.values, self.axis, self.width = np.ascontiguousarray(values, float), axis, width
-        self.smooth = np.empty(len(values))
-        _average(self.values, int(width / 8), self.smooth)
-
-    @cached_property
-    def noise(self) -> float:
-        """From bends over half a peak width, so that slow noise counts, clipped until the peaks do not."""
-        stride = max(int(self.width / 4), 1)
-        bends = np.empty(max((len(self.smooth) - 1) // stride - 3, 0))
-        extent = _measure_bends(self.smooth, stride, bends)
-        bends.sort()
-        if not len(bends) or not bends[-1]:
-            return 1e-300
-        noise = bends[len(bends) // 4] / 0.319  # the quartile of a half-normal
-        for _ in range(3):
-            noise = bends[bends.searchsorted(3.5 * noise) // 2] / 0.674
-        # A signal that rests on one value is as noisy as its smallest step.
-        return float(max(noise, bends[bends.searchsorted(0.0, "right")] / 2, 1e-6 * extent))
-
-    @cached_property
-    def floor(self) -> Array:
-        return floor(self.smooth, int(30 * self.width))
-
-    @cached_property
-    def table(self) -> Array:
-        """The rows of `peaks` as one array."""
-        turns = np.empty(len(self.smooth) + 1, np.int64)
-        count = _turning_points(self.smooth, DETECTION * self.noise, turns)
-        table = np.zeros((len(PeakTable._fields), count // 2))
-        _bound(self.smooth, turns, self.noise, self.width, table)
-        _draw_baselines(self.smooth, table, turns)
-        return table.compress(table[HEIGHT] > DETECTION * self.noise / 2, axis=1)
-
-    @cached_property
-    def peaks(self) -> PeakTable:
-        return PeakTable(*self.table)
-
-    @cached_property
-    def times(self) -> Array:
-        """Of the peaks' apexes, on the axis."""
-        apex, axis = self.table[APEX], self.axis.values
-        below = np.minimum(apex.astype(int), len(axis) - 2)
-        return axis[below] + (apex - below) * (axis[below + 1] - axis[below])
+FLAT = 2e-4  # a flank ends where it bends by less than this share of the height over one peak width
+STRIDE = 0.3  # of the distance from the top, over which a far tail is tested for straightness
+SHALLOW = 0.15  # of its level: a maximum that stands out by less may be ripple
+TRAIN = 5  # shallow maxima in a row, on the trace's tallest peak, are ripple however slow
 
 
 @kernel
-def _average(y: Array, reach: int, out: Array) -> None:
-    """A moving mean. The trace holds its level beyond its ends."""
-    last, total, share = len(y) - 1, 0.0, 1 / (2 * reach + 1)
-    for i in range(-reach - 1, reach):
-        total += y[min(max(i, 0), last)]
-    for i in range(len(y)):
-        total += y[np.uint64(min(i + reach, last))] - y[np.uint64(max(i - reach - 1, 0))]
-        out[i] = total * share if reach else y[i]
-
-
-@kernel
-def _measure_bends(y: Array, stride: int, bends: Array) -> float:
-    """Each in standard deviations of a point. Returns the range of the points."""
-    low = high = y[0]
-    for i in range(len(bends)):
-        points = y[i * stride :]
-        middle = points[np.uint64(2 * stride)]
-        bends[i] = abs(points[np.uint64(4 * stride)] - 2 * middle + points[0]) * 6**-0.5
-        low, high = min(low, middle), max(high, middle)
-    return high - low
-
-
-@kernel
-def _turning_points(y: Array, threshold: float, turns: Array) -> int:
-    """Valley, apex, valley, ..., each at least `threshold` from the one before. Returns their count."""
+def turning_points(y: Array, threshold: float, turns: Array) -> int:
+    """Valley, top, valley, ..., each at least `threshold` from the one before. Returns their count."""
     count, extreme, level, sense = 0, 0, y[0], -1.0
     for i in range(len(y)):
         gain = sense * (y[i] - level)
@@ -113,89 +32,95 @@ def _turning_points(y: Array, threshold: float, turns: Array) -> int:
 
 
 @kernel
-def _bound(y: Array, turns: Array, noise: float, usual_width: float, table: Array) -> None:
-    for peak in range(table.shape[1]):
-        before, apex, after = turns[2 * peak], turns[2 * peak + 1], turns[2 * peak + 2]
-        half = (y[apex] + max(y[before], y[after])) / 2
-        left, right = _reach(y, apex, -1, half), _reach(y, apex, 1, half)
-        # Noise moves the highest point, but hardly the middle of the top quarter.
-        top = (y[apex] + half) / 2
-        table[APEX, peak] = apex + (_reach(y, apex, 1, top) - _reach(y, apex, -1, top)) / 2
-        table[START, peak] = _foot(y, apex, before, -1, int(max(2 * left, usual_width / 2)) + 1, noise)
-        table[END, peak] = _foot(y, apex, after, 1, int(max(2 * right, usual_width / 2)) + 1, noise)
-        table[WIDTH, peak] = left + right
+def merge_ripple(y: Array, raw: Array, turns: Array, floor: float, noise: float, width: float, rippled: Array) -> int:
+    """Remove the shallow valleys that ripple makes, and mark the peaks that had them. Returns the count of turns."""
+    period = _slow_ripple(y, turns, floor)
+    kept, previous = 0, 0
+    for peak in range(len(turns) // 2):
+        valley, top, merged = turns[2 * peak], turns[2 * peak + 1], False
+        in_train, previous = top - previous < 2.5 * period and (period > 0), top
+        while kept:
+            other = turns[2 * kept - 1]
+            valley = valley if y[valley] < y[turns[2 * kept]] else turns[2 * kept]
+            lower = top if y[top] < y[other] else other
+            depth = y[lower] - y[valley]
+            if depth > SHALLOW * (y[lower] - floor) or not (in_train or _is_rough(y, raw, lower, depth, noise, width)):
+                break
+            if lower == top:  # its valley stays, in case the next is higher
+                turns[2 * kept], rippled[kept - 1], top = valley, True, -1
+                break
+            kept, merged, in_train = kept - 1, True, False
+            valley = valley if y[valley] < y[turns[2 * kept]] else turns[2 * kept]
+            turns[2 * kept] = valley
+        if top >= 0:
+            turns[2 * kept], turns[2 * kept + 1], rippled[kept] = valley, top, merged
+            kept += 1
+            turns[2 * kept] = turns[2 * peak + 2]
+    if y[turns[-1]] < y[turns[2 * kept]]:
+        turns[2 * kept] = turns[-1]
+    return 2 * kept + 1
 
 
 @subroutine
-def _reach(y: Array, apex: int, side: int, level: float) -> float:
-    i = apex
+def _slow_ripple(y: Array, turns: Array, floor: float) -> float:
+    """The period of a train of shallow maxima on the upper half of the tallest peak, or 0."""
+    tallest, train = floor, 0
+    for turn in range(1, len(turns), 2):
+        tallest = max(tallest, y[turns[turn]])
+    for turn in range(2, len(turns) - 1, 2):
+        valley, lower = y[turns[turn]], min(y[turns[turn - 1]], y[turns[turn + 1]])
+        train = train + 1 if valley > (floor + tallest) / 2 and lower - valley < SHALLOW * (lower - floor) else 0
+        if train == TRAIN:
+            return (turns[turn + 1] - turns[turn + 1 - 2 * TRAIN]) / TRAIN
+    return 0.0
+
+
+@subroutine
+def _is_rough(y: Array, raw: Array, top: int, depth: float, noise: float, width: float) -> bool:
+    """Whether what smoothing took away here is as large as this depth, and far more than the baseline's noise."""
+    start, stop = max(top - int(width / 4), 0), min(top + int(width / 4) + 1, len(y))
+    squares = 0.0
+    for i in range(start, stop):
+        squares += (raw[i] - y[i]) ** 2
+    return (squares / (stop - start)) ** 0.5 > max(depth / 4, 2 * noise * width**0.5)
+
+
+@kernel
+def outline(y: Array, turns: Array, noise: float, width: float, peaks: Array) -> None:
+    """Fill in the top, apex, width and feet of each maximum."""
+    for place in range(len(peaks)):
+        peak, before, top, after = peaks[place], turns[2 * place], turns[2 * place + 1], turns[2 * place + 2]
+        half = (y[top] + max(y[before], y[after])) / 2
+        left, right = _reach(y, top, -1, half), _reach(y, top, 1, half)
+        # Noise moves the highest point, but hardly the middle of the top tenth.
+        level = y[top] - min(max(0.2 * (y[top] - half), 5 * noise), y[top] - half)
+        peak.apex = top + (_reach(y, top, 1, level) - _reach(y, top, -1, level)) / 2
+        peak.top, peak.width = top, left + right
+        peak.start = _foot(y, top, before, -1, int(max(2 * left, width / 2)) + 1, noise)
+        peak.end = _foot(y, top, after, 1, int(max(2 * right, width / 2)) + 1, noise)
+
+
+@subroutine
+def _reach(y: Array, top: int, side: int, level: float) -> float:
+    i = top
     while y[i + side] > level:
         i += side
-    return abs(i - apex) + (y[i] - level) / (y[i] - y[i + side])
+    return abs(i - top) + (y[i] - level) / (y[i] - y[i + side])
 
 
 @subroutine
-def _foot(y: Array, apex: int, valley: int, side: int, width: int, noise: float) -> int:
+def _foot(y: Array, top: int, valley: int, side: int, width: int, noise: float) -> int:
     """Where the flank has become straight, or else the valley."""
-    tolerance = max(2 * noise, FLAT * (y[apex] - y[valley]))
-    room = abs(valley - apex)
+    tolerance = max(2 * noise, FLAT * (y[top] - y[valley]))
+    room = abs(valley - top)
     for distance in range(width, room - width):
-        i = apex + side * distance
-        fall = y[i] - y[i + side * width]
+        i = top + side * distance
+        step = max(width, min(int(distance * STRIDE), (room - distance) // 4))  # a long tail bends slowly
+        fall = y[i] - y[i + side * step]
         if distance + 4 * width <= room:
-            ends = abs(fall - (y[i + side * width] - y[i + 2 * side * width])) < tolerance
+            ends = abs(fall - (y[i + side * step] - y[i + 2 * side * step])) < tolerance
         else:  # this near the next peak, a level stretch high above the valley is a shoulder
             ends = fall < tolerance and y[i] - y[valley] < 5 * tolerance
         if ends:
             return i + side * (width // 2)
     return valley
-
-
-@kernel
-def _draw_baselines(y: Array, table: Array, hull: Array) -> None:
-    """Peaks that share a valley share a baseline: the lower hull of their feet. Drops fall from valleys above it."""
-    first = 0
-    for last in range(table.shape[1]):
-        if last + 1 < table.shape[1] and table[END, last] == table[START, last + 1]:
-            continue
-        hull[0], size = int(table[START, first]), 1
-        for peak in range(first, last + 1):
-            foot = int(table[END, peak])
-            while size > 1 and y[hull[size - 1]] > _line(y, hull[size - 2], foot, hull[size - 1]):
-                size -= 1
-            hull[size] = foot
-            size += 1
-        corner = 0
-        for peak in range(first, last + 1):
-            while hull[corner + 1] < table[END, peak]:
-                corner += 1
-            left, right, apex = hull[corner], hull[corner + 1], int(table[APEX, peak] + 0.5)
-            table[HEIGHT, peak] = y[apex] - _line(y, left, right, apex)
-            table[START_LEVEL, peak] = _line(y, left, right, int(table[START, peak]))
-            table[END_LEVEL, peak] = _line(y, left, right, int(table[END, peak]))
-        first = last + 1
-
-
-@kernel
-def integrate(y: Array, smooth: Array, axis: Array, table: Array, chosen: Array, windows: Array, out: Array) -> None:
-    """For each compound: the start, end, two baseline levels and area of its `chosen` peak, or else of its window."""
-    for compound in range(len(chosen)):
-        peak = chosen[compound]
-        if peak >= 0:
-            start, end = int(table[START, peak]), int(table[END, peak])
-            first, last = table[START_LEVEL, peak], table[END_LEVEL, peak]
-        else:
-            start, end = windows[0, compound], windows[1, compound]
-            first, last = smooth[start], smooth[end]
-        twice = -(first + last) * (axis[end] - axis[start])
-        values, places = y[start : end + 1], axis[start : end + 1]
-        for i in range(end - start):
-            twice += (values[i] + values[i + 1]) * (places[i + 1] - places[i])
-        out[0, compound], out[1, compound], out[2, compound], out[3, compound] = axis[start], axis[end], first, last
-        # On a neighbour's flank the straight baseline lies above the trace, and no area is negative.
-        out[4, compound] = max(twice / 2, 0)
-
-
-@inlined
-def _line(y: Array, left: int, right: int, at: int) -> float:
-    return y[left] + (y[right] - y[left]) * (at - left) / (right - left)

@@ -1,205 +1,193 @@
 """GC traces to a table of peak areas."""
 
-from collections.abc import Iterator
-from itertools import pairwise
-from statistics import median
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import numpy as np
 import xarray as xr
-from pydantic import PositiveFloat
+from pydantic import Field, PositiveFloat, PositiveInt
 
-from spectra.core.arrays import Array
-from spectra.core.axis import Axis
+from spectra.core.arrays import Array, as_text, folded
 from spectra.core.chunk import Chunk
-from spectra.core.errors import DataError, UsageError, counted, listing
+from spectra.core.engine import Data, gathered, subset
+from spectra.core.errors import UsageError, counted, suggestion
 from spectra.core.graphs import Cost
-from spectra.core.labelled import along, axis_of, over
-from spectra.core.retention import group_times, match_times, nearest, new_peak_alert, time_names
-from spectra.preprocessing.gc.blanks import flag_blanks, is_blank, learn_blanks
-from spectra.preprocessing.gc.detection import DETECTION, Trace, integrate
+from spectra.core.labelled import axis_of, flags_of, labels_of, unpacked
+from spectra.core.peak_table import PEAK_TABLE, encode, without_private
+from spectra.core.retention import REPORTING_THRESHOLD, new_peaks_text
+from spectra.core.scheduling import compute
+from spectra.preprocessing.gc import learning
+from spectra.preprocessing.gc.blanks import called_blank, flag_blanks, is_blank
+from spectra.preprocessing.gc.compounds import Compounds, Run
+from spectra.preprocessing.gc.events import parse_events
+from spectra.preprocessing.gc.retention_index import retention_indices
+from spectra.preprocessing.gc.settings import RUNS, integrations, warps_of
+from spectra.preprocessing.gc.solvent import Front
 from spectra.preprocessing.stage import Stage
-from spectra.preprocessing.widths import peak_width
-
-Found = Array  # of a run's peaks: a row each of times, widths and heights
-RUNS = 64  # that the list of peaks is drawn from
-COMMON = 0.08  # the share of runs in which a peak must be found
-STEADY_SHARE, STEADY_HEIGHT = 0.9, 100  # of the runs, and times the noise: such a peak is never clutter
-UNMISTAKABLE = 2 * DETECTION  # times the noise: such a peak is neither made by noise nor lost in it
-GROWN = 5  # times its height in the reference: a peak that is not integrated then counts as new
-
-
-class Known(NamedTuple):
-    """The peaks that recur among the reference runs, whether they are integrated or not."""
-
-    time: Array
-    width: Array
-    height: Array
-    reach: Array
-    ceiling: Array
-    share: Array  # of the runs that have it
 
 
 class Peaks(Stage):
     """Turn GC traces into a table of peak areas, in signal × seconds.
 
-    Where a compound's peak is not detected, its usual window is integrated and the cell is marked
-    `below_detection`. Any other peak that the reference runs do not have, or have only at a fifth of the height,
-    raises an alert.
+    Each run is integrated by itself, and its peaks are then matched to the batch's compounds. Where a compound's peak
+    is not detected, its usual window is integrated and the cell is marked `below_detection`. A peak that the
+    reference runs lack is reported in `new_peaks`, and above the threshold raises an alert.
 
     Parameters
     ----------
     compounds : dict, optional
-        Retention times in minutes, by name. By default, every peak that the runs have in common.
+        By name, retention times in minutes as any one run has them or, with a ladder, retention indices.
+        By default, every peak that recurs or is large.
     tolerance : float, optional
         How many minutes from its usual time a peak is sought.
+    threshold : float, default 0.3
+        The reporting threshold, in per cent of a run's area without the solvent.
+    solvent : bool or float, default True
+        Whether to look for a solvent and leave it out of the table, or its time.
+    events : list of dict, optional
+        Each has an `action`: "off", "skim", "drop" or "least_area" (with `area`), from `start` to `end`;
+        or "split", at a `time`.
+    ladder : str, optional
+        The run of n-alkanes that gives retention indices.
+    first_alkane : int or list of int, optional
+        The carbon number of the ladder's first peak, or those of all where they do not rise by one.
     """
 
     key, needs, cost, makes_table, takes_gaps = "peaks", "spectra", Cost.HIGH, True, False
     phrase, needs_real_data = "peak integration above local baselines", True
     compounds: dict[str, float] | None = None
     tolerance: PositiveFloat | None = None
+    threshold: Annotated[float, Field(ge=0, le=100)] = REPORTING_THRESHOLD
+    solvent: PositiveFloat | bool = True
+    events: list[dict[str, Any]] | None = None
+    ladder: str | None = None
+    first_alkane: PositiveInt | list[PositiveInt] | None = None
 
     def check(self) -> None:
         if self.compounds is not None and not 0 < len(set(self.compounds.values())) == len(self.compounds):
             raise UsageError("compounds needs one different retention time for each name.")
+        if (self.ladder is None) != (self.first_alkane is None):
+            raise UsageError("ladder and first_alkane go together: the run of alkanes, and its first carbon number.")
+        if isinstance(self.first_alkane, list) and not (
+            len(self.first_alkane) > 1 and min(np.diff(self.first_alkane)) > 0
+        ):
+            raise UsageError("first_alkane takes one carbon number, or several that rise.")
+        parse_events(self.events)
 
-    def learn(self, chunk: Chunk) -> xr.Dataset:
-        chunk, axis = chunk.spread(RUNS), chunk.axis
-        width = peak_width(chunk)
-        traces = [Trace(row, axis, width) for row in chunk.values]
-        blanks = learn_blanks(traces, chunk.names)
-        traces = [
-            trace for trace, name in zip(traces, chunk.names, strict=True) if not is_blank(trace, name, blanks)
-        ] or traces
-        found = [np.array([t.times, t.peaks.width * axis.step, t.peaks.height]) for t in traces]
-        wander = _wander(found)
-        known, clutter = _known(found, width * axis.step, wander)
-        if self.compounds:
-            names = list(self.compounds)
-            times, widths = self._locate(found, axis, width * axis.step, wander)
-        else:
-            noise = median(trace.noise for trace in traces)
-            steady = (known.share >= STEADY_SHARE) & (known.height >= STEADY_HEIGHT * noise)
-            listed = steady | (known.height >= max(clutter, UNMISTAKABLE * noise))
-            times, widths = known.time[listed], known.width[listed]
-            if not len(times):
-                raise DataError("peaks: no peak stands above the noise. Check the signal, or name the compounds.")
-            names = time_names(times, axis.units)
-        reach = self.tolerance or np.maximum(widths, np.maximum(2 * wander, 0.004 * np.abs(times)))
-        fitted = over("variable", width=widths, reach=np.full(len(times), reach))
-        fitted |= over("known", known_time=known.time, known_reach=known.reach, known_ceiling=known.ceiling)
-        attrs = {"peak_width": width, "clutter": clutter, "note": f"Integrated {counted(len(names), 'peak')}."}
-        return along(Axis.of_variables(names, retention_time=times), fitted, **attrs, **blanks.attrs).assign(blanks)
+    @property
+    def solvent_time(self) -> float | None:
+        return None if isinstance(self.solvent, bool) else self.solvent
 
-    def _locate(self, found: list[Found], axis: Axis, width: float, wander: float) -> Array:
-        """Where the named compounds really lie, and how wide they are."""
-        assert self.compounds
-        if outside := [name for name, time in self.compounds.items() if not axis.values[0] <= time <= axis.values[-1]]:
-            raise UsageError(f"peaks: the run covers {axis.extent}, which leaves out {listing(outside)}. Give minutes.")
-        given = np.array(list(self.compounds.values()))
-        seen = np.full((len(found), 2, len(given)), np.nan)
-        reach = np.full(len(given), self.tolerance or np.maximum(2 * max(width, wander), 0.01 * np.abs(given)))
-        for run, (times, widths, heights) in enumerate(found):
-            peak = _assign(times, heights, given, reach)
-            seen[run][:, peak >= 0] = times[peak[peak >= 0]], widths[peak[peak >= 0]]
-        rare = np.isfinite(seen[:, 0]).mean(axis=0) < COMMON
-        seen[:, 0, rare], seen[:, 1, rare] = given[rare], width
-        return np.nanmedian(seen, axis=0)
+    def learn_from(self, data: Data, sample: Data) -> xr.Dataset:
+        reference, whole = gathered(sample).reference_rows(), data if isinstance(data, Chunk) else unpacked(data)
+        others = ladder = reference.rows(slice(0))
+        if self.ladder:
+            [names] = compute(whole.names)
+            if not (rows := self._is_ladder(names)).any():
+                raise UsageError(f"peaks: the ladder '{self.ladder}' is not a sample. {suggestion(self.ladder, names)}")
+            ladder, own = gathered(subset(data, np.flatnonzero(rows)[:1])), self._is_ladder(reference.names)
+            reference = reference if own.all() else reference.rows(~own)
+        if self.compounds and len(rows := np.flatnonzero(~compute(whole.reference)[0])):
+            others = gathered(subset(data, rows[:: len(rows) // RUNS + 1]))
+            others = others.rows(~self._is_ladder(others.names))
+        return learning.learn(self, reference.spread(RUNS), others, ladder)
+
+    def adapted(self, data: xr.DataArray, earlier: Callable[[xr.DataArray], xr.DataArray]) -> tuple[Stage, str]:
+        """A batch that has a ladder of its own is indexed by that."""
+        if not self.ladder or not (rows := self._is_ladder(compute(labels_of(data)["sample"])[0])).any():
+            return self, ""
+        ladder = gathered(earlier(subset(data, np.flatnonzero(rows)[:1])))
+        alkanes = learning.alkanes_of(self, ladder, self.state.attrs)
+        state = self.state.to_dataset() if isinstance(self.state, xr.DataTree) else self.state
+        state = state.drop_dims("alkane").assign(learning.saved_ladder(alkanes))
+        return self.unfitted().restore(state), learning.ladder_note(ladder, alkanes)
 
     def apply(self, chunk: Chunk) -> Chunk:
-        chunk.require_finite()
-        state, axis = self.state, chunk.axis
-        compounds = axis_of(state)
-        outlines, chosen = np.empty((len(chunk), 5, len(compounds))), np.empty((len(chunk), len(compounds)), int)
-        noise, blank, alerts = np.empty((len(chunk), 1)), np.zeros(len(chunk), bool), {}
-        known = self.known_time_, self.known_reach_, self.known_ceiling_
-        for row, trace in enumerate(self._integrated(chunk, outlines, chosen)):
-            noise[row], blank[row] = trace.noise, is_blank(trace, chunk.names[row], state)
-            new = _unknown(trace.times, trace.peaks.height, *known)
-            new &= trace.peaks.height > max(UNMISTAKABLE * trace.noise, state.attrs["clutter"])
-            new[chosen[row, chosen[row] >= 0]] = False
-            if new.any() and not blank[row]:
-                alerts[row] = new_peak_alert(trace.times[new], axis.units)
-        starts, ends, _, _, areas = outlines.transpose(1, 0, 2) * (60 if axis.name == "time" else 1)
-        cells = {"error": noise * (ends - starts) / np.sqrt(2), "below_detection": chosen < 0}
-        units = f"{chunk.units or 'signal'}*{'s' if axis.name == 'time' else 'points'}"
-        table = chunk.having(values=np.ascontiguousarray(areas), axis=compounds, cells=cells, units=units)
+        state = self.state
+        if "usual_heights" in state:
+            from spectra.preprocessing.gc.release_0_1.stages import peaks
+
+            return peaks(state, chunk)
+        known, variables = Compounds.restored(state), axis_of(state)
+        front, anchors = (
+            Front(self.solvent_start_, self.solvent_end_, self.solvent_area_),
+            known.peaks.take(known.common),
+        )
+        names = np.append(variables.values, "")[np.append(known.column, -1)]
+        units = [chunk.axis.units, f"{chunk.units or 'signal'}*{'s' if chunk.axis.name == 'time' else 'points'}"]
+        areas, errors = np.zeros((2, len(chunk), len(variables)))
+        absent, blank, solvent_area = np.ones(areas.shape, bool), np.zeros(len(chunk), bool), np.zeros(len(chunk))
+        tables, reported, alerts = *np.full((2, len(chunk)), "", object), {}
+        called, is_ladder = called_blank(chunk.names) & bool(self.names_tell_), self._is_ladder(chunk.names)
+        found_in = zip(integrations(chunk, state.attrs, parse_events(self.events)), warps_of(chunk), strict=True)
+        for row, (integration, warp) in enumerate(found_in):
+            run = Run(integration, warp, front)
+            run.warp_to(anchors)
+            found = known.identify(run)
+            areas[row], errors[row], absent[row] = self._row(run, np.append(known.column, -1)[found])
+            columns, solvent = run.columns(), run.solvent & (names[found] == "")
+            solvent_area[row] = columns["area"][solvent].sum()
+            blank[row] = not (integration.clear & ~solvent).any()
+            blank[row] |= called[row] and is_blank(found, columns["area"], known.peaks.area * known.common)
+            new = known.are_new(found, columns["area"], columns["share"]) & integration.clear & ~solvent
+            new &= not (blank[row] or is_ladder[row])
+            if new.any():
+                reported[row] = new_peaks_text(columns["time"][new], columns["share"][new], chunk.axis.units)
+            if (large := new & (100 * columns["share"] > self.threshold)).any():
+                alerts[row] = new_peaks_text(columns["time"][large], columns["share"][large], chunk.axis.units)
+            if self.ladder:
+                columns["retention_index"] = retention_indices(columns["time"], self.alkane_time_, self.carbons_)
+            labels = np.where(solvent, "solvent", names[found]).tolist()
+            tables[row] = encode(columns | {"new": new}, labels, integration.peaks.ions, units)
+        table = chunk.having(
+            values=areas, axis=variables, cells={"error": errors, "below_detection": absent}, units=units[1]
+        )
+        table = table.with_flags(new_peaks=reported, **{PEAK_TABLE: tables})
+        table = table.with_flags(solvent_area=solvent_area) if np.isfinite(front.area) else table
+        table = table.alerted(dict.fromkeys(np.flatnonzero(is_ladder), "alkane ladder"), unfit=True)
         return flag_blanks(table, blank).alerted(alerts)
 
+    def _row(self, run: Run, columns: Array) -> tuple[Array, Array, Array]:
+        """A run's areas, their errors, and which were not detected. `columns` says where each of its peaks goes."""
+        integration, peaks = run.integration, np.flatnonzero(columns >= 0)
+        areas, spans, absent = np.zeros(len(self.width_)), 2.6 * self.width_, np.ones(len(self.width_), bool)
+        outlines, listed = integration.outlines, columns[peaks]
+        areas[listed], absent[listed] = integration.peaks.area[peaks], False
+        spans[listed] = (outlines["end"] - outlines["start"])[peaks] * integration.axis.step
+        if absent.any():
+            times = self.retention_time_[absent]
+            times = run.own_warp.observed(times) if run.own_warp else times
+            areas[absent] = integration.window_areas(times, self.width_[absent])
+        return areas, integration.trace.noise * spans * integration.area_factor / np.sqrt(2), absent
+
+    def _is_ladder(self, names: Array) -> Array:
+        wanted = self.ladder and folded(self.ladder)
+        return np.array([folded(name) == wanted for name in as_text(names)] if wanted else [False] * len(names), bool)
+
+    def transformed(self, data: xr.DataArray) -> xr.DataArray:
+        return without_private(super().transformed(data))
+
+    def remark(self, samples: Any) -> str:
+        """The new peaks that fail no run, and so have no line of their own."""
+        flags, lines = flags_of(samples), []
+        for flag in [flag for flag in flags if flag.startswith("new_peaks")]:
+            names, found, alerts = compute(labels_of(samples)["sample"], flags[flag], flags["alert"])
+            lines += [
+                f"{name}: {text}"
+                for name, text, alert in zip(names, found, alerts, strict=True)
+                if text and "new peak" not in alert
+            ]
+        if not lines:
+            return ""
+        shown = "; ".join(line.partition(", ")[0] for line in lines[:3])
+        return (
+            f"New peaks under the reporting threshold of {self.threshold:g} % fail no run. "
+            f"{counted(len(lines), 'run has', 'runs have')} some ({shown}), and the peak table marks them all."
+        )
+
     def illustrate(self, before: Chunk) -> dict[str, Any]:
-        """The start, end and baseline levels of each compound in the first run."""
-        outlines = np.empty((1, 5, len(self.reach_)))
-        next(self._integrated(before, outlines, np.empty((1, len(self.reach_)), int)))
-        return over("variable corner", outline=outlines[0, :4].T)
+        if "usual_heights" not in self.state:
+            return {}
+        from spectra.preprocessing.gc.release_0_1.stages import outline
 
-    def _integrated(self, chunk: Chunk, outlines: Array, chosen: Array) -> Iterator[Trace]:
-        """Each run, once its rows of the two arrays are filled: see `integrate`."""
-        centres, reach, width = self.retention_time_, self.reach_, self.peak_width_
-        positions = chunk.axis.values.astype(float)
-        windows = np.searchsorted(positions, centres + 1.3 * np.outer([-1, 1], self.width_)).clip(0, len(positions) - 1)
-        for row, values in enumerate(chunk.values):
-            trace = Trace(values, chunk.axis, width)
-            chosen[row] = _assign(trace.times, trace.peaks.height, centres, reach)
-            integrate(trace.values, trace.smooth, positions, trace.table, chosen[row], windows, outlines[row])
-            yield trace
-
-
-def _wander(found: list[Found]) -> float:
-    """How far the tall peaks move between runs. After alignment, hardly at all."""
-    tall = [times[np.argsort(heights)[-30:]] for times, _, heights in found]
-    moves = [median(nearest(one[-10:], other)[1].tolist()) for one, other in pairwise(tall) if len(one) and len(other)]
-    return float(np.quantile(moves, 0.9)) if moves else 0.0
-
-
-def _unknown(times: Array, heights: Array, known: Array, reach: Array, ceiling: Array) -> Array:
-    """The peaks that are out of every known one's reach, or above its ceiling."""
-    return ~((np.abs(times[:, None] - known) <= reach) & (heights[:, None] <= ceiling)).any(axis=1)
-
-
-def _known(found: list[Found], width: float, wander: float) -> tuple[Known, float]:
-    """Also returns the height up to which small peaks come and go in any run, and so mean nothing."""
-    first = Known(*_consensus(found, width, wander))
-    no_ceiling = np.full(len(first.time), np.inf)
-    strays = [run.compress(_unknown(run[0], run[2], first.time, first.reach, no_ceiling), 1) for run in found]
-    clutter = min(2.5 * median(heights.max(initial=0) for _, _, heights in strays), 0.02 * first.height.max(initial=0))
-    # A peak that few runs have can merge with a neighbour's group, and yet lie out of its reach.
-    both = np.hstack([first, _consensus(strays, width, wander)])
-    return Known(*both.take(np.argsort(both[0]), axis=1)), float(clutter)
-
-
-def _consensus(found: list[Found], width: float, wander: float) -> Array:
-    """The rows of `Known`, for each peak that recurs among the runs."""
-    times, widths, heights = np.hstack(found)
-    if not len(times):
-        return np.empty((len(Known._fields), 0))
-    # Peaks broaden along a run, so times are grouped on a scale on which all are about equally wide.
-    order = np.argsort(times)
-    stretches = np.array_split(order, min(8, max(len(order) // (4 * len(found)), 1)))
-    local = np.interp(times, *np.array([(np.median(times[s]), np.median(widths[s])) for s in stretches]).T)
-    local = np.maximum(local, max(width / 2, 2 * wander))
-    stretched = np.empty(len(times))
-    stretched[order] = np.cumsum(np.diff(times[order], prepend=times.min()) / local[order])
-    groups = group_times(stretched, 0.8)
-    sizes = np.bincount(groups)
-    time, usual_width, height, tall = (
-        _quantiles(values, groups, sizes, share)
-        for values, share in [(times, 0.5), (widths, 0.5), (heights, 0.75), (heights, 0.9)]
-    )
-    summary = Known(time, usual_width, height, np.maximum(usual_width, 2 * wander), GROWN * tall, sizes / len(found))
-    return np.compress(sizes >= max(COMMON * len(found), 2 if len(found) > 3 else 1), summary, axis=1)
-
-
-def _quantiles(values: Array, groups: Array, sizes: Array, share: float) -> Array:
-    places = np.cumsum(sizes) - sizes + share * (sizes - 1)
-    return np.interp(places, np.arange(len(values)), values[np.lexsort((values, groups))])
-
-
-def _assign(times: Array, heights: Array, targets: Array, reach: Array) -> Array:
-    """For each target, the tallest and nearest of the peaks that match it, or -1."""
-    target, miss = match_times(times, targets, reach)
-    best_first = np.argsort(8 * miss**2 - np.log(heights), kind="stable")
-    matched, first = np.unique(target[best_first], return_index=True)
-    chosen = np.full(len(targets), -1)
-    chosen[matched[matched >= 0]] = best_first[first[matched >= 0]]
-    return chosen
+        return outline(self.state, before)

@@ -11,6 +11,7 @@ from spectra.core.arrays import Array
 from spectra.core.errors import DataError
 from spectra.io.archives import zip_member, zip_names
 from spectra.io.damage import damaged
+from spectra.io.formats.gc.scans import Scans, with_scans
 from spectra.io.formats.parsing import array_from, fields_at, xml_root
 from spectra.io.record import Export, Format, Record, linear_axis, trace
 from spectra.io.text import timestamp
@@ -114,6 +115,26 @@ def _string(data: bytes, at: int, character: int) -> str:
 def read_ms(export: Export) -> list[Record]:
     """The total ion current that is stored with each scan, which is what the vendor exports."""
     data = export.data
+    minutes, places, longs = _scan_index(data)
+    date = timestamp(_string(data, NARROW.date, 1), day_first=False)
+    current = longs[places[1:] - 4].astype(float)
+    record = trace(minutes, current, "counts", "TIC", sample_name=_string(data, NARROW.sample, 1), date=date)
+    return [with_scans(record, export.path)]
+
+
+def scans(export: Export) -> Scans:
+    minutes, places, _ = _scan_index(export.data)
+
+    def read(scan: int) -> tuple[Array, Array]:
+        pairs = (places[scan + 1] - places[scan] - 28) // 4
+        masses, packed = np.frombuffer(export.data, ">u2", 2 * pairs, places[scan] + 18).reshape(-1, 2).T
+        return masses / 20, (packed & 0x3FFF) * 8.0 ** (packed >> 14)
+
+    return Scans(minutes, read)
+
+
+def _scan_index(data: bytes) -> tuple[Array, Array, Array]:
+    """The times of the scans, their bounds, and the 32-bit number that starts at each byte."""
     at = (fields_at(">H", data, 0x10A)[0] - 1) * 2
     bounds = [at]
     for _ in range(fields_at(">I", data, 0x116)[0]):
@@ -121,10 +142,8 @@ def read_ms(export: Export) -> list[Record]:
         if words < 14 or at + 2 * words > len(data):
             raise damaged(f"its scan {len(bounds)} is incomplete")
         bounds.append(at := at + 2 * words)
-    longs, places = np.ndarray(len(data) - 3, ">u4", data, strides=1), np.array(bounds)  # one from every byte
-    minutes, current = longs[places[:-1] + 2] / 60_000, longs[places[1:] - 4].astype(float)
-    date = timestamp(_string(data, NARROW.date, 1), day_first=False)
-    return [trace(minutes, current, "counts", "TIC", sample_name=_string(data, NARROW.sample, 1), date=date)]
+    longs, places = np.ndarray(len(data) - 3, ">u4", data, strides=1), np.array(bounds)
+    return longs[places[:-1] + 2] / 60_000, places, longs
 
 
 def read_dx(export: Export) -> list[Record]:

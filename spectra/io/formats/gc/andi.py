@@ -9,6 +9,7 @@ from spectra.core.arrays import Array
 from spectra.core.errors import DataError, counted
 from spectra.io.damage import damaged
 from spectra.io.formats.gc.netcdf import NetCDF, Variable, read_classic
+from spectra.io.formats.gc.scans import Scans, with_scans
 from spectra.io.record import Export, Format, Record, linear_axis, peak_list, trace
 from spectra.io.text import decode
 
@@ -29,7 +30,25 @@ NEVER_WRITTEN = {"f": 9.9e36, "i": -(2**31) + 1}  # netCDF's own marks are this 
 
 
 def read(export: Export) -> list[Record]:
-    return records_in(read_classic(export.data, ATTRIBUTES))
+    file = read_classic(export.data, ATTRIBUTES)
+    records = records_in(file)
+    return [with_scans(records[0], export.path), *records[1:]] if _has_spectra(file) else records
+
+
+def scans(export: Export) -> Scans | None:
+    file = read_classic(export.data, ATTRIBUTES)
+    if not _has_spectra(file):
+        return None
+    masses, abundances = _values(file, "mass_values"), _values(file, "intensity_values")
+    starts, ends = _scan_bounds(file, min(len(masses), len(abundances)))
+    minutes = _values(file, "scan_acquisition_time")[: len(starts)] / 60
+    return Scans(
+        minutes[np.isfinite(minutes)], lambda at: (masses[starts[at] : ends[at]], abundances[starts[at] : ends[at]])
+    )
+
+
+def _has_spectra(file: NetCDF) -> bool:
+    return all(name in file.variables for name in ("mass_values", "intensity_values", "scan_index", "point_count"))
 
 
 def records_in(file: NetCDF) -> list[Record]:
@@ -77,10 +96,15 @@ def _trace(minutes: Array, values: Array, units: str, signal: str, meta: dict[st
 
 def _sums_of_scans(file: NetCDF) -> Array:
     running = np.r_[0, np.cumsum(_values(file, "intensity_values"))]
-    starts, counts = _values(file, "scan_index"), _values(file, "point_count")
-    if len(starts) != len(counts) or not ((starts >= 0) & (counts >= 0) & (starts + counts < len(running))).all():
+    starts, ends = _scan_bounds(file, len(running) - 1)
+    return np.asarray(running[ends] - running[starts])
+
+
+def _scan_bounds(file: NetCDF, size: int) -> tuple[Array, Array]:
+    starts, counts = np.nan_to_num(_values(file, "scan_index")), np.nan_to_num(_values(file, "point_count"))
+    if len(starts) != len(counts) or not ((starts >= 0) & (counts >= 0) & (starts + counts <= size)).all():
         raise damaged("its scans point beyond its intensities")
-    return np.asarray(running[(starts + counts).astype(int)] - running[starts.astype(int)])
+    return starts.astype(int), (starts + counts).astype(int)
 
 
 def _peaks(file: NetCDF, meta: dict[str, str]) -> list[Record]:

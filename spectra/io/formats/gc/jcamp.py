@@ -10,6 +10,7 @@ from spectra.core.arrays import Array
 from spectra.core.errors import DataError
 from spectra.io.axes import time_units
 from spectra.io.damage import damaged
+from spectra.io.formats.gc.scans import Scans, with_scans
 from spectra.io.record import Export, Format, Record, require_count, require_size, trace
 from spectra.io.text import Header, decode, number, numbers, timestamp
 
@@ -24,7 +25,7 @@ SHORT_DATE = re.compile(r"(\d\d)/(\d\d)/(\d\d)\b")  # the year comes first
 
 def read(export: Export) -> list[Record]:
     if re.search(rb"##TIC *=", export.data, re.I):
-        return [_total_ion_current(export.data)]
+        return [with_scans(_total_ion_current(export.data), export.path)]
     blocks = re.split(rb"(?i)(?=##TITLE *=)", re.sub(rb"\$\$[^\r\n]*", b"", export.data))
     records = [_chromatogram(block, table) for block in blocks if (table := TABLE.search(block))]
     if not records:
@@ -32,6 +33,17 @@ def read(export: Export) -> list[Record]:
     for record in records if len(records) > 1 else ():
         record.meta["sample"] = record.meta["sample_name"]
     return records
+
+
+def scans(export: Export) -> Scans | None:
+    tables = [table for _, table in TABLE.findall(export.data)]
+    minutes = np.asarray(_total_ion_current(export.data).axis.values)
+
+    def read(scan: int) -> tuple[Array, Array]:
+        pairs = numbers(tables[scan])
+        return pairs[:-1:2], pairs[1::2]
+
+    return Scans(minutes, read) if len(tables) == len(minutes) else None
 
 
 def _total_ion_current(data: bytes) -> Record:

@@ -1,4 +1,4 @@
-"""The total ion current of an mzML file."""
+"""The total ion current and the spectra of an mzML file."""
 
 import re
 from base64 import b64decode
@@ -11,11 +11,12 @@ from spectra.core.errors import DataError
 from spectra.io.archives import inflate
 from spectra.io.axes import time_units
 from spectra.io.damage import as_damage, damaged
+from spectra.io.formats.gc.scans import Scans, with_scans
 from spectra.io.formats.parsing import array_from, xml_root
 from spectra.io.record import Export, Format, Record, require_count, trace
 from spectra.io.text import decode, number, timestamp
 
-TIC, TIME, INTENSITY = "MS:1000235", "MS:1000595", "MS:1000515"
+TIC, TIME, MASS, INTENSITY = "MS:1000235", "MS:1000595", "MS:1000514", "MS:1000515"
 SCAN_TIC, SCAN_TIME, LEVEL = "MS:1000285", "MS:1000016", "MS:1000511"
 ZLIB, UNCOMPRESSED = "MS:1000574", "MS:1000576"
 NUMPRESS = {"MS:1002312", "MS:1002313", "MS:1002314", "MS:1002746", "MS:1002747", "MS:1002748"}
@@ -32,7 +33,21 @@ def read(export: Export) -> list[Record]:
     stored = run.stored_tic() if len(_levels(export.data)) < 2 else None
     minutes, current = stored or run.tic_of_scans()
     start = re.search(rb'startTimeStamp="([^"]*)"', export.data[:100_000])
-    return [trace(minutes, current, "counts", "TIC", date=timestamp(decode(start[1])) if start else "")]
+    record = trace(minutes, current, "counts", "TIC", date=timestamp(decode(start[1])) if start else "")
+    return [with_scans(record, export.path) if MASS.encode() in export.data else record]
+
+
+def scans(export: Export) -> Scans:
+    run = _Run(export)
+    full = [(scan, terms) for scan, terms in run.full_scans() if SCAN_TIME in terms]
+
+    def read(place: int) -> tuple[Array, Array]:
+        scan, terms = full[place]
+        if MASS not in terms:
+            return np.empty(0), np.empty(0)
+        return run.array(scan, MASS)[0], run.array(scan, INTENSITY)[0]
+
+    return Scans(run.minutes_of(full), read)
 
 
 def _levels(data: bytes) -> set[bytes]:
@@ -71,21 +86,26 @@ class _Run:
                 return times / self.per_minute(unit), self.array(chromatogram, INTENSITY)[0]
         return None
 
-    def tic_of_scans(self) -> tuple[Array, Array]:
-        """Of the lowest MS level."""
+    def full_scans(self) -> list[tuple[Element, Terms]]:
+        """Those of the lowest MS level."""
         scans = [(scan, self.terms(scan)) for scan in self.entries(b"spectrumList")]
         scans = [(scan, terms) for scan, terms in scans if LEVEL in terms] or scans
         levels = [_value(terms[LEVEL]) if LEVEL in terms else 1 for _, terms in scans]
         lowest = min(levels, default=1)
-        scans = [scan for scan, level in zip(scans, levels, strict=True) if level == lowest]
+        return [scan for scan, level in zip(scans, levels, strict=True) if level == lowest]
+
+    def minutes_of(self, scans: list[tuple[Element, Terms]]) -> Array:
+        return np.array([_value(terms[SCAN_TIME]) / self.per_minute(terms[SCAN_TIME]) for _, terms in scans])
+
+    def tic_of_scans(self) -> tuple[Array, Array]:
+        scans = self.full_scans()
         if not scans or any(SCAN_TIME not in terms for _, terms in scans):
             raise DataError("it holds no total ion current with its times. Convert it again with the TIC included")
-        minutes = [_value(terms[SCAN_TIME]) / self.per_minute(terms[SCAN_TIME]) for _, terms in scans]
         current = [
             _value(terms[SCAN_TIC]) if SCAN_TIC in terms else self.array(scan, INTENSITY)[0].sum()
             for scan, terms in scans
         ]
-        return np.array(minutes), np.array(current)
+        return self.minutes_of(scans), np.array(current)
 
     def array(self, owner: Element, kind: str) -> tuple[Array, Element]:
         """The values of one kind, and the term that has their unit."""

@@ -1,0 +1,248 @@
+"""Under each peak a straight baseline, and above that its area. Places are in points."""
+
+from spectra.core.arrays import Array
+from spectra.core.kernel import inlined, kernel, subroutine
+
+RESOLVED, FUSED, SHOULDER, RIDER, NEGATIVE = range(5)  # as in `detection`: a kernel may use no other module's constants
+AS_FOUND, SKIM, DROP = range(3)
+DWARFED = 10  # a rider stands out by less than its parent's height over this
+TAIL = 0.05  # of a rider's height: the least that the parent's tail still holds beyond it
+CLAIM = 4  # times their ratio of heights, if that is more
+UNRESOLVED = 0.85  # of the smaller height: a valley above this is no guide to where two peaks part
+BULGE = 0.1  # of its height: how sharply a shoulder must curve
+SIGNIFICANT = 10  # times the noise
+LEVELLING = 0.35  # of the slope beyond it: a large shoulder all but levels off
+STEEP = 0.3  # of a peak's height: a baseline that falls by more under it is a tail
+SLACK = 3  # times the noise: how far the trace may lie under a baseline
+
+
+@kernel
+def draw_baselines(y: Array, peaks: Array, rules: Array, noise: float) -> None:
+    """Peaks that share a valley share a baseline, and are parted by drops. Riders are skimmed off their parent."""
+    first = 0
+    for last in range(len(peaks)):
+        if last + 1 < len(peaks) and peaks[last].end == peaks[last + 1].start:
+            continue
+        cluster = peaks[first : last + 1]
+        # On a slope, the valley lies within the peak's own flank.
+        head, tail = cluster[0], cluster[-1]
+        earlier = max(head.start - int(head.width), peaks[first - 1].end + 1 if first else 0)
+        later = min(tail.end + int(tail.width), peaks[last + 1].start - 1 if last + 1 < len(peaks) else len(y) - 1)
+        if y[earlier] > y[head.start] + SLACK * noise:
+            head.start = min(earlier, head.start)
+        if y[later] > y[tail.end] + SLACK * noise:
+            tail.end = max(later, tail.end)
+        for foot in (head.start, tail.end):
+            _steady(y, foot, int(min(head.width, tail.width) / 2), noise)
+        _stretch_under(y, cluster, head.start, SLACK * noise)
+        _part(y, cluster, rules, SLACK * noise)
+        first = last + 1
+
+
+@subroutine
+def _steady(y: Array, foot: int, reach: int, noise: float) -> None:
+    """Where the trace is straight, put the mean of its surroundings in place of one noisy point."""
+    reach, total = min(reach, foot, len(y) - 1 - foot), 0.0
+    for i in range(foot - reach, foot + reach + 1):
+        total += y[i]
+    if abs(total / (2 * reach + 1) - y[foot]) < SLACK * noise:
+        y[foot] = total / (2 * reach + 1)
+
+
+@subroutine
+def _stretch_under(y: Array, peaks: Array, start: int, slack: float) -> None:
+    """Give these peaks the baseline of a string that is pulled tight beneath them."""
+    left = right = peaks[0].start = start
+    for peak in peaks:
+        if peak.top >= right:
+            left, right = right, peaks[-1].end
+            while True:
+                deepest, depth, slope = -1, slack, (y[right] - y[left]) / (right - left)
+                for i in range(left + 1, right):
+                    below = y[left] + slope * (i - left) - y[i]
+                    if below > depth:
+                        deepest, depth = i, below
+                if deepest < 0:
+                    break
+                left, right = (deepest, right) if deepest <= peak.top else (left, deepest)
+        peak.start, peak.end = max(peak.start, left), min(peak.end, right)
+        peak.baseline_start, peak.baseline_end = _line(y, left, right, peak.start), _line(y, left, right, peak.end)
+        peak.height = y[peak.top] - _line(y, left, right, peak.top)
+
+
+@subroutine
+def _part(y: Array, peaks: Array, rules: Array, slack: float) -> None:
+    """Tell riders from fused peaks, and settle where each begins."""
+    place = 0
+    while place < len(peaks) - 1:
+        parent, last = peaks[place], place
+        while last + 1 < len(peaks) and _rides(y, parent, peaks[last], peaks[last + 1], rules[peaks[last + 1].top]):
+            last += 1
+        if last > place:
+            riders = peaks[place + 1 : last + 1]
+            parent.end, parent.baseline_end = riders[-1].end, riders[-1].baseline_end
+            _stretch_under(y, riders, max(riders[0].start - int(riders[0].width), parent.top), slack)
+            for rider in riders:
+                rider.kind = RIDER
+        if last + 1 < len(peaks) and parent.end == peaks[last + 1].start:
+            following = peaks[last + 1]
+            if last == place:
+                _drop_between(y, parent, following)
+            if y[following.start] - following.baseline_start > 0.01 * min(parent.height, following.height) + slack:
+                parent.kind, following.kind = max(parent.kind, FUSED), max(following.kind, FUSED)
+        place = last + 1
+
+
+@subroutine
+def _rides(y: Array, parent: Array, previous: Array, peak: Array, rule: int) -> bool:
+    if previous.end != peak.start or rule != AS_FOUND:
+        return previous.end == peak.start and rule == SKIM
+    beyond = min(peak.top + int(1.5 * peak.width) + 1, peak.end)
+    tail = min(y[beyond] - _level(peak, beyond), y[peak.start] - peak.baseline_start)
+    falling = y[beyond] < y[peak.start]
+    rise = peak.height - tail
+    # The nearer the two are in size, the more tail it takes.
+    return falling and DWARFED * rise < parent.height and tail > max(TAIL, CLAIM * rise / parent.height) * peak.height
+
+
+@subroutine
+def _drop_between(y: Array, one: Array, other: Array) -> None:
+    """A shallow valley slides towards the smaller peak and vanishes, while the sharpest bend stays in place."""
+    smaller = one if one.height < other.height else other
+    if y[one.end] - one.baseline_end < UNRESOLVED * smaller.height:
+        return
+    lag = max((other.top - one.top) // 5, 1)
+    drop, sharpest = one.end, 0.0
+    for i in range(one.top + lag, other.top - lag + 1):
+        bend = y[i - lag] + y[i + lag] - 2 * y[i]
+        if bend > sharpest:
+            drop, sharpest = i, bend
+    one.baseline_end = other.baseline_start = _level(one, drop)
+    one.end = other.start = drop
+    smaller.kind = SHOULDER
+
+
+@kernel
+def part_shoulders(y: Array, peaks: Array, count: int, rules: Array, noise: float, width: float, reach: int) -> int:
+    """Add a peak for each bulge of a flank that has a hollow on both sides. Returns the new count."""
+    found, least = count, SIGNIFICANT * noise
+    for place in range(found):
+        peak = peaks[place]
+        peak.height += _bulge(y, peak.top, reach) * (reach + 1) / (6 * max(reach, 1))  # what smoothing took
+        if peak.rippled or peak.kind == RIDER:
+            continue
+        lag = max(round(min(max(peak.width, width / 2), 2 * width) / 4), 1)
+        end = min(peak.end, peaks[place + 1].start) if place + 1 < found else peak.end
+        for foot in (max(peak.start, lag), min(end, len(y) - 1 - lag)):
+            step = max(lag // 3, 1) * (1 if foot < peak.top else -1)
+            outer = crest = inner = -1
+            for i in range(foot, peak.top, step):
+                bulge = _bulge(y, i, lag)
+                if bulge > 0 and inner < 0:
+                    crest = i if outer >= 0 and (crest < 0 or bulge > _bulge(y, crest, lag)) else crest
+                elif crest < 0:
+                    outer = i
+                elif inner < 0:
+                    inner = i
+                if inner < 0 or _bulge(y, i + step, lag) < bulge:
+                    continue
+                length, level = abs(inner - outer), y[crest] - _level(peak, crest)
+                clear = min(_bulge(y, crest, lag), -bulge) > max(least, BULGE * level)
+                flattest = _steepness(y, (crest + i) // 2, lag) < LEVELLING * _steepness(y, outer, lag)
+                clear = clear and (flattest or DWARFED * level < peak.height)
+                if clear and length >= 1.5 * lag and count < len(peaks):
+                    new = peaks[count]
+                    new.top, new.apex, new.width, new.height = crest, crest, 1.18 * length, level
+                    if _part_shoulder(y, peak, peaks[count : count + 1], i, end, rules[crest], noise):
+                        count, end = count + 1, min(end, new.start) if crest > peak.top else end
+                outer, crest, inner = i, -1, -1
+    return count
+
+
+@subroutine
+def _part_shoulder(y: Array, parent: Array, room: Array, hollow: int, limit: int, rule: int, noise: float) -> bool:
+    """By a drop at the hollow, or by skimming if it is a small one on the tail. A small one in front is left."""
+    new, level = room[0], _level(parent, hollow)
+    small = DWARFED * new.height < parent.height
+    if new.top > parent.top and (rule == SKIM or (small and rule == AS_FOUND)):
+        new.kind, new.end = RIDER, min(new.top + int(2 * new.width) + 1, limit)
+        _stretch_under(y, room, max(new.top - int(2 * new.width) - 1, parent.top), SLACK * noise)
+        return new.height > SIGNIFICANT * noise
+    if small and rule != DROP:
+        return False
+    if new.top > parent.top:
+        new.start, new.end, new.baseline_start, new.baseline_end = hollow, parent.end, level, parent.baseline_end
+        parent.end, parent.baseline_end = hollow, level
+    else:
+        new.start, new.end, new.baseline_start, new.baseline_end = parent.start, hollow, parent.baseline_start, level
+        parent.start, parent.baseline_start = hollow, level
+    new.kind, parent.kind = SHOULDER, max(parent.kind, FUSED)
+    return True
+
+
+@inlined
+def _steepness(y: Array, i: int, lag: int) -> float:
+    return abs(y[min(i + lag // 2 + 1, len(y) - 1)] - y[max(i - lag // 2 - 1, 0)])
+
+
+@inlined
+def _bulge(y: Array, i: int, lag: int) -> float:
+    return 2 * y[i] - y[max(i - lag, 0)] - y[min(i + lag, len(y) - 1)]
+
+
+@kernel
+def follow_tails(y: Array, peaks: Array) -> None:
+    """Find the apex and width of each peak on a steep tail anew, and bend its baseline as the tail bends."""
+    for place in range(len(peaks)):
+        peak = peaks[place]
+        steep = abs(peak.baseline_start - peak.baseline_end) > STEEP * peak.height
+        if peak.kind != RIDER and not (peak.kind == RESOLVED and steep):
+            continue
+        for i in range(peak.start, peak.end):
+            peak.top = i if y[i] - _level(peak, i) > y[peak.top] - _level(peak, peak.top) else peak.top
+        peak.height, left, right = y[peak.top] - _level(peak, peak.top), peak.top, peak.top
+        while left > peak.start and y[left] - _level(peak, left) > peak.height / 2:
+            left -= 1
+        while right < peak.end and y[right] - _level(peak, right) > peak.height / 2:
+            right += 1
+        peak.apex, peak.width = peak.top, max(right - left - 1, 1)
+        start, end, step = peak.top - 3 * (peak.top - left), peak.top + 3 * (right - peak.top), (right - left) // 2 + 1
+        earliest, latest = 0, peaks[place + 1].start if place + 1 < len(peaks) else len(y) - 1
+        if place:
+            earliest = peaks[place - 1].end if peaks[place - 1].end < peak.top else peaks[place - 1].top
+        if start - step < earliest or end + step > latest or end <= start:
+            continue
+        chord = (y[end] - y[start]) / (end - start)
+        before, after = chord - (y[start] - y[start - step]) / step, (y[end + step] - y[end]) / step - chord
+        if 0 < after < 4 * before and before < 4 * after:
+            peak.start, peak.end, peak.baseline_start, peak.baseline_end = start, end, y[start], y[end]
+            peak.sag = (before * after) ** 0.5 / (end - start + step) * (end - start) ** 2 / 4
+            peak.height = y[peak.top] - _level(peak, peak.top) + peak.sag
+
+
+@kernel
+def measure(bridged: Array, raw: Array, axis: Array, peaks: Array) -> None:
+    """Areas, by trapezoids. A parent does not keep what its riders hold, nor pay for a negative peak."""
+    parent = 0
+    for place in range(len(peaks)):
+        peak = peaks[place]
+        y = raw if peak.kind == NEGATIVE else bridged
+        twice = (4 / 3 * peak.sag - peak.baseline_start - peak.baseline_end) * (axis[peak.end] - axis[peak.start])
+        values, places = y[peak.start : peak.end + 1], axis[peak.start : peak.end + 1]
+        for i in range(peak.end - peak.start):
+            twice += (values[i] + values[i + 1]) * (places[i + 1] - places[i])
+        peak.area = -twice / 2 if peak.kind == NEGATIVE else twice / 2
+        if peak.kind < RIDER:
+            parent = place
+        elif peak.kind == RIDER and peak.top < peaks[parent].end and place != parent:
+            peaks[parent].area -= peak.area
+
+
+@inlined
+def _level(peak: Array, at: int) -> float:
+    return peak.baseline_start + (peak.baseline_end - peak.baseline_start) * (at - peak.start) / (peak.end - peak.start)
+
+
+@inlined
+def _line(y: Array, left: int, right: int, at: int) -> float:
+    return y[left] + (y[right] - y[left]) * (at - left) / (right - left)

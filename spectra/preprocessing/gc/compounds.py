@@ -1,0 +1,211 @@
+"""The compounds of a batch: what its runs have in common, and how a new run is held against that."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+
+from spectra.core.arrays import Array
+from spectra.core.labelled import Group, over
+from spectra.core.retention import REACH, PeakList, assign, consensus, wander
+from spectra.core.warping import Warp, find_warp, knots_between, most_typical, usual_max_shift
+from spectra.preprocessing.gc.detection import NEGATIVE, RIDER, SHOULDER
+from spectra.preprocessing.gc.integration import Integration
+from spectra.preprocessing.gc.solvent import Front
+
+RECURS = 0.08  # the share of the runs in which a peak must be found to be known
+GROWN = 3  # times its size in the reference: a peak that the model does not follow then counts as new
+SPIKE = 0.4  # of the usual width
+CLOSE = 1.6  # widths between two apexes, within which the valley between them may vanish
+HIDDEN = 1 / 3  # of its least height beside its neighbour: a shoulder is split off if it still has this much
+
+
+@dataclass
+class Run:
+    """`align` has warped its trace, or else its peaks' times are warped here."""
+
+    integration: Integration
+    trace_warp: Warp | None
+    front: Front
+    own_warp: Warp | None = None
+
+    @property
+    def aligned(self) -> PeakList:
+        peaks = self.integration.peaks
+        return peaks.at(self.own_warp.aligned(peaks.time)) if self.own_warp else peaks
+
+    @property
+    def solvent(self) -> Array:
+        return self.front.holds(self.integration.peaks.time, self.integration.peaks.area)
+
+    @property
+    def shares(self) -> Array:
+        areas = self.integration.peaks.area
+        return np.asarray(areas / (areas[~self.solvent].sum() or np.inf))
+
+    def observed(self, times: Array) -> Array:
+        """Of times on its trace."""
+        return self.trace_warp.observed(times) if self.trace_warp else times
+
+    def columns(self) -> dict[str, Array]:
+        """Its own peak table, as the instrument saw it."""
+        run = self.integration
+        outlines, times, widths = run.outlines, run.peaks.time, run.peaks.width
+        places = [times, run.positions[outlines["start"]], run.positions[outlines["end"]], times + widths]
+        time, start, end, later = self.observed(np.array(places))
+        height = outlines["height"] * widths / (later - time)
+        sizes = {"height": height, "area": run.peaks.area, "share": self.shares, "width": later - time}
+        rest = {name: outlines[name] for name in ("kind", "baseline_start", "baseline_end")}
+        rest["baseline_sag"] = outlines["sag"]
+        return (
+            {"time": time, "start": start, "end": end, "signal_to_noise": np.abs(height) / run.trace.raw_noise}
+            | sizes
+            | rest
+        )
+
+    def warp_to(self, reference: PeakList) -> None:
+        if self.trace_warp is None:
+            run = self.integration
+            knots = knots_between(run.positions[0], run.positions[-1])
+            max_shift = usual_max_shift(knots, run.trace.width * run.axis.step)
+            self.own_warp = find_warp(run.peaks.take(run.clear), reference, knots, max_shift)[0]
+
+
+@dataclass
+class Compounds:
+    """Every peak that the reference runs know, whether the table lists it or not."""
+
+    peaks: PeakList
+    reach: Array
+    common: Array  # most runs have it clearly
+    column: Array  # in the table, or -1
+    most_area: Array  # above this and `most_share`, it counts as new
+    most_share: Array
+    host: Array  # the neighbour that it may merge with, or -1
+    offset: Array  # of its apex from the host's, in points
+    drop: Array  # and of the drop between them
+    ratio: Array  # its least height over the host's
+
+    @classmethod
+    def of(cls, peaks: PeakList, reach: Array) -> Self:
+        count = len(reach)
+        numbers = np.zeros((2, count))
+        return cls(
+            peaks, reach, np.zeros(count, bool), np.full(count, -1), *numbers, np.full(count, -1), *np.zeros((3, count))
+        )
+
+    @classmethod
+    def restored(cls, state: Group) -> Self:
+        rest = [state.variables[f"known_{field.name}"].values for field in fields(cls)[1:]]
+        return cls(restored_peaks("known", state), *rest)
+
+    def saved(self) -> dict[str, Any]:
+        rest = {f"known_{name}": values for name, values in vars(self).items() if name != "peaks"}
+        return saved_peaks("known", self.peaks) | over("known", **rest)
+
+    def take(self, kept: Array) -> Self:
+        some = type(self)(self.peaks.take(kept), *(getattr(self, field.name)[kept] for field in fields(self)[1:]))
+        some.host = np.where((some.host >= 0) & kept[some.host], np.cumsum(kept)[some.host] - 1, -1)
+        return some
+
+    def identify(self, run: Run) -> Array:
+        """Which compound each peak is, or -1. A shoulder that other runs showed is first split off in this one."""
+        found = assign(run.aligned, self.peaks, self.reach)
+        if not (self.host >= 0).any():
+            return found
+        place, split = np.full(len(self.host) + 1, -1), False
+        place[found] = np.arange(len(found))
+        for compound in np.flatnonzero((self.host >= 0) & (place[:-1] < 0) & (place[self.host] >= 0)):
+            split |= self._split_off(compound, run.integration, place[self.host[compound]])
+        if split:
+            run.integration.settle()
+        return assign(run.aligned, self.peaks, self.reach) if split else found
+
+    def are_new(self, found: Array, areas: Array, shares: Array) -> Array:
+        """The peaks that are unknown, or far larger than is known of one that the model does not follow."""
+        if not len(self.reach):
+            return found < 0
+        followed = self.common[found] & (self.column[found] >= 0)
+        grown = (areas > self.most_area[found]) & (shares > self.most_share[found])
+        return np.asarray((found < 0) | (grown & ~followed))
+
+    def _split_off(self, compound: int, run: Integration, peak: int) -> bool:
+        host, offset = run.outlines[peak], round(self.offset[compound])
+        top, drop = round(host.apex) + offset, round(host.apex + self.drop[compound])
+        # The other flank shows what the host would hold there alone.
+        excess = run.net(peak, top) - run.net(peak, top - 2 * offset)
+        between = min(host.top, top) < drop < max(host.top, top)
+        if between and host.start < top < host.end and excess > HIDDEN * self.ratio[compound] * host.height > 0:
+            run.split(peak, drop, top)
+            return True
+        return False
+
+
+def saved_peaks(dim: str, peaks: PeakList) -> dict[str, Any]:
+    ions = {} if peaks.ions is None else over(f"{dim} ion_property ion", **{f"{dim}_ions": peaks.ions})
+    return over(dim, **{f"{dim}_{name}": getattr(peaks, name) for name in ("time", "width", "area")}) | ions
+
+
+def restored_peaks(dim: str, state: Group) -> PeakList:
+    return PeakList(*(state.variables[key].values for name in PeakList._fields if (key := f"{dim}_{name}") in state))
+
+
+def gather(runs: Sequence[Run], tolerance: float | None) -> tuple[Compounds, Array]:
+    """A compound for every peak of any run, and the share of the runs that have each."""
+    clear = [run.integration.peaks.take(run.integration.clear) for run in runs]
+    typical = most_typical(clear)
+    for run in runs:
+        run.warp_to(clear[typical])
+    aligned = [run.aligned for run in runs]
+    least_reach = tolerance or 2 * wander(aligned, aligned[typical])
+    peaks, groups = consensus(aligned, least_reach)
+    reach = np.full(len(peaks.time), tolerance or np.maximum(REACH * peaks.width, least_reach))
+    compounds = Compounds.of(peaks, reach)
+    _note_shoulders(compounds, runs, groups)
+    return compounds, np.bincount(np.concatenate(groups), minlength=len(reach)) / len(runs)
+
+
+def _note_shoulders(compounds: Compounds, runs: Sequence[Run], groups: Sequence[Array]) -> None:
+    """For each compound that is barely parted from a neighbour in some run, where it lies and how small it gets."""
+    seen = []
+    for run, group in zip(runs, groups, strict=True):
+        outlines = run.integration.outlines
+        left, right = outlines[:-1], outlines[1:]
+        close = right["apex"] - left["apex"] < CLOSE * np.maximum(left["width"], right["width"])
+        close |= (left["kind"] == SHOULDER) | (right["kind"] == SHOULDER)
+        plain = ~np.isin(outlines["kind"], (RIDER, NEGATIVE)) & run.integration.clear & ~run.solvent
+        for first in np.flatnonzero(close & (left["end"] == right["start"]) & plain[:-1] & plain[1:]):
+            for own, other in ((first, first + 1), (first + 1, first)):
+                one, host = outlines[own], outlines[other]
+                places = one.apex - host.apex, left["end"][first] - host.apex
+                seen.append((group[own], group[other], *places, one.height / host.height))
+    pairs = np.reshape(seen, (-1, 5))
+    for compound in np.unique(pairs[:, 0]).astype(int):
+        own = pairs[pairs[:, 0] == compound]
+        host = compounds.host[compound] = np.bincount(own[:, 1].astype(int)).argmax()
+        offsets, drops, ratios = own[own[:, 1] == host, 2:].T
+        compounds.offset[compound], compounds.drop[compound] = offsets.mean(), drops.mean()
+        compounds.ratio[compound] = min(ratios.min(), 1)
+
+
+def fewest(runs: int) -> int:
+    """In how many runs a peak must be found to be known."""
+    return max(round(RECURS * runs), 2 if runs > 3 else 1)
+
+
+def survey(compounds: Compounds, runs: Sequence[Run], least_share: float) -> Array:
+    """Fill in what is usual for each compound, from the reference runs. Returns which deserve a column."""
+    areas, shares, clear, solvent = np.zeros((4, len(runs), len(compounds.reach)))
+    for row, run in enumerate(runs):
+        found = compounds.identify(run)
+        peaks = np.flatnonzero(found >= 0)
+        values = run.integration.peaks.area, run.shares, run.integration.clear, run.solvent
+        for table, own in zip((areas, shares, clear, solvent), values, strict=True):
+            table[row, found[peaks]] = own[peaks]
+    enough, trace = fewest(len(runs)), runs[0].integration.trace
+    compounds.common = clear.mean(axis=0) > 0.5
+    compounds.most_area, compounds.most_share = (GROWN * np.sort(one, axis=0)[-enough] for one in (areas, shares))
+    no_spike = compounds.peaks.width > SPIKE * trace.width * runs[0].integration.axis.step
+    large = ((shares * clear).max(axis=0) > least_share) & no_spike
+    return np.asarray(((clear.sum(axis=0) >= enough) | large) & (solvent.sum(axis=0) <= (areas > 0).sum(axis=0) / 2))

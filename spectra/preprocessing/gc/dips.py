@@ -1,0 +1,86 @@
+"""Negative peaks: valleys that cut into a baseline which runs straight on both sides. Places are in points."""
+
+from spectra.core.arrays import Array
+from spectra.core.kernel import inlined, kernel, subroutine
+
+STRAIGHT = 0.08  # of the depth: how far the baseline on both sides may stray from one line
+FURTHEST = 24  # strides, within which that baseline is sought
+SURROUNDINGS = 40  # strides each way, most of which a negative peak lies below
+
+
+@kernel
+def find_dips(y: Array, turns: Array, least: float, width: float, dips: Array) -> int:
+    """Fill in the outline of each negative peak that is deeper than `least`. Returns their count."""
+    count = 0
+    for bottom in turns[::2]:
+        if count and bottom <= dips[count - 1].end:
+            continue
+        for scale in (0.5, 1.5):
+            stride = max(round(scale * width), 2)
+            left, right = _rim(y, bottom, -stride, least), _rim(y, bottom, stride, least)
+            if left < 0 or right < 0:
+                continue
+            depth = _line(y, left, right, bottom) - y[bottom]
+            outer_left, outer_right = left - 3 * stride, right + 3 * stride
+            astray = max(
+                abs(y[left] - _line(y, outer_left, outer_right, left)),
+                abs(y[right] - _line(y, outer_left, outer_right, right)),
+            )
+            if depth < least or astray > STRAIGHT * depth or not _is_low(y, bottom, stride, y[bottom] + depth / 2):
+                continue
+            left, right = left - stride, right + stride
+            dip = dips[count]
+            dip.top, dip.height = bottom, y[bottom] - _line(y, left, right, bottom)
+            rise, fall = _under(y, left, right, bottom, -1, depth / 2), _under(y, left, right, bottom, 1, depth / 2)
+            dip.width, dip.apex = rise + fall + 1, bottom
+            dip.start = bottom - _under(y, left, right, bottom, -1, 0.0) - 1
+            dip.end = bottom + _under(y, left, right, bottom, 1, 0.0) + 1
+            dip.baseline_start, dip.baseline_end = _line(y, left, right, dip.start), _line(y, left, right, dip.end)
+            # A stretch of baseline between two humps has a flat bottom, and a peak has not.
+            if (
+                _under(y, left, right, bottom, -1, 0.9 * depth) + _under(y, left, right, bottom, 1, 0.9 * depth)
+                < (0.6 * dip.width)
+                and dip.width < 3 * stride
+            ):
+                count += 1
+                break
+    return count
+
+
+@subroutine
+def _rim(y: Array, bottom: int, stride: int, least: float) -> int:
+    """Where the first straight stretch above the bottom begins, or -1."""
+    for steps in range(1, FURTHEST):
+        i = bottom + steps * stride
+        if not 0 <= i + 3 * stride < len(y) or y[i] < y[bottom] + least / 2 * (steps > 2):
+            break
+        far = i + 3 * stride
+        bend = max(
+            abs(y[i + stride] - _line(y, i, far, i + stride)), abs(y[far - stride] - _line(y, i, far, far - stride))
+        )
+        if bend < STRAIGHT / 4 * (y[i] - y[bottom]) + least / 8 and abs(y[far] - y[i]) < y[i] - y[bottom]:
+            return i
+    return -1
+
+
+@subroutine
+def _is_low(y: Array, bottom: int, stride: int, level: float) -> bool:
+    balance = 0
+    reach = min(SURROUNDINGS, bottom // stride + 8, (len(y) - bottom) // stride + 8) * stride
+    for i in range(max(bottom - reach, 0), min(bottom + reach, len(y)), stride):
+        balance += 1 if y[i] > level else -1
+    return balance > 0
+
+
+@subroutine
+def _under(y: Array, left: int, right: int, bottom: int, side: int, margin: float) -> int:
+    """For how many points from the bottom the trace stays more than `margin` under the line."""
+    i = bottom + side
+    while left < i < right and y[i] < _line(y, left, right, i) - margin:
+        i += side
+    return abs(i - bottom) - 1
+
+
+@inlined
+def _line(y: Array, left: int, right: int, at: int) -> float:
+    return y[left] + (y[right] - y[left]) * (at - left) / (right - left)

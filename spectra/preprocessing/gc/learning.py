@@ -1,0 +1,137 @@
+"""What `peaks` learns from a batch: its solvent, its ladder, its compounds, and which of them the table lists."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+from spectra.core.arrays import Array
+from spectra.core.axis import Axis
+from spectra.core.chunk import Chunk
+from spectra.core.errors import DataError, UsageError, counted, listing
+from spectra.core.labelled import along, over
+from spectra.core.retention import PeakList, joined, time_names
+from spectra.preprocessing.gc.blanks import called_blank
+from spectra.preprocessing.gc.compounds import Compounds, Run, fewest, gather, survey
+from spectra.preprocessing.gc.events import parse_events
+from spectra.preprocessing.gc.naming import locate
+from spectra.preprocessing.gc.retention_index import find_alkanes, retention_indices
+from spectra.preprocessing.gc.settings import integrations, trace_settings, warps_of
+from spectra.preprocessing.gc.solvent import NO_FRONT, find_front
+
+if TYPE_CHECKING:
+    from spectra.preprocessing.gc.peaks import Peaks
+
+LEAST_INDEX = 100
+
+
+def learn(stage: "Peaks", reference: Chunk, others: Chunk, ladder: Chunk) -> xr.Dataset:
+    """`others` are runs outside the reference, which may be the only ones to hold a named compound."""
+    settings, called = trace_settings(reference), called_blank(reference.names)
+    names_tell = bool(called.mean() < 0.5)
+    runs = _runs(stage, reference.rows(~called) if names_tell and called.any() else reference, settings)
+    runs = [run for run in runs if run.integration.clear.any()] or runs
+    front = find_front([run.integration for run in runs], stage.solvent_time) if stage.solvent else NO_FRONT
+    extra = _runs(stage, others, settings)
+    for run in [*runs, *extra]:
+        run.front = front
+    runs = [run for run in runs if (run.integration.clear & ~run.solvent).any()] or runs
+    alkanes = alkanes_of(stage, ladder, settings) if len(ladder) else None
+    compounds, found_in = gather([*runs, *extra], stage.tolerance)
+    names, notes, axis = list(stage.compounds or ()), [], reference.axis
+    if names:
+        width, given = settings["peak_width"] * axis.step, _given_times(stage.compounds or {}, axis, alkanes)
+        tolerance = np.full(len(given), stage.tolerance or np.maximum(2 * width, 0.01 * np.abs(given)))
+        chosen, times, note = locate(names, given, [*runs, *extra], compounds.peaks, found_in, tolerance)
+        compounds, notes = _with_names(compounds, chosen, times, width), [note]
+    # Of the peaks that one run alone has, those stay that are large, named, or might merge with a neighbour.
+    least_area = stage.threshold / 100 * min(run.integration.peaks.area[~run.solvent].sum() for run in runs)
+    kept = (compounds.peaks.area > least_area) | (compounds.column >= 0) | (compounds.host >= 0)
+    kept[: len(found_in)] |= found_in * (len(runs) + len(extra)) > fewest(len(runs)) - 0.5
+    compounds = compounds.take(kept)
+    deserving = survey(compounds, runs, stage.threshold / 100)
+    if not names:
+        if not deserving.any():
+            raise DataError("peaks: no peak stands above the noise. Check the signal, or name the compounds.")
+        compounds.column[deserving] = np.arange(np.count_nonzero(deserving))
+        names = time_names(compounds.peaks.time[deserving], axis.units)
+    listed = compounds.peaks.take(np.argsort(compounds.column)[-len(names) :])
+    coords, state = {"retention_time": listed.time}, compounds.saved() | over("variable", width=listed.width)
+    if alkanes:
+        observed = np.median([_as_observed(listed.time, run) for run in runs], axis=0)
+        coords["retention_index"] = retention_indices(observed, *alkanes)
+        state |= saved_ladder(alkanes)
+        notes.append(ladder_note(ladder, alkanes))
+    notes = [f"Integrated {counted(len(names), 'peak')}.", _solvent_note(runs, compounds, reference), *notes]
+    attrs = {"names_tell": names_tell, "note": " ".join(filter(None, notes))}
+    attrs |= {f"solvent_{name}": value for name, value in front._asdict().items()}
+    return along(Axis.of_variables(names, **coords), state, **settings, **attrs)
+
+
+def alkanes_of(stage: "Peaks", ladder: Chunk, settings: dict[str, float]) -> tuple[Array, Array]:
+    """The observed times and the carbon numbers."""
+    [run] = _runs(stage, ladder, settings)
+    run.front = find_front([run.integration])
+    peaks = run.integration.peaks.take(run.integration.clear & ~run.solvent & (run.integration.outlines["height"] > 0))
+    assert stage.first_alkane
+    return find_alkanes(peaks.at(run.observed(peaks.time)), stage.first_alkane, str(ladder.names[0]))
+
+
+def saved_ladder(alkanes: tuple[Array, Array]) -> dict[str, Any]:
+    return over("alkane", alkane_time=alkanes[0], carbons=alkanes[1])
+
+
+def ladder_note(ladder: Chunk, alkanes: tuple[Array, Array]) -> str:
+    first, last = (f"C{alkanes[1][end]} at {alkanes[0][end]:.3f}" for end in (0, -1))
+    return f"The ladder {ladder.names[0]} runs from {first} to {last} {ladder.axis.units}".rstrip() + "."
+
+
+def _runs(stage: "Peaks", chunk: Chunk, settings: dict[str, float]) -> list[Run]:
+    found = integrations(chunk, settings, parse_events(stage.events))
+    return [Run(integration, warp, NO_FRONT) for integration, warp in zip(found, warps_of(chunk), strict=True)]
+
+
+def _as_observed(times: Array, run: Run) -> Array:
+    return run.own_warp.observed(times) if run.own_warp else run.observed(times)
+
+
+def _given_times(compounds: dict[str, float], axis: Axis, alkanes: tuple[Array, Array] | None) -> Array:
+    """With a ladder, a number beyond the end of the run is a retention index."""
+    given = np.array(list(compounds.values()))
+    if alkanes:
+        times = np.interp(given, 100 * alkanes[1], alkanes[0], np.nan, np.nan)
+        given = np.where((given > axis.values[-1]) & (given >= LEAST_INDEX), times, given)
+    if (outside := ~((given >= axis.values[0]) & (given <= axis.values[-1]))).any():
+        indices = f", or indices from {100 * alkanes[1][0]} to {100 * alkanes[1][-1]}" if alkanes else ""
+        names = listing(np.array(list(compounds))[outside])
+        raise UsageError(f"peaks: the run covers {axis.extent}, which leaves out {names}. Give minutes{indices}.")
+    return given
+
+
+def _with_names(compounds: Compounds, chosen: Array, times: Array, width: float) -> Compounds:
+    """A name without a peak gets a place too, since later runs may have one."""
+    lacking = chosen < 0
+    count, smallest = np.count_nonzero(lacking), min(compounds.peaks.area, default=1.0)
+    places = Compounds.of(
+        PeakList(times[lacking], np.full(count, width), np.full(count, smallest)), np.full(count, width)
+    )
+    rest = [np.append(values, getattr(places, name)) for name, values in vars(compounds).items() if name != "peaks"]
+    both = Compounds(joined([compounds.peaks, places.peaks]), *rest)
+    both.column[np.where(lacking, len(compounds.reach) + np.cumsum(lacking) - 1, chosen)] = np.arange(len(chosen))
+    return both
+
+
+def _solvent_note(runs: list[Run], compounds: Compounds, chunk: Chunk) -> str:
+    found = [(run.integration.peaks, run.solvent) for run in runs if run.solvent.any()]
+    if not found:
+        return ""
+    parts = [(peaks.take(solvent), peaks.area.sum()) for peaks, solvent in found]
+    time, area, share = np.median(
+        [(own.time[own.area.argmax()], own.area.sum(), own.area.sum() / total) for own, total in parts], axis=0
+    )
+    if (runs[0].front.holds(compounds.peaks.time, compounds.peaks.area) & (compounds.column >= 0)).any():
+        return ""
+    return (
+        f"Cut the solvent front at {time_names(np.array([time]), chunk.axis.units)[0]} out of the model: its area of "
+        f"{area:.4g} is {100 * share:.1f} % of the total. If it is the sample, set solvent: false under peaks."
+    )

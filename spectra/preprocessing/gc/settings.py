@@ -1,0 +1,84 @@
+"""What integration needs to know of a batch: the width of its peaks, and the detector's smallest step."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from spectra.core.arrays import Array
+from spectra.core.chunk import Chunk
+from spectra.core.warping import Warp, knots_between
+from spectra.preprocessing.gc.detection import DETECTION
+from spectra.preprocessing.gc.events import Event
+from spectra.preprocessing.gc.integration import Integration
+from spectra.preprocessing.gc.mass_spectra import scans_of
+from spectra.preprocessing.gc.trace import Trace, low_level, maxima, turns_of
+
+RUNS = 64  # that settings and compounds are drawn from
+WIDTH_RUNS, WIDTH_PEAKS = 6, 20
+MOST_STEPS = 4000  # that the detector's step is sought among
+
+
+def trace_settings(chunk: Chunk) -> dict[str, float]:
+    """The usual `peak_width`, in points, and the detector's `resolution`."""
+    chunk.require_finite()
+    # Warping blurs the steps, but never those of the run that the others were warped to.
+    resolution = max(map(_resolution, chunk.values))
+    widths = [width for row in chunk.spread(WIDTH_RUNS).values for width in _clear_widths(row, resolution)]
+    width = np.quantile(widths, 0.5, method="lower") if widths else len(chunk.axis) / 200
+    return {"peak_width": float(max(width, 2)), "resolution": resolution}
+
+
+def integrations(chunk: Chunk, settings: Mapping[str, Any], events: Sequence[Event] = ()) -> Iterator[Integration]:
+    chunk.require_finite()
+    for row, (values, warp) in enumerate(zip(chunk.values, warps_of(chunk), strict=True)):
+        trace = Trace(values, settings["peak_width"], settings["resolution"])
+        yield Integration(trace, chunk.axis, events, scans_of(chunk, row, warp))
+
+
+def warps_of(chunk: Chunk) -> list[Warp | None]:
+    """What `align` did to each run."""
+    if "warp" not in chunk.flags or not chunk.flags["warp"].dtype.names or not len(chunk):
+        return [None] * len(chunk)
+    first, last = (
+        chunk.flags.get(f"_warp_{end}", chunk.axis.values[[at]])[0] for end, at in (("start", 0), ("end", -1))
+    )
+    knots = knots_between(first, last)
+    return [Warp(knots, shifts) for shifts in chunk.flags["warp"]["knot"]]
+
+
+def _resolution(values: Array) -> float:
+    """The step of a detector that often rests on one count, or else 0."""
+    stride = len(values) // MOST_STEPS + 1
+    steps = np.sort(np.abs(values[1::stride] - values[:-1:stride]))
+    # Sorted, the steps then jump from next to nothing onto a plateau.
+    span = max(len(steps) // 400, 2)
+    places = np.arange(len(steps) // 5 + span, len(steps) - span)
+    jumps = (steps[places - span] < steps[places] / 8) & (steps[places + span] < 1.1 * steps[places])
+    if jumps.any():
+        return float(steps[places[jumps][-1]])
+    resting = steps.searchsorted(0.0, "right")
+    return float(steps[resting]) if len(steps) // 5 < resting < len(steps) else 0.0
+
+
+def _clear_widths(values: Array, resolution: float) -> list[float]:
+    """Of the tallest peaks that stand free, as ripple does not, and that noise of their own width could not make."""
+    middle = np.median(values[:: len(values) // 1000 + 1])
+    values = -values if middle - values.min() > 10 * (values.max() - middle) else values
+    noise = cache(lambda octave: Trace(values, 2.0**octave, resolution).noise)
+    for guess in (4, 32):  # a weak, finely sampled peak shows only once smoothed
+        trace = Trace(values, guess, resolution)
+        peaks = maxima(trace, trace.smooth, turns_of(trace.smooth, trace.noise))
+        tops, feet = trace.smooth[peaks["top"]], trace.smooth[[peaks["start"], peaks["end"]]].reshape(2, -1)
+        rise = tops - feet.max(axis=0)
+        rise *= (rise > 0.5 * (tops - feet.min(axis=0))) & (rise > 0.2 * (tops - low_level(values)))
+        tallest = np.argsort(-rise)[:WIDTH_PEAKS]
+        widths = [
+            width
+            for width, height in zip(peaks["width"][tallest].tolist(), rise[tallest], strict=True)
+            if width > guess / 3 and height > 3 * DETECTION * noise(int(np.log2(max(width, 2))))
+        ]
+        if widths:
+            return widths
+    return []
