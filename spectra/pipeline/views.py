@@ -68,7 +68,9 @@ def reference_group(saved: xr.DataTree) -> xr.DataTree:
 def _worst_and_spread(results: xr.DataTree, count: int) -> Array:
     samples = results["samples"].dataset
     alerts = flags_of(samples).get("alert")
-    parts = [verdicts(results)["worst_row"].values[: count // 2], drawn_rows(samples, count // 8)]
+    parts = [drawn_rows(samples, count // 8)]
+    if "pca" in results.children:
+        parts.append(verdicts(results)["worst_row"].values[: count // 2])
     if alerts is not None:
         parts.append(first_marked(alerts != "", count // 4)[0])
     rows = np.unique(np.concatenate(parts))

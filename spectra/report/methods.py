@@ -38,6 +38,14 @@ SOURCES = {
     "Ward 1963": "Ward, J. H. (1963). J. Am. Stat. Assoc. 58, 236.",
     "Kruskal 1964": "Kruskal, J. B. (1964). Psychometrika 29, 1.",
     "Greenacre 1984": "Greenacre, M. J. (1984). Theory and Applications of Correspondence Analysis. Academic Press.",
+    "Lucas-Tooth 1961": "Lucas-Tooth, H. J. and Price, B. J. (1961). Metallurgia 64, 149.",
+    "Ledoit 2004": "Ledoit, O. and Wolf, M. (2004). J. Multivar. Anal. 88, 365.",
+    "Breiman 2001": "Breiman, L. (2001). Mach. Learn. 45, 5.",
+    "Anderson 2001": "Anderson, M. J. (2001). Austral Ecol. 26, 32.",
+    "Horn 1965": "Horn, J. L. (1965). Psychometrika 30, 179.",
+    "Torgerson 1952": "Torgerson, W. S. (1952). Psychometrika 17, 401.",
+    "Gower 1966": "Gower, J. C. (1966). Biometrika 53, 325.",
+    "Holm 1979": "Holm, S. (1979). Scand. J. Stat. 6, 65.",
 }
 SOLVERS = {
     "exact": "an exact decomposition (Wold 1987)",
@@ -72,12 +80,12 @@ def methods(results: xr.DataTree) -> tuple[str, list[str]]:
         )
     if "pca" in results.children:
         pca = results["pca"].dataset
-        robust = ", after outliers were set aside (Hubert 2005)" if recipe["pca"]["robust"] else ""
+        robust = ", after outliers were set aside (adapted from Hubert 2005)" if recipe["pca"]["robust"] else ""
         sentences += [
             f"Principal components of {counted(pca.attrs['samples'], 'mean-centred sample')} were found by "
             f"{SOLVERS[pca.attrs['solver']]}{robust}, "
             f"and {len(pca['component'].values)} were kept ({pca.attrs['rule']}).",
-            f"Limits on Hotelling's T² and the Q residual for new samples came from {LIMITS[pca.attrs['limits']]}.",
+            _limits(pca),
         ]
     if recipe["analyses"]:
         sentences.append(f"Further analyses were: {'; '.join(_step(ANALYSES, step) for step in recipe['analyses'])}.")
@@ -90,6 +98,14 @@ def methods(results: xr.DataTree) -> tuple[str, list[str]]:
         )
     paragraph = " ".join(sentences)
     return paragraph, sorted(source for key, source in SOURCES.items() if key in paragraph)
+
+
+def _limits(pca: xr.Dataset) -> str:
+    if pca.attrs["limits"] not in LIMITS:
+        return "The samples were too few to set limits."
+    if within := pca.attrs.get("within"):
+        return f"Each sample was judged by the chance that a member of its {within} would lie as far out."
+    return f"Limits on Hotelling's T² and the Q residual for new samples came from {LIMITS[pca.attrs['limits']]}."
 
 
 def _step(registry: Registry, step: dict[str, dict[str, Any]]) -> str:

@@ -10,11 +10,14 @@ from spectra.analyses import ANALYSES
 from spectra.core.arrays import Array, as_text, texts
 from spectra.core.errors import UsageError, suggestion
 from spectra.core.labelled import REFERENCE, flags_of, labels_of, reference_of
+from spectra.core.places import is_cube
 from spectra.decomposition.noise import as_judged
 from spectra.report.summary import analyses_of, flagged_rows, reasons, verdicts
+from spectra.report.tables import variable_titles
 
 MOST_CELLS = 1_000_000  # of a table's values that a page holds
 MOST_VALUE_COLUMNS = 120
+LONG_TEXT = 30
 ORIGINS = ("file", "given_name")
 STATISTICS = {"t2": "T²", "q": "Q"}
 
@@ -27,17 +30,22 @@ class Column(NamedTuple):
 
 
 def names_of(results: xr.DataTree) -> Array:
-    return as_text(results["samples"].dataset["sample"].values)
+    """A pixel is known by its place."""
+    labels = labels_of(results["samples"].dataset)
+    if not is_cube(labels):
+        return as_text(labels["sample"])
+    files = labels["file"] if len(set(labels.get("file", ""))) > 1 else [""] * len(labels["y"])
+    return texts(f"{file} y={y}, x={x}".strip() for file, y, x in zip(files, labels["y"], labels["x"], strict=True))
 
 
 def rows_named(results: xr.DataTree, names: Array) -> Array:
     """-1 for a name that no sample has."""
-    rows = {name: row for row, name in enumerate(names_of(results))}
+    rows = {name: row for row, name in enumerate(as_text(results["samples"].dataset["sample"].values))}
     return np.array([rows.get(name, -1) for name in as_text(np.asarray(names))], int)
 
 
 def row_named(results: xr.DataTree, name: object) -> int:
-    [row] = rows_named(results, texts([name]))
+    [row, *_] = *np.flatnonzero(names_of(results) == str(name)), *rows_named(results, texts([name]))
     if row < 0:
         raise UsageError(f"There is no sample '{name}' to draw. {suggestion(str(name), names_of(results))}")
     return int(row)
@@ -54,7 +62,7 @@ def class_result(results: xr.DataTree) -> xr.Dataset | None:
 
 
 def is_judged_within_classes(results: xr.DataTree) -> bool:
-    return "membership" in verdicts(results)
+    return "pca" in results.children and "membership" in verdicts(results)
 
 
 def usual_class(results: xr.DataTree) -> Array:
@@ -68,10 +76,17 @@ def usual_class(results: xr.DataTree) -> Array:
 
 def fitted_on(results: xr.DataTree) -> Array:
     """The samples that set the limits which count."""
-    judged = verdicts(results)
+    samples = results["samples"].dataset
     if results.attrs["kind"] == "apply":
-        return np.zeros(judged.sizes["sample"], bool)
-    return judged[REFERENCE].values if REFERENCE in judged else reference_of(results["samples"].dataset)
+        return np.zeros(samples.sizes["sample"], bool)
+    judged = verdicts(results) if "pca" in results.children else {}
+    return judged[REFERENCE].values if REFERENCE in judged else reference_of(samples)
+
+
+def typical(results: xr.DataTree) -> Array:
+    """The reference samples that did not fail. What is kept of a large set holds more than its share of failures."""
+    own = fitted_on(results)
+    return own & (verdicts(results)["status"].values != "fail") if "pca" in results.children else own
 
 
 def statistic_and_limits(results: xr.DataTree, judged: xr.Dataset, name: str) -> tuple[Array, Array]:
@@ -92,7 +107,7 @@ def sample_columns(results: xr.DataTree) -> list[Column]:
         if values.ndim == 1 and name != "alert" and len(pd.unique(values)) > 1
     ]
     own = [*_of_pca(results), *_of_analyses(results)]
-    last = {one.name for one in labels if one.name in ORIGINS or len(pd.unique(one.values)) == 1}
+    last = {one.name for one in labels if _says_little(one)}
     columns = [one for one in own if one.kind == "verdict"] + [one for one in labels if one.name not in last]
     columns += _of_table(results) + [one for one in own if one.kind != "verdict"]
     columns += flags + [one for one in labels if one.name in last]
@@ -103,6 +118,11 @@ def sample_columns(results: xr.DataTree) -> list[Column]:
             columns[place] = column._replace(name=name)
             taken.add(name)
     return columns
+
+
+def _says_little(label: Column) -> bool:
+    is_long = label.values.dtype == object and np.mean([len(text) for text in label.values[:100]]) > LONG_TEXT
+    return bool(label.name in ORIGINS or is_long or len(pd.unique(label.values)) == 1)
 
 
 def shown_variables(table: xr.Dataset, most: int) -> Array:
@@ -133,7 +153,7 @@ def _of_table(results: xr.DataTree) -> list[Column]:
     if "table" not in results.children:
         return []
     table = results["table"].dataset
-    names, values = table["variable"].values, table["values"].values
+    names, values = variable_titles(table), table["values"].values
     return [
         Column(str(names[place]), values[:, place], "figure") for place in shown_variables(table, MOST_VALUE_COLUMNS)
     ]

@@ -69,3 +69,13 @@ def all_tables(results: xr.DataTree) -> dict[str, Table]:
                 "value": np.array(list(figures.values()), float),
             }
     return tables
+
+
+def with_unit(name: object, unit: object) -> str:
+    return f"{name} ({unit})" if unit else str(name)
+
+
+def variable_titles(table: xr.Dataset) -> list[str]:
+    names = table["variable"].values
+    units = table["unit"].values if "unit" in table else [""] * len(names)
+    return [with_unit(name, unit or table.attrs["units"]) for name, unit in zip(names, units, strict=True)]

@@ -9,11 +9,11 @@ from typing import Self
 import numpy as np
 import xarray as xr
 
-from spectra.core.arrays import Array, as_text, texts
+from spectra.core.arrays import Array, texts
 from spectra.core.axis import Axis
 from spectra.core.labelled import along, axis_of, flags_of, over
 from spectra.preprocessing import STAGES
-from spectra.report.samples import class_result, fitted_on, rows_named
+from spectra.report.samples import class_result, names_of, rows_named, typical
 
 LEVELS = (0.05, 0.5, 0.95)
 FEWEST_FOR_USUAL = 3
@@ -45,14 +45,15 @@ class Traces:
         else:
             return None
         rows, axis = rows_named(results, names), axis_of(steps[-1])
+        names = names_of(results)[rows]
         warps = flags_of(results["samples"].dataset).get("warp")
         if warps is None:
-            return cls(steps[0], steps[-1], as_text(names), rows, None, np.empty(0), _ceiling(results))
+            return cls(steps[0], steps[-1], names, rows, None, np.empty(0), _ceiling(results))
         states = (state.dataset for state in results["preprocess"].children.values())
         even = np.linspace(axis.values[0], axis.values[-1], warps.shape[1])
         knots = next((state["knot_time"].values for state in states if "knot_time" in state), even)
         warps = np.nan_to_num(warps[rows]) * (rows >= 0)[:, None]
-        return cls(steps[0], steps[-1], as_text(names), rows, warps, knots, _ceiling(results))
+        return cls(steps[0], steps[-1], names, rows, warps, knots, _ceiling(results))
 
     @cached_property
     def axis(self) -> Axis:
@@ -84,7 +85,7 @@ def usual_traces(results: xr.DataTree, traces: Traces) -> xr.Dataset | None:
     if "reference" in results.children:
         saved = results["reference"].children.get("usual")
         return None if saved is None else saved.dataset
-    eligible = fitted_on(results)[traces.rows] & (traces.rows >= 0)
+    eligible = typical(results)[traces.rows] & (traces.rows >= 0)
     members = {"": eligible}
     if (classified := class_result(results)) is not None:
         labels = classified["label"].values[traces.rows]

@@ -38,13 +38,15 @@ class View:
 def catalogue(results: xr.DataTree) -> list[View]:
     """In the order of the report."""
     views = [view for name, group in analyses_of(results).items() for view in _of_analysis(results, name, group)]
+    traces = Traces.of(results)
     if "pca" in results.children:
-        traces = Traces.of(results)
         pair = list(_of_table(results))
         early, late = ([], pair) if class_result(results) is None else (pair, [])
         views = [*_of_maps(results), *_of_core(results), *early, *views, *_of_verdicts(results)]
         views += [*_of_stages(results, traces), *late, *_of_pca(results), *_of_data(results)]
         views += _of_sample(results, traces)
+    else:
+        views += _of_stages(results, traces)
     return [view for view in views if view.plots]
 
 
@@ -105,7 +107,7 @@ def _of_table(results: xr.DataTree) -> Iterator[View]:
         cloud, classified = Cloud.of(results, "table_values"), class_result(results) is not None
         choice = planes.variable_choice(cloud)
         start = "separate the classes best" if choice.presets else "lead the first components"
-        caption = f"Any two variables or ratios, starting from those that {start}. Ellipses hold 95 % of a group."
+        caption = f"Any two variables or ratios, starting from those that {start}. An ellipse holds 95 % of a group, or of a sub-source."
         yield _coloured("Classify" if classified else "Variables", "pair", caption, cloud, choice)
 
 
@@ -119,9 +121,7 @@ def _of_stages(results: xr.DataTree, traces: Traces | None) -> Iterator[View]:
         yield View("Integration", "alignment", caption, signals.alignments(traces), menu=BY_SAMPLE, wide=True)
         caption = "The fitted lines, and the residual in standard deviations of the counts."
         yield View("Line fit", "line-fit", caption, signals.line_fits(traces), menu=BY_SAMPLE, wide=True)
-    caption = (
-        "The standards, and each one's error when it is held out. A matrix correction explains scatter about the line."
-    )
+    caption = "The standards with their line, and the error of each when it is held out of the fit."
     curves = integration.calibrations(results)
     yield View("Calibration", "calibration", caption, curves, menu="Of", wide=True, each_is_a_figure=True)
 
@@ -184,7 +184,7 @@ def _of_core(results: xr.DataTree) -> Iterator[View]:
         yield View(
             "Profiles", "profiles", "The least noisy variables come first.", core.pages(), menu="Show", wide=True
         )
-        caption = "Log-ratios, which water, grain size and counting time do not move."
+        caption = "Log-ratios, from which counting time and dilution cancel."
         yield View("Profiles", "log-ratios", caption, core.ratio_pages(), menu="Over", wide=True)
 
 

@@ -7,27 +7,25 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from spectra.analyses.analysis import classes_of
-from spectra.core.arrays import Array, as_text, column
+from spectra.core.arrays import Array
 from spectra.core.errors import UsageError
-from spectra.core.labelled import axis_of, flags_of, labels_of
+from spectra.core.labelled import axis_of, flags_of
 from spectra.decomposition.contributions import position_name, strongest
 from spectra.report.plots.naming import axis_scale, shortened, signals_of
 from spectra.report.plots.plot import FAIL, GREY, Bars, Curve, Labels, Layer, Plot, Rule, Scale, colour_of
 from spectra.report.samples import (
     class_result,
-    fitted_on,
     is_judged_within_classes,
     names_of,
     row_named,
     row_of_most_interest,
     shown_variables,
+    typical,
     usual_class,
 )
 from spectra.report.summary import reasons, verdicts
 
 MOST_BARS, MOST_VARIABLES = 14, 2000
-FEWEST_FOR_CENTRE, FEWEST_FOR_SPREAD = 2, 8
 
 
 def contributions(results: xr.DataTree, *, sample: object = None) -> Plot:
@@ -74,24 +72,20 @@ def _as_in_cause(name: str, cause: str) -> str:
 
 
 def deviations(results: xr.DataTree) -> Plot:
-    """Bars for every sample: each variable's distance from the usual, of its class if there are classes."""
+    """Bars for every sample: each variable's distance from the usual, or from the nearest part of its class."""
     table = results["table"].dataset
     kept = shown_variables(table, MOST_VARIABLES)
-    values, (reference, classes) = table["values"].values[:, kept], _reference_values(results)
-    reference = reference[:, kept]
-    # On logarithms, a halved value counts as much as a doubled one.
-    least = pd.DataFrame(reference).min().to_numpy()
-    values, reference = (_logged(one, least) for one in (values, reference))
-    groups = pd.DataFrame(reference).groupby(classes)
-    pooled = (pd.DataFrame(reference) - groups.transform("median")).std().to_numpy()
-    centres = np.tile(pd.DataFrame(reference).median().to_numpy(), (len(values), 1))
-    spreads, own = np.tile(pooled, (len(values), 1)), usual_class(results)
-    for name, members in groups:
-        if len(members) >= FEWEST_FOR_CENTRE:
-            centres[own == name] = members.median().to_numpy()
-        if len(members) >= FEWEST_FOR_SPREAD:
-            spreads[own == name] = np.where(members.std() > 0, members.std(), pooled)
-    lengths = np.nan_to_num((values - centres) / np.where(spreads > 0, spreads, np.nan)).astype(np.float32)
+    reference, classes, parts = _reference(results)
+    least = pd.DataFrame(reference[:, kept]).min().to_numpy()
+    values, reference = (_logged(one[:, kept], least) for one in (table["values"].values, reference))
+    groups = pd.DataFrame(reference).groupby([classes, parts])
+    spread = (pd.DataFrame(reference) - groups.transform("mean")).std(ddof=groups.ngroups).to_numpy()
+    lengths, nearest, own = np.zeros(values.shape, np.float32), np.full(len(values), np.inf), usual_class(results)
+    for (name, _), centre in groups.mean().iterrows():
+        rows = np.flatnonzero(own == name)
+        offsets = np.nan_to_num((values[rows] - centre.to_numpy()) / np.where(spread > 0, spread, np.nan))
+        is_nearer = (distances := (offsets**2).sum(axis=1)) < nearest[rows]
+        lengths[rows[is_nearer]], nearest[rows[is_nearer]] = offsets[is_nearer], distances[is_nearer]
     names = table["variable"].values[kept]
     lines = table["line"].values[kept] if "line" in table else names
     bars = Bars(shortened(names), lengths, colour=FAIL, marked=_named_causes(results, names, lines))
@@ -111,24 +105,25 @@ def one_row(plot: Plot, row: int) -> Plot:
 
 
 def _logged(values: Array, least: Array) -> Array:
+    """On logarithms, a halved value counts as much as a doubled one."""
     positive = least > 0
     floor = np.where(positive, least, 1) / 10
     return np.where(positive, np.log(np.maximum(values, floor)), values)
 
 
-def _reference_values(results: xr.DataTree) -> tuple[Array, Array]:
-    """The rows that say what is usual, and their classes. Without the model's, a batch is its own reference."""
+def _reference(results: xr.DataTree) -> tuple[Array, Array, Array]:
+    """The rows that say what is usual, with their classes and parts. Without the model's, a batch is its own."""
     model, classified = results.children.get("reference"), class_result(results)
+    if classified is not None and is_judged_within_classes(results):
+        members = classified["member_values"].reindex(variable=results["table"].dataset["variable"].values)
+        return members.values, classified["member_class"].values, classified["member_part"].values
     if model is not None and "table_values" in model.dataset:
         values = model.dataset["table_values"].values
-        own, classes = flags_of(model.dataset).get("standard", np.ones(len(values), bool)), np.full(len(values), "")
-        if classified is not None and is_judged_within_classes(results):
-            names, codes = classes_of(column(labels_of(model.dataset), classified.attrs["label"]))
-            classes = np.append(names, "")[codes]
+        own = flags_of(model.dataset).get("standard", np.ones(len(values), bool))
     else:
-        values, own, classes = results["table"].dataset["values"].values, fitted_on(results), usual_class(results)
-    own = own if own.any() else ~own
-    return values[own], as_text(classes[own])
+        values, own = results["table"].dataset["values"].values, typical(results)
+    values = values[own] if own.any() else values
+    return values, np.full(len(values), ""), np.zeros(len(values))
 
 
 def _named_causes(results: xr.DataTree, names: Array, lines: Array) -> Array:

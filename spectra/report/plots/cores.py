@@ -10,10 +10,11 @@ from spectra.core.errors import UsageError, suggestion
 from spectra.core.labelled import labels_of
 from spectra.core.places import depth_column
 from spectra.preprocessing.reliability import step_correlation
-from spectra.report.plots.naming import shortened, variable_titles
+from spectra.report.plots.naming import shortened
 from spectra.report.plots.plot import GREY, Curve, Layer, Plot, Points, Rule, Scale, colour_of
 from spectra.report.samples import shown_variables
 from spectra.report.summary import analyses_of
+from spectra.report.tables import variable_titles
 
 LANES, MOST_VARIABLES, FEWEST_DEPTHS = 8, 64, 10
 USUAL_DIVISORS = ("Ti", "Al")  # detrital, and little changed after burial

@@ -11,7 +11,7 @@ from spectra.analyses.analysis import classes_of
 from spectra.core.arrays import Array, as_text, column, folded, texts
 from spectra.core.labelled import flags_of, labels_of
 from spectra.report.plots.plot import BLUE, FAIL, GREY, INK, MARKERS, WARNING, Labels, Layer, Points, colour_of
-from spectra.report.samples import names_of, sample_columns
+from spectra.report.samples import class_result, names_of, sample_columns
 from spectra.report.summary import analyses_of, flagged_rows, verdicts
 
 MOST_GROUPS, MOST_GROUPS_UNASKED, MOST_NUMBERED_GROUPS = 40, 20, 12
@@ -104,19 +104,31 @@ class Cloud:
             layers: list[Layer] = [self.points(x, y, index[known], shade=values[known].astype(float))]
             return layers + [self.points(x, y, index[~known], label="no value", colour=GREY)] * (not known.all())
         levels, codes = _levels(values)
+        parts = self._parts(levels)
         layers = []
         for code, level in enumerate(levels):
             own = index[codes == code]
             colour, marker = colour_of(code), MARKERS[code % len(MARKERS)]
             if set(levels) <= set(STATUS_STYLES):
                 colour, marker = STATUS_STYLES[level]
-            outlined = ellipses and len(own) >= FEWEST_FOR_ELLIPSE
-            layers.append(self.points(x, y, own, label=level, colour=colour, marker=marker, ellipse=outlined))
+            for part in np.unique(parts[own]):
+                members = own[parts[own] == part]
+                outlined = bool(ellipses and part >= 0 and len(members) >= FEWEST_FOR_ELLIPSE)
+                layers.append(self.points(x, y, members, label=level, colour=colour, marker=marker, ellipse=outlined))
         if (rest := codes == len(levels)).any():
             layers.insert(0, self.points(x, y, index[rest], label="other values", colour="#c4c4c4"))
         if (codes < 0).any():
             layers.append(self.points(x, y, index[codes < 0], label="no label", colour=INK, marker="star"))
         return layers
+
+    def _parts(self, levels: Array) -> Array:
+        """Where the levels are classes with sub-sources: each point's, or -1 if it is no member."""
+        classified = class_result(self.results)
+        if classified is None or "member_part" not in classified or not set(classified["class"].values) <= set(levels):
+            return np.zeros(len(self.rows), int)
+        parts = dict(zip(classified["member_name"].values, classified["member_part"].values, strict=True))
+        names = names_of(self.results) if self.model is None else self.earlier
+        return np.array([parts.get(name, -1) for name in names] + [-1] * (len(self.rows) - len(names)))
 
     def _is_group(self, name: str) -> bool:
         return folded(name) in self._groups_asked() or name in analyses_of(self.results)

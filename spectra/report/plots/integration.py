@@ -8,10 +8,11 @@ import xarray as xr
 from spectra.core.arrays import Array
 from spectra.core.errors import UsageError, suggestion
 from spectra.core.labelled import axis_of
-from spectra.report.plots.naming import signals_of, with_unit
+from spectra.report.plots.naming import signals_of
 from spectra.report.plots.plot import COLOURS, GREY, INK, Areas, Curve, Labels, Layer, Plot, Points, Scale
 from spectra.report.plots.signals import by_signal, kept, needed_traces, one_of
 from spectra.report.samples import rows_named
+from spectra.report.tables import with_unit
 from spectra.report.traces import Traces, around
 
 Table = dict[str, Array]
@@ -136,6 +137,10 @@ def _calibration(results: xr.DataTree, fit: xr.Dataset, name: str) -> Plot:
         Curve(ends, np.zeros(2), colour=GREY, panel=1),
         Points(content, held_out - content, rows=rows, names=names, panel=1),
     ]
+    if fit.attrs.get("method") == "matrix":  # the line is that of the usual matrix
+        corrected = (held_out - intercept) / (slope or np.nan)
+        layers[1] = Points(content, area, rows=rows, names=names, label="as measured", marker="ring", colour=GREY)
+        layers.insert(1, Points(content, corrected, rows=rows, names=names, label="corrected for the matrix, held out"))
     title = f"{name}: r² {fit['r2'].item():.4f}, RMSECV {fit['rmsecv'].item():.3g} {unit}"
     scales = [Scale("Area", share=2), Scale(with_unit("Held-out error", unit))]
     return Plot(Scale(with_unit(f"Given {name}", unit)), scales, layers, title=title)

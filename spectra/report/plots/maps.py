@@ -12,16 +12,10 @@ from spectra.core.errors import UsageError, listing, suggestion
 from spectra.core.labelled import axis_of
 from spectra.core.places import maps_of
 from spectra.report.plots.analyses import result_of
-from spectra.report.plots.naming import (
-    axis_scale,
-    component_titles,
-    named_scale,
-    signals_of,
-    variable_titles,
-    with_unit,
-)
+from spectra.report.plots.naming import axis_scale, component_titles, named_scale, signals_of
 from spectra.report.plots.pca import heat_map
 from spectra.report.plots.plot import FAIL, Choice, Curve, Grid, Labels, Layer, Plot, Points, Scale, colour_of
+from spectra.report.tables import variable_titles, with_unit
 
 CHANNELS = {"Red": "#ff0000", "Green": "#00ff00", "Blue": "#0000ff"}
 BRIGHTEST = 0.9998  # the quantile that gives the full colour: above a lone hot pixel, and below the smallest grain

@@ -9,6 +9,7 @@ import xarray as xr
 
 from spectra.core.axis import Axis
 from spectra.report.plots.plot import Scale
+from spectra.report.tables import with_unit
 
 AXIS_TITLES = {"energy": "Energy", "time": "Retention time", "channel": "Channel"}
 
@@ -35,10 +36,6 @@ def named_scale(title: str, names: Iterable[object], most: int = 40) -> Scale:
     return Scale(title, ticks=(np.arange(len(texts))[::step], texts[::step]))
 
 
-def with_unit(name: object, unit: object) -> str:
-    return f"{name} ({unit})" if unit else str(name)
-
-
 def axis_scale(axis: Axis) -> Scale:
     return Scale(with_unit(AXIS_TITLES.get(axis.name, axis.name.capitalize()), axis.units))
 
@@ -46,12 +43,6 @@ def axis_scale(axis: Axis) -> Scale:
 def component_titles(pca: xr.Dataset) -> list[str]:
     shares = pca["explained_variance_ratio"].values
     return [f"PC{number} ({share:.1%} of variance)" for number, share in enumerate(shares, 1)]
-
-
-def variable_titles(table: xr.Dataset) -> list[str]:
-    names = table["variable"].values
-    units = table["unit"].values if "unit" in table else [""] * len(names)
-    return [with_unit(name, unit or table.attrs["units"]) for name, unit in zip(names, units, strict=True)]
 
 
 def signal_scale(step: xr.Dataset, signal: str = "") -> Scale:

@@ -10,9 +10,10 @@ from spectra.core.errors import UsageError, suggestion
 from spectra.core.labelled import labels_of
 from spectra.core.places import depth_column
 from spectra.report.plots.groups import Cloud
-from spectra.report.plots.naming import component_titles, variable_titles
+from spectra.report.plots.naming import component_titles
 from spectra.report.plots.plot import GREY, PALE, Choice, Curve, Labels, Layer, Plot, Scale
 from spectra.report.samples import class_result, shown_variables
+from spectra.report.tables import variable_titles
 
 MOST_COMPONENTS, MOST_VARIABLES = 10, 300
 WIDE_RANGE = 20  # the largest value over the smallest, beyond which axes start logarithmic

@@ -10,7 +10,7 @@ from spectra.core.errors import UsageError
 from spectra.core.labelled import axis_of
 from spectra.report.plots.naming import axis_scale, signal_scale, signals_of
 from spectra.report.plots.plot import BLUE, FAIL, GREY, INK, Curve, Labels, Layer, Plot, Rule, Scale, colour_of
-from spectra.report.samples import row_named, row_of_most_interest, rows_named, usual_class
+from spectra.report.samples import names_of, row_named, row_of_most_interest, rows_named, usual_class
 from spectra.report.traces import Traces, around, unscaled_steps, usual_traces
 
 BAND = "#d5dbe0"
@@ -23,12 +23,11 @@ def spectra(results: xr.DataTree, *, processed: bool = False) -> Plot:
     if not steps:
         raise UsageError("This run is of a table, and has no spectra to draw.")
     step = steps[-1 if processed else 0]
-    names = as_text(step["sample"].values)
+    rows = rows_named(results, step["sample"].values)
+    names = np.where(rows >= 0, names_of(results)[rows], as_text(step["sample"].values))
     curves = [
         Curve(axis_of(step).values, values, colour=colour_of(place), label=name, row=row)
-        for place, (values, name, row) in enumerate(
-            zip(step["values"].values, names, rows_named(results, names).tolist(), strict=True)
-        )
+        for place, (values, name, row) in enumerate(zip(step["values"].values, names, rows.tolist(), strict=True))
     ]
     return by_signal(step, curves)
 
@@ -112,7 +111,11 @@ def over_usual(results: xr.DataTree, traces: Traces) -> dict[int, Plot]:
     plots, values = {}, traces.corrected["values"].values
     for place, row, name in kept(traces):
         own = Curve(x, values[place], colour=FAIL, label=name, warp=traces.warp(place))
-        plots[row] = by_signal(traces.corrected, [*(usual.get(classes[row]) or usual.get("", [])), own], name)
+        others = usual.get(classes[row]) or usual.get("", [])
+        plots[row] = by_signal(traces.corrected, [*others, own], name)
+        if others and traces.axis.name != "time" and len(plots[row].y) == 1:
+            plots[row].y = [replace(plots[row].y[0], share=1.6), Scale("Difference")]
+            plots[row].layers.append(replace(own, y=own.y - others[-1].y, panel=1))
         if np.isfinite(traces.ceiling):
             floor = float(np.median(own.y))
             plots[row].y[0].limits = floor - 0.05 * (traces.ceiling - floor), floor + 1.1 * (traces.ceiling - floor)

@@ -113,7 +113,7 @@ class Figure {
     const usual = this.inPanel ? 210 : plot.aspect && isWide ? 480 : isWide && (this.choice || this.view.follows) ? 440 : 320;
     const names = plot.x.ticks?.[1] ?? [], longest = LETTER * Math.max(0, ...names.map((name) => name.length));
     const upright = longest * names.length > 0.6 * this.node.clientWidth ? longest : 0; // what such names take from the plot
-    return upright + Math.max(usual, 50 + (this.inPanel ? 120 : 95) * plot.y.length, rows && 90 + 18 * rows);
+    return upright + Math.max(usual, 50 + (this.inPanel ? 115 : 95) * plot.y.length, rows && 90 + 18 * rows);
   }
 
   draw() {

@@ -29,7 +29,8 @@ class Page {
 
   verdictsOf(row) {
     const said = columns.filter((column) => column.kind === "verdict" && !["", "no"].includes(column.text(row)));
-    return said.map((column) => `${column.name}: ${column.text(row)}`);
+    const first = said.filter((column, place) => said.findIndex((other) => other.text(row) === column.text(row)) === place || column.text(row).length < 4);
+    return first.map((column) => `${column.name}: ${column.text(row)}`);
   }
 
   describe(row) {
