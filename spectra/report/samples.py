@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from spectra.analyses import ANALYSES
-from spectra.core.arrays import Array, as_text, texts
+from spectra.core.arrays import Array, as_text, folded, texts
 from spectra.core.errors import UsageError, suggestion
 from spectra.core.labelled import REFERENCE, flags_of, labels_of, reference_of
 from spectra.core.places import is_cube
@@ -59,6 +59,12 @@ def row_of_most_interest(results: xr.DataTree) -> int:
 
 def class_result(results: xr.DataTree) -> xr.Dataset | None:
     return next((group for group in analyses_of(results).values() if "best_class" in group), None)
+
+
+def group_columns(results: xr.DataTree) -> list[str]:
+    """The columns that analyses took classes or groups from, as folded names."""
+    groups = analyses_of(results).values()
+    return [folded(group.attrs[key]) for group in groups for key in ("label", "group") if group.attrs.get(key)]
 
 
 def is_judged_within_classes(results: xr.DataTree) -> bool:

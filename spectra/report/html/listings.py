@@ -8,8 +8,8 @@ import numpy as np
 import xarray as xr
 
 from spectra.analyses import ANALYSES
-from spectra.core.arrays import Array, as_text
-from spectra.report.samples import Column, class_result, names_of
+from spectra.core.arrays import Array, as_text, folded
+from spectra.report.samples import Column, class_result, group_columns, names_of
 from spectra.report.summary import analyses_of, findings, flagged_rows, title_of
 from spectra.report.tables import Table, table_over
 
@@ -85,7 +85,8 @@ def printed_verdicts(results: xr.DataTree, columns: list[Column]) -> Listing | N
     doubtful = np.flatnonzero(np.any([as_text(values) == "unassigned" for values in verdicts.values()], axis=0))
     rest = np.arange(total if total <= MOST_PRINTED else 0)
     rows = np.array(list(dict.fromkeys(np.concatenate([flagged, doubtful, rest]).tolist())), int)[:MOST_PRINTED]
-    table = {name: values[rows] for name, values in ({"sample": names_of(results)} | verdicts).items()}
+    groups = {one.name: as_text(one.values) for one in columns if folded(one.name) in group_columns(results)}
+    table = {name: values[rows] for name, values in ({"sample": names_of(results)} | groups | verdicts).items()}
     note = f"Of {total:,} samples, {len(rows):,} that are flagged or unassigned. `spectra export` writes all."
     return Listing(
         "Every verdict", _blocks(table, 2 * LINE_LETTERS // 3 + 2 * CELL_LETTERS), note * (len(rows) < total)

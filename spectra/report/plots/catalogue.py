@@ -107,7 +107,8 @@ def _of_table(results: xr.DataTree) -> Iterator[View]:
         cloud, classified = Cloud.of(results, "table_values"), class_result(results) is not None
         choice = planes.variable_choice(cloud)
         start = "separate the classes best" if choice.presets else "lead the first components"
-        caption = f"Any two variables or ratios, starting from those that {start}. An ellipse holds 95 % of a group, or of a sub-source."
+        caption = f"Any two variables or ratios, starting from those that {start}."
+        caption += " An ellipse holds 95 % of a group, or of a sub-source."
         yield _coloured("Classify" if classified else "Variables", "pair", caption, cloud, choice)
 
 

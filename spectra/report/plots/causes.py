@@ -128,8 +128,8 @@ def _reference(results: xr.DataTree) -> tuple[Array, Array, Array]:
 
 def _named_causes(results: xr.DataTree, names: Array, lines: Array) -> Array:
     causes, classified = reasons(results), class_result(results)
-    if classified is not None:
-        causes = causes + "; " + classified["reason"].values
+    if classified is not None and is_judged_within_classes(results):
+        causes = np.where(causes == "", classified["reason"].values, causes)
     places = {name: place for words in (lines, names) for place, name in enumerate(words)}
     marked = np.zeros((len(causes), len(names)), bool)
     for row, cause in enumerate(causes):

@@ -11,7 +11,7 @@ from spectra.analyses.analysis import classes_of
 from spectra.core.arrays import Array, as_text, column, folded, texts
 from spectra.core.labelled import flags_of, labels_of
 from spectra.report.plots.plot import BLUE, FAIL, GREY, INK, MARKERS, WARNING, Labels, Layer, Points, colour_of
-from spectra.report.samples import class_result, names_of, sample_columns
+from spectra.report.samples import class_result, group_columns, names_of, sample_columns
 from spectra.report.summary import analyses_of, flagged_rows, verdicts
 
 MOST_GROUPS, MOST_GROUPS_UNASKED, MOST_NUMBERED_GROUPS = 40, 20, 12
@@ -48,7 +48,7 @@ class Cloud:
 
     def usual_colouring(self) -> str:
         labels = self.of_model or labels_of(self.results["samples"].dataset)
-        asked = [name for wanted in self._groups_asked() for name in labels if folded(name) == wanted]
+        asked = [name for wanted in group_columns(self.results) for name in labels if folded(name) == wanted]
         likely = [
             name
             for name, values in labels.items()
@@ -131,11 +131,7 @@ class Cloud:
         return np.array([parts.get(name, -1) for name in names] + [-1] * (len(self.rows) - len(names)))
 
     def _is_group(self, name: str) -> bool:
-        return folded(name) in self._groups_asked() or name in analyses_of(self.results)
-
-    def _groups_asked(self) -> list[str]:
-        groups = analyses_of(self.results).values()
-        return [folded(group.attrs[key]) for group in groups for key in ("label", "group") if group.attrs.get(key)]
+        return folded(name) in group_columns(self.results) or name in analyses_of(self.results)
 
 
 def point_size(count: int) -> float:
