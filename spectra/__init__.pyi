@@ -23,6 +23,7 @@ from .preprocessing.baseline.stages import ArPLS as ArPLS
 from .preprocessing.baseline.stages import AsLS as AsLS
 from .preprocessing.crop import Crop as Crop
 from .preprocessing.gc.align import Align as Align
+from .preprocessing.gc.blanks import Blank as Blank
 from .preprocessing.gc.peaks import Peaks as Peaks
 from .preprocessing.normalize import Normalize as Normalize
 from .preprocessing.reliability import Reliability as Reliability

@@ -22,7 +22,7 @@ from spectra.preprocessing.tidy import Tidy
 
 def stages_for(recipe: Recipe, data: xr.DataArray, notes: list[str]) -> list[Stage]:
     stages = _default_stages(data, notes) if recipe.preprocess is None else recipe.preprocess
-    stages = with_exposure(stages, data, recipe.input, notes)
+    stages = with_exposure([stage.among(stages) for stage in stages], data, recipe.input, notes)
     if recipe.preprocess is None and any(analysis.is_linear for analysis in recipe.analyses.values()):
         stages = [stage for stage in stages if isinstance(stage, Weighting) or not stage.rescales]
     return assemble(stages, axis_of(data), chosen=recipe.input.variables is not None)

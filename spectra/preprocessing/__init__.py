@@ -23,4 +23,5 @@ STAGES = Registry(
     transfer="transfer.Transfer",
     align="gc.align.Align",
     peaks="gc.peaks.Peaks",
+    blank="gc.blanks.Blank",
 )

@@ -1,6 +1,6 @@
 """What every stage is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -57,6 +57,14 @@ class Stage(Transformer):
     def label_columns(self) -> list[str]:
         """The per-sample columns that it reads. They are never features."""
         return []
+
+    def named_variables(self) -> list[str]:
+        """Those that its parameters name, which no stage before it may drop."""
+        return []
+
+    def among(self, stages: "Sequence[Stage]") -> "Stage":
+        """What stands in its place in a recipe of these stages."""
+        return self
 
     def adapted(self, data: xr.DataArray, earlier: Callable[[xr.DataArray], xr.DataArray]) -> "tuple[Stage, str]":
         """What `apply` uses for a batch of new samples, and a note. `earlier` takes them through the stages before."""
