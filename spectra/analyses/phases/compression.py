@@ -6,9 +6,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from spectra.core.arrays import Array
-from spectra.core.chunk import Chunk, cached_rows
-from spectra.core.counting import divisor_of, gross_of
+from spectra.core.chunk import Chunk
+from spectra.core.counting import counting_variance, gross_of, is_counted
 from spectra.core.errors import DataError
+from spectra.core.rebin import binned
 
 MOST_BINS = 512  # still several to a peak, and sums of mixtures are mixtures of sums
 MOST_DIRECTIONS = 12
@@ -23,31 +24,21 @@ def amounts(chunk: Chunk) -> Array:
     return gross_of(chunk) if chunk.technique == "edxrf" else chunk.values
 
 
-def are_counts(example: Chunk) -> bool:
+def has_counting_noise(example: Chunk) -> bool:
     """EDXRF spectra, or any others that are whole numbers."""
     values = example.values
     is_whole = not example.technique and bool(((values >= 0) & (values == values.round())).all())
-    return not example.axis.is_table and (example.technique == "edxrf" or is_whole)
-
-
-def binned(values: Array) -> Array:
-    size = -(-values.shape[1] // MOST_BINS)
-    if size == 1:
-        return values
-    sums = values[:, ::size].copy()
-    for rows in cached_rows(values):
-        for first in range(1, size):
-            part = values[rows, first::size]
-            sums[rows, : part.shape[1]] += part
-    return sums
+    return not example.axis.is_table and (is_counted(example) or is_whole)
 
 
 def with_variances(chunk: Chunk, counted: bool) -> tuple[Array, Array]:
     """The binned amounts, and the variance of each. Where nothing tells it, it is 1."""
-    values = binned(amounts(chunk))
+    size = -(-len(chunk.axis) // MOST_BINS)
+    values = amounts(chunk) if size == 1 else binned(amounts(chunk), size)
     if counted:
-        return values, np.abs(values) * (1 / divisor_of(chunk)[:, None]).astype(values.dtype)
-    return values, binned(chunk.cells["error"] ** 2) if "error" in chunk.cells else np.ones_like(values)
+        axis = chunk.axis[slice(0, size * values.shape[1], size)]
+        return values, counting_variance(chunk.having(values=values, axis=axis, cells={}))
+    return values, binned(counting_variance(chunk), size) if "error" in chunk.cells else np.ones_like(values)
 
 
 @dataclass(frozen=True)
@@ -96,7 +87,7 @@ def compression_of(sums: Sums, example: Chunk, fewest: int) -> Compression:
     """With `fewest` directions at least."""
     if sums.rows < 2 or not sums.products.any():
         raise DataError("phases needs two samples that are not empty and have no gap. Leave out the sparse variables.")
-    counted = are_counts(example)
+    counted = has_counting_noise(example)
     has_errors = "error" in example.cells and bool((sums.variances > 0).all())
     stated = counted or has_errors
     level = sums.variances if stated or not example.axis.is_table else np.diag(sums.products)

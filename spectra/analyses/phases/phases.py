@@ -8,7 +8,7 @@ import xarray as xr
 from pydantic import Field
 
 from spectra.analyses.analysis import Analysis, as_dataset, from_dataset
-from spectra.analyses.phases.compression import Compression, Sums, amounts, are_counts, compression_of
+from spectra.analyses.phases.compression import Compression, Sums, amounts, compression_of, has_counting_noise
 from spectra.analyses.phases.naming import main_parts
 from spectra.analyses.phases.unmixing import Cloud, find_phases, nonnegative
 from spectra.analyses.study import Study
@@ -36,6 +36,7 @@ class Phases(Analysis):
         By default, as many as stand above the noise and differ from every mixture of the others, up to 12.
     name : str, optional
         Of its group in the results.
+    space : {"variables"}, optional
 
     Attributes
     ----------
@@ -65,7 +66,9 @@ class Phases(Analysis):
     def analyse(self, study: Study) -> xr.DataTree:
         data = study.table
         example = gathered(data[:EXAMPLES])
-        compression = compression_of(total(data, partial(Sums.of, are_counts(example))), example, self.count or 1)
+        compression = compression_of(
+            total(data, partial(Sums.of, has_counting_noise(example))), example, self.count or 1
+        )
         if (most := len(compression.directions)) < (self.count or 1):
             raise DataError(f"phases: these data hold at most {counted(most, 'phase')}. Lower `count`.")
         scores = study.store.keep(mapped(data, partial(_compressed, compression)))
