@@ -8,9 +8,10 @@ ANALYSES = Registry(
     classify="classify.classify.Classify",
     regress="regress.regress.Regress",
     factor="factor.factor.Factor",
-    cluster="cluster.Cluster",
+    cluster="cluster.cluster.Cluster",
     phases="phases.phases.Phases",
     mds="mds.MDS",
     correspondence="correspondence.Correspondence",
-    consistency="consistency.Consistency",
+    consistency="consistency.consistency.Consistency",
+    effects="effects.effects.Effects",
 )

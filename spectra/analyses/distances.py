@@ -37,6 +37,14 @@ def distances(x: Array, metric: str, p: float) -> Array:
             raise DataError("The chi-square distance needs values that are not negative, and no empty row.")
         mass = x.sum(axis=0) / x.sum()
         return pdist(x[:, mass > 0] / x.sum(axis=1, keepdims=True) / np.sqrt(mass[mass > 0]))
+    if metric in ("bray_curtis", "kulczynski"):
+        if x.min() < 0 or not x.sum(axis=1).all():
+            raise DataError(f"The {metric} distance needs amounts that are not negative, and no empty row.")
+        first, second = x.sum(axis=1)[np.array(np.triu_indices(len(x), 1))]
+        shared = (first + second - pdist(x, "cityblock")) / 2
+        return 1 - (
+            2 * shared / (first + second) if metric == "bray_curtis" else (shared / first + shared / second) / 2
+        )
     if metric == "cosine" and not x.any(axis=1).all():
         raise DataError("A sample is zero in every variable, so it has no cosine distance. Exclude it.")
     return (
@@ -44,3 +52,13 @@ def distances(x: Array, metric: str, p: float) -> Array:
         if metric == "minkowski"
         else pdist(x, {"manhattan": "cityblock"}.get(metric, metric))
     )
+
+
+def inner_products(condensed: Array) -> Array:
+    """Of centred points that have these distances (Gower, 1966)."""
+    from scipy.spatial.distance import squareform
+
+    inner = squareform(-(condensed**2) / 2)
+    inner -= inner.mean(axis=0)
+    inner -= inner.mean(axis=1, keepdims=True)
+    return inner

@@ -1,4 +1,4 @@
-"""Sums over groups of rows, at a cost that does not grow with the number of groups."""
+"""Groups of rows: sums whose cost does not grow with the number of groups, and many tests at once."""
 
 import numpy as np
 from scipy import sparse
@@ -19,3 +19,17 @@ def group_means(x: Array, codes: Array, groups: int) -> tuple[Array, Array]:
 def group_rows(codes: Array, groups: int) -> list[Array]:
     """The rows of each group."""
     return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=groups))[:-1])
+
+
+def object_means(x: Array, objects: Array, codes: Array) -> tuple[Array, Array]:
+    """One row for the replicates of each object within each group, and the first row that it stands for."""
+    _, first, units = np.unique(objects * (codes.max() + 1) + codes, return_index=True, return_inverse=True)
+    return group_means(x, units, len(first))[1], first
+
+
+def holm(chances: Array) -> Array:
+    """P-values adjusted for their number (Holm, 1979). NaN marks a test that was not made."""
+    made = np.flatnonzero(np.isfinite(chances))
+    order, adjusted = made[np.argsort(chances[made])], chances.copy()
+    adjusted[order] = np.minimum(np.maximum.accumulate(chances[order] * np.arange(len(order), 0, -1)), 1)
+    return adjusted

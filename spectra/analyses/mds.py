@@ -10,7 +10,7 @@ from scipy.sparse.linalg import eigsh
 from scipy.spatial.distance import pdist, squareform
 
 from spectra.analyses.analysis import Analysis, require_at_most
-from spectra.analyses.distances import Metric, distances, in_space
+from spectra.analyses.distances import Metric, distances, in_space, inner_products
 from spectra.analyses.gaps import without_gaps
 from spectra.analyses.study import Study
 from spectra.core.arrays import Array, as_text, folded
@@ -26,7 +26,7 @@ MOST_STRESS_PAIRS = 200_000
 MOST_SHEPARD_PAIRS = 5000
 FEW = 60  # samples, up to which local minima are common and further starts are cheap
 FURTHER_STARTS, SCATTER = 7, 0.7
-STRESS_WORDS = [(0.05, "excellent"), (0.1, "good"), (0.2, "fair"), (np.inf, "poor")]
+STRESS_WORDS = [(0.025, "excellent"), (0.05, "good"), (0.1, "fair"), (np.inf, "poor")]  # Kruskal's grades
 
 
 class MDS(Analysis):
@@ -52,7 +52,8 @@ class MDS(Analysis):
         Kruskal's stress-1, with ties free to break.
     """
 
-    key, phrase, cites, tables = "mds", "multidimensional scaling", {"mds": "Kruskal 1964"}, {"sample": None}
+    key, phrase, tables = "mds", "multidimensional scaling", {"sample": None}
+    cites = {"classical": "Torgerson 1952; Gower 1966", "nonmetric": "Kruskal 1964"}
     method: Literal["classical", "nonmetric"] = "classical"
     metric: Metric | Literal["chi_square", "precomputed", "similarity"] | None = None
     dimensions: PositiveInt = 2
@@ -89,7 +90,7 @@ class MDS(Analysis):
         coordinates = np.full((len(usable), self.dimensions), np.nan)
         coordinates[usable] = points
         shown = order[:: len(given) // MOST_SHEPARD_PAIRS + 1]
-        quality = next(word for level, word in STRESS_WORDS if stress < level)
+        quality = next(word for level, word in STRESS_WORDS if stress <= level)
         note = f"The {self.method} map in {self.dimensions} dimensions has a stress of {stress:.3f} ({quality})."
         variables = {
             **numbered("dimension", self.dimensions),
@@ -137,9 +138,7 @@ def _given_distances(table: Chunk, metric: str) -> Array:
 
 
 def _classical(given: Array, dimensions: int) -> tuple[Array, Array]:
-    inner = squareform(-(given**2) / 2)
-    inner -= inner.mean(axis=0)
-    inner -= inner.mean(axis=1, keepdims=True)
+    inner = inner_products(given)
     if len(inner) > 100 * dimensions:
         values, vectors = eigsh(inner, dimensions, which="LA", v0=np.random.default_rng(0).normal(size=len(inner)))
     else:

@@ -17,6 +17,7 @@ from spectra.core.labelled import labels_of, packed, reference_of, unpacked
 from spectra.core.scheduling import compute
 from spectra.core.store import Store
 from spectra.decomposition.pca import PCA
+from spectra.decomposition.replicates import makes_whole_class
 from spectra.preprocessing.chain import applied, in_natural_units
 from spectra.preprocessing.stage import Stage, Weighting
 from spectra.validation import objects_in
@@ -60,6 +61,13 @@ class Study:
     def objects(self) -> Array:
         """A number for each row, which replicates share."""
         return objects_in(unpacked(self.prepared), self.replicates)
+
+    def objects_among(self, rows: Array, groups: Array) -> Array:
+        """The objects of the marked rows, which are in these groups. A whole group is never taken for one unasked."""
+        objects = self.objects()[rows]
+        if self.replicates:
+            return objects
+        return np.where(makes_whole_class(objects, groups), np.flatnonzero(rows) + len(rows), objects)
 
     def in_memory(self, data: xr.DataArray, what: str) -> Chunk:
         """For a method that cannot work chunk by chunk. It is refused, never changed, where they do not fit."""

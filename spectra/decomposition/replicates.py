@@ -81,7 +81,7 @@ def replicate_sets(points: Array, names: Array | None = None, classes: Array | N
     links = coo_array((np.ones(mates.sum()), (np.nonzero(mates)[0], neighbours[mates])), (count, count))
     sets = connected_components(links, connection="strong")[1]
     if classes is not None:
-        sets = np.where(_makes_whole_class(sets, classes), count + np.arange(count), sets)
+        sets = np.where(makes_whole_class(sets, classes), count + np.arange(count), sets)
     _, first, sets, sizes = np.unique(sets, return_index=True, return_inverse=True, return_counts=True)
     if np.sum(sizes > 1) < FEWEST_SETS:
         return None
@@ -129,7 +129,7 @@ def _mates(points: Array, rows: Array, names: Array | None) -> tuple[Array, Arra
     return neighbours, np.logical_or.accumulate(gaps[:, ::-1], axis=1)[:, ::-1]
 
 
-def _makes_whole_class(sets: Array, classes: Array) -> Array:
+def makes_whole_class(sets: Array, classes: Array) -> Array:
     """For each row, whether its set holds all of its class."""
     _, both, together = np.unique(np.column_stack([sets, classes]), axis=0, return_inverse=True, return_counts=True)
     return (classes >= 0) & (together[both.ravel()] == np.bincount(classes + 1)[classes + 1])

@@ -1,4 +1,4 @@
-"""Setting aside the samples that a group of outliers would hide, after ROBPCA (Hubert et al., 2005)."""
+"""Setting aside the samples that a group of outliers would hide, adapted from ROBPCA (Hubert et al., 2005)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

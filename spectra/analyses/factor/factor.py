@@ -9,6 +9,7 @@ from pydantic import PositiveFloat, PositiveInt
 from scipy import special
 
 from spectra.analyses.analysis import Analysis, as_dataset, from_dataset
+from spectra.analyses.factor.parallel import chance_eigenvalues
 from spectra.analyses.factor.rotation import rotate
 from spectra.analyses.gaps import Filler
 from spectra.analyses.study import Study
@@ -33,11 +34,12 @@ class Factor(Analysis, Transformer):
     Parameters
     ----------
     factors : int, optional
-        By default, as many as there are eigenvalues above `threshold`.
+        By default, by parallel analysis: as many as have eigenvalues above the 95th percentile of random data's.
     method : {"principal", "ml"}, default "principal"
     rotation : {"varimax", "none", "promax", "oblimin"}, default "varimax"
         Kaiser-normalised.
-    threshold : float, default 1
+    threshold : float, optional
+        Instead, keep as many as have eigenvalues above this. 1 is Kaiser's rule.
     name, space : str, optional
         In a recipe: its result group. It always works on the variables.
 
@@ -52,7 +54,7 @@ class Factor(Analysis, Transformer):
     factors: PositiveInt | None = None
     method: Literal["principal", "ml"] = "principal"
     rotation: Literal["none", "varimax", "promax", "oblimin"] = "varimax"
-    threshold: PositiveFloat = 1.0
+    threshold: PositiveFloat | None = None
 
     def check(self) -> None:
         if self.space not in (None, "variables"):
@@ -79,13 +81,20 @@ class Factor(Analysis, Transformer):
         correlation = covariance[np.ix_(varying, varying)] / np.outer(spread[varying], spread[varying])
         values, vectors = (part[..., ::-1] for part in np.linalg.eigh(correlation))
         rank = int(np.count_nonzero(values > 1e-10 * values[0]))
-        count = self._count(values, rank)
+        objects = len(np.unique(study.objects()[rows]))  # replicates are no further evidence
+        by_chance = None if self.factors or self.threshold else chance_eigenvalues(max(objects, 3), p)
+        above = int(np.cumprod(values > (self.threshold or 0 if by_chance is None else by_chance)).sum())
+        count = self._count(above, p, rank)
         loadings = vectors[:, :count] * np.sqrt(values[:count])
         result = along(axis, numbered("factor", count), factors=count, method=self.method, rotation=self.rotation)
-        notes = [_add_adequacy(result, correlation, n, axis.name, singular=rank < p)]
+        notes = [_add_adequacy(result, correlation, objects, axis.name, singular=rank < p)]
+        if by_chance is not None:
+            result.update(over("rank", chance_eigenvalues=by_chance))
+            stand = f"{counted(above, 'factor')} above chance" if above else "no factor above chance, but one is shown"
+            notes.append(f"Parallel analysis finds {stand}.")
         if self.method == "ml":
             loadings, uniqueness = _maximum_likelihood(correlation, count)
-            notes += _add_fit(result, correlation, loadings, uniqueness, n)
+            notes += _add_fit(result, correlation, loadings, uniqueness, objects)
             if (heywood := uniqueness <= 1.05 * LEAST_UNIQUENESS).any():
                 notes.append(
                     f"A Heywood case: no unique variance is left for {listing(axis.values[heywood])}. "
@@ -128,8 +137,8 @@ class Factor(Analysis, Transformer):
     def output_axis(self) -> Axis:
         return Axis("factor", self.factor_)
 
-    def _count(self, eigenvalues: Array, rank: int) -> int:
-        p, most = len(eigenvalues), rank
+    def _count(self, wanted: int, p: int, rank: int) -> int:
+        most = rank
         if self.method == "ml":
             if rank < p:
                 raise DataError(
@@ -140,7 +149,7 @@ class Factor(Analysis, Transformer):
             raise UsageError(
                 f"factor: {p} variables allow at most {most} factors by {self.method}, not {self.factors or 1}."
             )
-        return self.factors or int(np.clip(np.count_nonzero(eigenvalues > self.threshold), 1, most))
+        return self.factors or int(np.clip(wanted, 1, most))
 
 
 def _sums_of_products(filler: Filler, centre: Array, chunk: Chunk) -> Array:

@@ -47,6 +47,8 @@ class Regress(Analysis):
         For the variables before a final `scale` stage. `selected_` marks those whose `vip_` exceeds 1.
     rmsecv_ : ndarray
         For each count of components.
+    rmse_nested_ : float
+        The error to quote: no fold has a say in the count that it is tested with.
     """
 
     key, kind, target = "regress", "regressor", "response"
@@ -101,9 +103,12 @@ class Regress(Analysis):
         result = result.assign(over("sample", measured=measured, cross_validated=training))
         result = result.assign(numbered("components", most) | over("components", rmsecv=rmsecv))
         result = result.assign(r2=r2, bias=bias, rmse_nested=np.sqrt(nested / len(y)), kept=count)
+        result = result.assign(r2_nested=1 - nested / len(y) / y.var())
         headline = (
             f"{self.method.upper()} on the {space} with {counted(count, 'component')} predicts {self.response} "
-            f"with an RMSECV of {rmsecv[count - 1]:.3g} (R² {r2:.3f}, bias {bias:.2g})."
+            f"with an error of {np.sqrt(nested / len(y)):.3g} (R² {result['r2_nested']:.3f}), when each fold takes the "
+            f"count that the others choose. The RMSECV at the kept count, which flatters it, is "
+            f"{rmsecv[count - 1]:.3g} (bias {bias:.2g})."
         )
         result.attrs |= {"cv": scheme, "components": most, "space": space}
         result.attrs["note"] = "\n".join([headline, *_in_words(result, ~training)])

@@ -1,6 +1,5 @@
 """Hierarchical and k-means clustering."""
 
-import warnings
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -10,28 +9,27 @@ import xarray as xr
 from pydantic import Field
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import adjusted_rand_score, silhouette_score
+from sklearn.metrics import adjusted_rand_score
 
 from spectra.analyses.analysis import Analysis, as_dataset, classes_of, from_dataset, list_marked, require_at_most
+from spectra.analyses.cluster.one_group import chance_of_one_group
+from spectra.analyses.cluster.partitions import MOST_STARTS_ON_MANY, kmeans, silhouette_of, some, two_steps, undo_merges
+from spectra.analyses.cluster.zones import MOST_ZONES, zones_of
 from spectra.analyses.distances import Metric, distances, in_space, squared_distances
 from spectra.analyses.gaps import Filler, without_gaps
 from spectra.analyses.groups import group_means
+from spectra.analyses.ordering import sortable
 from spectra.analyses.study import Study
-from spectra.core.arrays import EVERYTHING, Array, Selection
+from spectra.core.arrays import EVERYTHING, Array, Selection, as_text
 from spectra.core.chunk import Chunk
 from spectra.core.errors import DataError, UsageError, counted, listing
 from spectra.core.labelled import along, over, tree
 
 MOST_HIERARCHICAL = 20_000
 MOST_CLUSTERS_TRIED = 10
+PLAIN_SILHOUETTE = 0.7  # which no single cloud reaches
 SILHOUETTE_ROWS = 2000
-START_ROWS = 5000  # k-means tries its many starts on these, and then refines the best on all
-MOST_STARTS_ON_MANY = 20  # rows, or counts to try
-MOST_MOVES = 20
 FIRST_STEP_CENTRES = 200
-SECOND_STEP_ROWS = 3000
 
 
 class Cluster(Analysis):
@@ -42,7 +40,7 @@ class Cluster(Analysis):
     method : {"ward", "average", "complete", "centroid", "single", "kmeans", "two_step"}, default "ward"
         `two_step` joins the centres of a fine k-means by Ward's criterion.
     clusters : int, optional
-        By default, the count with the best mean silhouette.
+        By default, the count with the best mean silhouette, or 1 if a single cloud is cut as cleanly.
     metric : {"euclidean", "minkowski", "manhattan", "cosine"}, default "euclidean"
     p : float, default 2
         Minkowski's exponent.
@@ -50,6 +48,8 @@ class Cluster(Analysis):
         Of k-means.
     compare : str, optional
         A coordinate of known labels, for a cross-table.
+    order : str, optional
+        A coordinate of depths or dates. Clusters are then unbroken zones along it, numbered from its low end.
     name, space : str, optional
         In a recipe: its result group, and "variables", "scores" or an earlier factor analysis.
 
@@ -60,15 +60,21 @@ class Cluster(Analysis):
     """
 
     key, target, phrase, cites = "cluster", "compare", "cluster analysis", {"ward": "Ward 1963"}
-    tables = {"cluster": ["size", "cross_table", "profile"], "sample": ["label", "distance", "far"]}
+    tables = {"cluster": ["size", "start", "end", "cross_table", "profile"], "sample": ["label", "distance", "far"]}
     method: Literal["ward", "average", "complete", "centroid", "single", "kmeans", "two_step"] = "ward"
     clusters: Annotated[int, Field(ge=1)] | None = None
     metric: Metric = "euclidean"
     p: Annotated[float, Field(ge=1)] = 2.0
     starts: Annotated[int, Field(ge=1, le=10_000)] = 100
     compare: str | None = None
+    order: str | None = None
+
+    def label_columns(self) -> list[str]:
+        return [name for name in (self.compare, self.order) if name]
 
     def check(self) -> None:
+        if self.order and (self.method, self.metric) != ("ward", "euclidean"):
+            raise UsageError("zones have the least sum of squares, as Ward's clusters do. Remove method and metric.")
         if self.metric != "euclidean" and self.method not in ("average", "complete", "single"):
             raise UsageError(
                 f"{self.method} is built on Euclidean means, so it cannot use {self.metric}. Use average or complete."
@@ -82,31 +88,22 @@ class Cluster(Analysis):
             raise DataError(f"cluster: {counted(len(reference), 'sample')} cannot make {self.clusters or 2} clusters.")
         filler = Filler.fit(reference)
         x = filler.fill(reference.values)
-        found: dict[str, Any] = {}
-        if self.method != "kmeans":
-            merges, leaves = self._hierarchy(x, study)
-            found |= over("merge", height=merges[:, 2]) | over("merge field", linkage=merges)
-
-        def labels_for(count: int, rows: Selection, starts: int) -> Array:
-            return (
-                _undo_merges(merges, count)[leaves][rows]
-                if self.method != "kmeans"
-                else _kmeans(x[rows], count, starts)
-            )
-
-        probe = _some(len(x), SILHOUETTE_ROWS)
-        between, count = squareform(distances(x[probe], self.metric, self.p)), self.clusters
-        if count is None:
-            tried, starts = range(2, min(MOST_CLUSTERS_TRIED, len(x) - 1) + 1), min(self.starts, MOST_STARTS_ON_MANY)
-            widths = [_silhouette(between, labels_for(k, probe, starts)) for k in tried]
-            count = tried[int(np.argmax(widths))]
-            found |= over("tried", tried=np.array(tried), silhouette_by_count=widths)
-        codes = pd.factorize(labels_for(count, EVERYTHING, self.starts))[0]  # numbered in order of first appearance
+        independent = self._independent(study, rows)
+        probe = independent[some(len(independent), SILHOUETTE_ROWS)]
+        between = squareform(distances(x[probe], self.metric, self.p))
+        if self.order:
+            codes, found = self._zones(x, study, rows)
+        else:
+            codes, found = self._groups(x, study, probe, between)
         sizes, centres = group_means(x, codes, codes.max() + 1)
         lengths = np.linalg.norm(x - centres[codes], axis=1)
         low, high = np.quantile(lengths, [0.25, 0.75])
-        far, silhouette = high + 3 * (high - low), _silhouette(between, codes[probe])
+        far, silhouette = high + 3 * (high - low), silhouette_of(between, codes[probe])
         label, distance, _ = (values for _, values in _nearest_centre(filler, centres, far, samples).values())
+        if self.order and not rows.all():  # a step that was left out of the fit still lies in a zone
+            keys = sortable(study.column(self.order), self.order)
+            zone = np.searchsorted(found["start"][1], keys, "right").clip(1)
+            label = np.where(samples.measured & (as_text(keys) != ""), zone, label)
         label[rows], distance[rows] = codes + 1, lengths
         table = study.in_memory(study.table, self.key)
         found |= {
@@ -117,16 +114,13 @@ class Cluster(Analysis):
                 f"cluster {table.axis.name}", profile=group_means(without_gaps(table.rows(rows)), codes, len(sizes))[1]
             ),
         }
-        chosen = "" if self.clusters else ", the count with the best silhouette"
         space = "PCA scores" if study.is_on_scores else "variables"
-        notes = [
-            f"{self.method} on the {space} finds {counted(len(sizes), 'cluster')}{chosen}: "
-            f"sizes {listing(sizes, 12)}; mean silhouette {silhouette:.2f}."
-        ]
+        notes = [self._in_words(found, sizes, space)]
         if self.compare:
             found |= _compared(label, *classes_of(study.column(self.compare)))
             notes.append(f"Against {self.compare}, the adjusted Rand index is {found['adjusted_rand']:.2f}.")
         result = along(table.axis, found, method=self.method, space=space, clusters=len(sizes))
+        result.attrs |= {"order": self.order} if self.order else {}
         result.attrs["note"] = "\n".join([*notes, *_far_in_words(result)])
         model = xr.Dataset(over("centre column", centres=centres), attrs={"far": far, "on_scores": study.is_on_scores})
         return tree(result, model=tree(model, filler=as_dataset(filler)))
@@ -152,69 +146,69 @@ class Cluster(Analysis):
     def labels_(self) -> Array:
         return self.state["label"].values
 
+    def _independent(self, study: Study, rows: Array) -> Array:
+        """One row of each object, since replicates would pass for clusters. A few noticed sets may be clusters."""
+        first = np.sort(np.unique(study.objects()[rows], return_index=True)[1])
+        return first if len(first) > (2 if study.replicates else MOST_CLUSTERS_TRIED) else np.arange(rows.sum())
+
+    def _groups(self, x: Array, study: Study, probe: Array, between: Array) -> tuple[Array, dict[str, Any]]:
+        """Each row's cluster, from 0 in order of first appearance. `between` are the distances among the `probe`."""
+        found: dict[str, Any] = {}
+        if self.method != "kmeans":
+            merges, leaves = self._hierarchy(x, study)
+            found |= over("merge", height=merges[:, 2]) | over("merge field", linkage=merges)
+
+        def labels_for(count: int, rows: Selection, starts: int) -> Array:
+            if self.method == "kmeans":
+                return kmeans(x[rows], count, starts)
+            return undo_merges(merges, count)[leaves][rows]
+
+        count = self.clusters
+        if count is None:
+            tried = range(2, min(MOST_CLUSTERS_TRIED, len(probe) - 1) + 1)
+            widths = [
+                silhouette_of(between, labels_for(k, probe, min(self.starts, MOST_STARTS_ON_MANY))) for k in tried
+            ]
+            lengths = np.linalg.norm(x[probe], axis=1, keepdims=True) if self.metric == "cosine" else 1
+            chance = chance_of_one_group(x[probe] / lengths)
+            count = tried[int(np.argmax(widths))] if chance <= 0.05 or max(widths) >= PLAIN_SILHOUETTE else 1
+            found |= over("tried", tried=np.array(tried), silhouette_by_count=widths) | {"one_group_p": chance}
+        return pd.factorize(labels_for(count, EVERYTHING, self.starts))[0], found
+
+    def _zones(self, x: Array, study: Study, rows: Array) -> tuple[Array, dict[str, Any]]:
+        keys = sortable(study.column(str(self.order)), str(self.order))[rows]
+        if (unplaced := as_text(keys) == "").any():
+            names = study.column("sample")[rows][unplaced]
+            raise DataError(f"cluster: '{self.order}' is empty for {listing(names)}. Fill it in, or exclude them.")
+        positions, steps = np.unique(keys, return_inverse=True)
+        codes = zones_of(x, steps, self.clusters)
+        extent = pd.Series(steps).groupby(codes)
+        return codes, over("cluster", start=positions[extent.min()], end=positions[extent.max()])
+
+    def _in_words(self, found: dict[str, Any], sizes: Array, space: str) -> str:
+        if self.order:
+            spans = map("{} to {}".format, as_text(found["start"][1]), as_text(found["end"][1]))
+            capped = " That is the most tried; ask for more with clusters." if len(sizes) == MOST_ZONES else ""
+            zones = f"{counted(len(sizes), 'zone')}: {listing(spans, MOST_ZONES)}."
+            return f"Along {self.order}, the {space} make {zones}{'' if self.clusters else capped}"
+        if len(sizes) == 1 and not self.clusters:
+            return (
+                f"The {space} form one group: a single cloud is often cut as cleanly (p = {found['one_group_p']:.2g})."
+            )
+        chosen = "" if self.clusters else ", the count with the best silhouette"
+        return (
+            f"{self.method} on the {space} finds {counted(len(sizes), 'cluster')}{chosen}: "
+            f"sizes {listing(sizes, 12)}; mean silhouette {found['silhouette'][1]:.2f}."
+        )
+
     def _hierarchy(self, x: Array, study: Study) -> tuple[Array, Array]:
         """SciPy's linkage matrix, and each sample's leaf in it."""
         if self.method == "two_step":
-            return _two_steps(x, min(FIRST_STEP_CENTRES, max(len(x) // 3, self.clusters or 3)))
+            return two_steps(x, min(FIRST_STEP_CENTRES, max(len(x) // 3, self.clusters or 3)))
         remedy = "use method: two_step or kmeans"
         require_at_most(len(x), MOST_HIERARCHICAL, f"{self.method} linkage", f"Instead, {remedy}.")
         study.require_room(8 * len(x) ** 2, f"{self.method} linkage", remedy)
         return linkage(distances(x, self.metric, self.p), self.method), np.arange(len(x))
-
-
-def _fitted_kmeans(x: Array, count: int, **options: Any) -> KMeans:
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # fewer distinct rows than clusters
-        return KMeans(count, random_state=0, **options).fit(x)
-
-
-def _kmeans(x: Array, count: int, starts: int) -> Array:
-    if len(x) <= START_ROWS:
-        return _polished(x, _fitted_kmeans(x, count, n_init=starts).labels_)
-    start = _fitted_kmeans(x[_some(len(x), START_ROWS)], count, n_init=min(starts, MOST_STARTS_ON_MANY))
-    return _fitted_kmeans(x, count, init=start.cluster_centers_).labels_
-
-
-def _two_steps(x: Array, count: int) -> tuple[Array, Array]:
-    """Ward's linkage of some samples, each moved to its small group's centre, so that groups keep their weights."""
-    groups = pd.factorize(_fitted_kmeans(x[_some(len(x), 2 * START_ROWS)], count, max_iter=10).predict(x))[0]
-    centres = pd.DataFrame(x, copy=False).groupby(groups).mean().to_numpy()
-    rows = np.union1d(np.arange(len(x))[_some(len(x), SECOND_STEP_ROWS)], np.unique(groups, return_index=True)[1])
-    merges = linkage(centres[groups[rows]], "ward") * [1, 1, np.sqrt(len(x) / len(rows)), 1]
-    return merges, np.unique(groups[rows], return_index=True)[1][groups]
-
-
-def _some(count: int, most: int) -> Selection:
-    return np.sort(np.random.default_rng(0).choice(count, most, replace=False)) if count > most else EVERYTHING
-
-
-def _polished(x: Array, labels: Array) -> Array:
-    """Hartigan's moves: Lloyd's iteration stops where moving a single sample can still lower the sum of squares."""
-    rows = np.arange(len(x))
-    for _ in range(MOST_MOVES):
-        sizes, centres = group_means(x, labels, labels.max() + 1)
-        squares = squared_distances(x, centres)
-        leaving = squares[rows, labels] * sizes[labels] / np.maximum(sizes[labels] - 1, 1)
-        gains = leaving[:, None] - squares * sizes / (sizes + 1)
-        gains[rows, labels] = 0
-        row, cluster = np.unravel_index(gains.argmax(), gains.shape)
-        if gains[row, cluster] <= 1e-9 * leaving[row]:
-            break
-        labels[row] = cluster
-    return labels
-
-
-def _undo_merges(merges: Array, count: int) -> Array:
-    """Labels with the last merges undone. Cutting by height would fail where centroid heights decrease."""
-    leaves = len(merges) + 1
-    parents, kept = np.arange(2 * leaves - 1), max(leaves - count, 0)
-    parents[merges[:kept, :2].astype(int)] = leaves + np.arange(kept)[:, None]
-    for _ in range(leaves.bit_length()):
-        parents = parents[parents]
-    return parents[:leaves]
-
-
-def _silhouette(between: Array, labels: Array) -> float:
-    return float(silhouette_score(between, labels, metric="precomputed")) if 1 < len(set(labels)) < len(labels) else 0.0
 
 
 def _nearest_centre(filler: Filler, centres: Array, far: float, chunk: Chunk) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""Designed experiments: the effects of factors, and the variables behind them."""

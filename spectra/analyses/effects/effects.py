@@ -1,0 +1,179 @@
+"""The effects of the factors of a designed experiment."""
+
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+import xarray as xr
+from pydantic import Field
+from scipy import special
+
+from spectra.analyses.analysis import Analysis, classes_of, require_at_most
+from spectra.analyses.distances import distances
+from spectra.analyses.effects.permanova import Design, coordinates
+from spectra.analyses.gaps import without_gaps
+from spectra.analyses.groups import group_means, holm, object_means
+from spectra.analyses.study import Study
+from spectra.core.arrays import Array, folded, texts
+from spectra.core.axis import Axis
+from spectra.core.errors import DataError, UsageError, counted, listing, p_value
+from spectra.core.labelled import along, over, tree
+from spectra.decomposition.contributions import position_name, strongest
+
+MOST_FACTORS = 5
+MOST_CELLS = 300
+MOST_WITH_DISTANCES = 2000
+MOST_DRIVERS = 6
+LEVEL = 0.05
+OF_AMOUNTS = ("bray_curtis", "kulczynski")
+
+
+class Effects(Analysis):
+    """Test the factors of a designed experiment, and their interactions, by PERMANOVA.
+
+    Replicates of one object are averaged first. Each term is tested after all those that do not contain it.
+
+    Parameters
+    ----------
+    factors : list of str, optional
+        The coordinates that hold the factors, if `fit` is given no `y`. Each distinct value is a level.
+    metric : {"euclidean", "manhattan", "cosine", "bray_curtis", "kulczynski"}, default "euclidean"
+        The last two compare amounts, so in a recipe that ends with `scale` they take the values in their own units.
+    interactions : bool, default True
+    permutations : int, default 9999 for up to 200 objects, and 999 above
+    name, space : str, optional
+        In a recipe: its result group, and "variables" or "scores".
+
+    Attributes
+    ----------
+    f_, p_value_, share_ : ndarray
+        For each of `term_`. The share is of the total sum of squares.
+    drivers_ : ndarray
+        The variables behind each effect, in words.
+    """
+
+    key, target, needs_real_data = "effects", "factors", True
+    phrase, cites = "permutational analysis of variance", {"effects": "Anderson 2001"}
+    tables = {"term": ["df", "share", "f", "p_value", "drivers"]}
+    factors: list[str] | str | None = None
+    metric: Literal["euclidean", "manhattan", "cosine", "bray_curtis", "kulczynski"] = "euclidean"
+    interactions: bool = True
+    permutations: Annotated[int, Field(ge=19, le=100_000)] | None = None
+
+    @classmethod
+    def from_recipe(cls, params: dict[str, Any]) -> Self:
+        if folded(params.get("metric")) in ("bray", "braycurtis", "bray-curtis"):  # as vegan and SciPy spell it
+            params = params | {"metric": "bray_curtis"}
+        return super().from_recipe(params)
+
+    def check(self) -> None:
+        names = list(map(folded, self.label_columns()))
+        if len(set(names)) < len(names) or len(names) > MOST_FACTORS:
+            raise UsageError(f"factors takes up to {MOST_FACTORS} different columns.")
+
+    def label_columns(self) -> list[str]:
+        return [self.factors] if isinstance(self.factors, str) else list(self.factors or [])
+
+    def analyse(self, study: Study) -> xr.DataTree:
+        if not (factors := self.label_columns()):
+            raise UsageError("effects needs factors: the columns that describe the design, as in [sex, diet].")
+        study = study.on_scores() if self.space == "scores" else study
+        natural = self.metric in OF_AMOUNTS and study.weighting is not None
+        samples = study.in_memory(study.table if natural else study.variables, self.key)
+        names, codes = zip(*(classes_of(study.column(factor)) for factor in factors), strict=True)
+        levels = np.column_stack(codes)
+        used = samples.reference & samples.measured & (levels >= 0).all(axis=1)
+        cells = self._cells(levels[used], factors)
+        x, first = object_means(without_gaps(samples.rows(used)).astype(float), study.objects_among(used, cells), cells)
+        levels = levels[used][first]
+        design, notes = self._design(levels)
+
+        y, signs = self._points(x)
+        permutations = self.permutations or (9999 if len(x) <= 200 else 999)
+        explained, residual = (squares @ signs for squares in design.squares(y))
+        chance, total = design.p_values(y, signs, permutations), (y**2).sum(axis=0) @ signs
+        terms = texts(":".join(factors[place] for place in term) for term in design.terms)
+        shares, chances = _for_each_variable(design, x)
+        drivers = np.full(len(terms), "", object)
+        for place in np.flatnonzero(chance < LEVEL):
+            factor, *crossed = design.terms[place]
+            means = group_means(x - design.others[place] @ (design.others[place].T @ x), *_numbered(levels[:, factor]))[
+                1
+            ]
+            highest = None if crossed else names[factor][np.unique(levels[:, factor])[means.argmax(axis=0)]]
+            drivers[place] = _drivers(shares[place], chances[place], samples.axis, highest)
+        variables = over("term", term=terms, df=design.freedoms, sum_of_squares=explained, share=explained / total)
+        variables |= over("term", f=design.f(explained, residual), p_value=chance, drivers=drivers)
+        variables |= over(f"term {samples.axis.name}", variable_share=shares, variable_p=chances)
+        variables |= over("", residual_df=design.spare, residual_share=residual / total)
+        result = along(samples.axis, variables, permutations=permutations, metric=self.metric)
+        objects = counted(len(x), "sample" if len(x) == used.sum() else "object")
+        opening = f"PERMANOVA of {objects} on {self.metric} distances, with {permutations:,} permutations."
+        return tree(result.assign_attrs(note="\n".join([opening, *notes, *_in_words(result)])))
+
+    def _cells(self, levels: Array, factors: list[str]) -> Array:
+        for factor, own in zip(factors, levels.T, strict=True):
+            if len(np.unique(own)) < 2:
+                raise DataError(f"effects: '{factor}' needs two levels among the reference samples with every factor.")
+        cells = np.unique(levels, axis=0, return_inverse=True)[1].ravel()
+        if cells.max() >= MOST_CELLS:
+            raise DataError(
+                f"effects: {listing(factors)} make {cells.max() + 1:,} combinations, and the limit is {MOST_CELLS}. "
+                "Factors are categories; for a quantity, use regress."
+            )
+        return cells
+
+    def _design(self, levels: Array) -> tuple[Design, list[str]]:
+        """With as high an order of interactions as leaves something to test them against."""
+        wanted = levels.shape[1] if self.interactions else 1
+        for order in range(wanted, 0, -1):
+            if (design := Design.of(levels, order)).spare:
+                left_out = f"With one sample in each cell, interactions of {order + 1} factors cannot be tested."
+                return design, [left_out] * (order < wanted)
+        raise DataError("effects: every sample has a level of its own, so nothing is left to test against.")
+
+    def _points(self, x: Array) -> tuple[Array, Array]:
+        if not np.ptp(x, axis=0).any():
+            raise DataError("effects: the samples do not differ in any variable.")
+        if self.metric != "euclidean":
+            require_at_most(len(x), MOST_WITH_DISTANCES, f"effects with {self.metric}", "Use metric: euclidean.")
+            return coordinates(distances(x, self.metric, 2))
+        centred = x - x.mean(axis=0)
+        y = np.linalg.qr(centred.T, mode="r").T if len(x) < x.shape[1] else centred
+        return y, np.ones(y.shape[1])
+
+
+def _numbered(levels: Array) -> tuple[Array, int]:
+    codes = np.unique(levels, return_inverse=True)[1]
+    return codes, codes.max() + 1
+
+
+def _for_each_variable(design: Design, x: Array) -> tuple[Array, Array]:
+    """Each term's share of each variable's variance, and the p-value of its F test, adjusted for the variables."""
+    centred = (x - x.mean(axis=0)) * (np.ptp(x, axis=0) > 0)
+    explained, residual = design.squares(centred)
+    f = design.f(explained.T, residual[:, None]).T
+    chances = special.fdtrc(np.maximum(design.freedoms, 1)[:, None], design.spare, np.nan_to_num(f))
+    return explained / ((centred**2).sum(axis=0) + 1e-100), np.array([holm(row) for row in chances])
+
+
+def _drivers(shares: Array, chances: Array, axis: Axis, highest: Array | None) -> str:
+    """The variables that show the effect on their own, each with the level in which it is highest."""
+    places = strongest(shares * (chances < LEVEL), axis, MOST_DRIVERS)
+    named = [
+        position_name(axis, place) + ("" if highest is None else f" (most in {highest[place]})") for place in places
+    ]
+    return ", ".join(named) or "no variable shows it alone"
+
+
+def _in_words(result: xr.Dataset) -> list[str]:
+    lines = []
+    columns = (result[name].values for name in ("term", "f", "share", "p_value", "drivers"))
+    for term, f, share, chance, drivers in zip(*columns, strict=True):
+        figures = f"F = {f:.3g}, {p_value(chance)}, {share:.0%} of the variation"
+        if np.isnan(chance):
+            lines.append(f"{term}: cannot be told from the other factors in this design.")
+        else:
+            lines.append(
+                f"{term} has an effect ({figures}): {drivers}." if drivers else f"{term}: no evidence ({figures})."
+            )
+    return lines

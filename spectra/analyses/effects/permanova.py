@@ -1,0 +1,92 @@
+"""Analysis of variance on distances, with p-values by permutation (Anderson, 2001)."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import linalg
+
+from spectra.analyses.distances import inner_products
+from spectra.core.arrays import Array
+
+Term = tuple[int, ...]  # the factors that it crosses
+BATCH_CELLS = 2_000_000
+
+
+class Design(NamedTuple):
+    """Orthonormal columns for the whole model and, for each term, for itself and for the terms that it must add to.
+
+    Those are all that do not contain it, so the order of the factors does not matter, even where cells are unequal.
+    """
+
+    terms: list[Term]
+    whole: Array
+    own: list[Array]
+    others: list[Array]
+
+    @classmethod
+    def of(cls, levels: Array, order: int) -> Self:
+        """`levels` has a column for each factor. Terms cross up to `order` of them."""
+        terms = [term for size in range(1, order + 1) for term in combinations(range(levels.shape[1]), size)]
+        cells, cell, sizes = np.unique(levels, axis=0, return_inverse=True, return_counts=True)
+        roots = np.sqrt(sizes)[:, None]  # the algebra is done on the cells, which are few
+
+        def span(chosen: Sequence[Term]) -> Array:
+            return linalg.orth(roots * np.hstack([np.ones_like(roots), *(_indicators(cells, term) for term in chosen)]))
+
+        own, others = [], []
+        for term in terms:
+            before = span([other for other in terms if not set(term) <= set(other)])
+            columns = span([term])
+            left, lengths, _ = np.linalg.svd(columns - before @ (before.T @ columns), full_matrices=False)
+            own.append((left[:, lengths > 1e-8] / roots)[cell.ravel()])
+            others.append((before / roots)[cell.ravel()])
+        return cls(terms, (span(terms) / roots)[cell.ravel()], own, others)
+
+    @property
+    def freedoms(self) -> Array:
+        return np.array([columns.shape[1] for columns in self.own])
+
+    @property
+    def spare(self) -> int:
+        return self.whole.shape[0] - self.whole.shape[1]
+
+    def squares(self, y: Array) -> tuple[Array, Array]:
+        """Of each column: the sums of squares of the terms, and of the residuals."""
+        residuals = y - self.whole @ (self.whole.T @ y)
+        return np.array([((own.T @ y) ** 2).sum(axis=0) for own in self.own]), (residuals**2).sum(axis=0)
+
+    def f(self, explained: Array, residual: Array) -> Array:
+        """NaN for a term that the others leave nothing of. Terms run along the last axis."""
+        freedoms = np.where(self.freedoms > 0, self.freedoms, np.nan)
+        return explained / freedoms / (np.maximum(residual, 1e-100) / self.spare)
+
+    def p_values(self, y: Array, signs: Array, permutations: int) -> Array:
+        """What the other terms leave is permuted (Freedman and Lane), so that their effects are no part of chance."""
+        chances, rng = np.full(len(self.terms), np.nan), np.random.default_rng(0)
+        for place in np.flatnonzero(self.freedoms):
+            rest, count = y - self.others[place] @ (self.others[place].T @ y), self.freedoms[place]
+            columns, total = np.hstack([self.own[place], self.whole]), (rest**2).sum(axis=0) @ signs
+            batch, ratios = max(BATCH_CELLS // columns.size, 1), []
+            for start in range(0, permutations + 1, batch):
+                orders = np.tile(np.arange(len(y)), (min(batch, permutations + 1 - start), 1))
+                kept = int(start == 0)  # the first order is that of the data
+                orders[kept:] = rng.permuted(orders[kept:], axis=1)
+                squares = np.tensordot(columns[orders], rest, (1, 0)) ** 2 @ signs
+                residual = np.maximum(total - squares[:, count:].sum(axis=1), 1e-12 * abs(total) + 1e-100)
+                ratios.append(squares[:, :count].sum(axis=1) / residual)
+            found = np.concatenate(ratios)
+            chances[place] = np.mean(found >= found[0] - 1e-9 * abs(found[0]))
+        return chances
+
+
+def coordinates(distances: Array) -> tuple[Array, Array]:
+    """Points with these distances, and the sign of each axis: a distance that is not Euclidean needs imaginary ones."""
+    values, vectors = np.linalg.eigh(inner_products(distances))
+    return vectors * np.sqrt(np.abs(values)), np.sign(values)
+
+
+def _indicators(cells: Array, term: Term) -> Array:
+    codes = np.unique(cells[:, list(term)], axis=0, return_inverse=True)[1].ravel()
+    return np.eye(codes.max() + 1)[codes]
