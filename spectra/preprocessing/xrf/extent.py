@@ -6,6 +6,7 @@ from spectra.core.arrays import Array
 from spectra.core.chunk import Chunk
 
 ZERO_PEAK_KEV = 0.6
+SPARSE, MANY = 0.5, 200  # the share of channels with counts, and the number of spectra, that mark a map
 ZERO_PEAK_SHARE = 0.035  # of the channels, where there is no calibration
 
 
@@ -13,7 +14,9 @@ def fluorescence(chunk: Chunk) -> slice:
     """Without the zero peak, the empty top channels, and any edge at which the detector starts or stops counting."""
     axis, size = chunk.axis, len(chunk.axis)
     start = axis.between(ZERO_PEAK_KEV, None).start if axis.name == "energy" else round(ZERO_PEAK_SHARE * size)
-    counted = np.flatnonzero((chunk.values > 0).mean(axis=0) > 0.5)
+    shares = (chunk.values > 0).mean(axis=0)
+    # In a map's pixels most channels are empty, and a line that few of them have may be what is sought.
+    counted = np.flatnonzero(shares > (0.5 if shares.mean() > SPARSE or len(chunk) < MANY else 0))
     # The last channels collect overflows, and are not covered by every file when gains differ.
     stop = min(size - size // 100, counted[-1] + size // 20 if len(counted) else size)
     stop = stop if stop - start > size // 20 else size
