@@ -45,7 +45,8 @@ def rows_named(results: xr.DataTree, names: Array) -> Array:
 
 
 def row_named(results: xr.DataTree, name: object) -> int:
-    [row, *_] = *np.flatnonzero(names_of(results) == str(name)), *rows_named(results, texts([name]))
+    rows = np.flatnonzero(names_of(results) == str(name))
+    row = rows[0] if len(rows) else rows_named(results, texts([name]))[0]
     if row < 0:
         raise UsageError(f"There is no sample '{name}' to draw. {suggestion(str(name), names_of(results))}")
     return int(row)
@@ -53,7 +54,7 @@ def row_named(results: xr.DataTree, name: object) -> int:
 
 def row_of_most_interest(results: xr.DataTree) -> int:
     """The worst sample, or else the first that the model has not seen."""
-    flagged = flagged_rows(results) if "pca" in results.children else []
+    flagged = flagged_rows(results) if "pca" in results.children else np.empty(0)
     return int(flagged[0] if len(flagged) else np.argmin(reference_of(results["samples"].dataset)))
 
 

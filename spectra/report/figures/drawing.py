@@ -1,6 +1,7 @@
 """Drawing a `Plot` with matplotlib."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import singledispatch, wraps
 from inspect import Parameter, signature
 from typing import Any
@@ -108,30 +109,29 @@ def _set_scale(ax: Axes, side: str, scale: Scale) -> None:
 
 
 def _legend(ax: Axes, plot: Plot) -> None:
-    keys: dict[str, Line2D] = {}
-    for layer in (layer for layer in plot.layers if layer.label):
-        if isinstance(layer, Points):
-            key = Line2D([], [], **_marker_style(layer) | {"markersize": 7})
-        elif isinstance(layer, (Curve, Rule)):
-            width = 6 if isinstance(layer, Curve) and layer.low is not None else 1.5
-            key = Line2D([], [], color=layer.colour, linestyle="--" if layer.dashed else "-", linewidth=width)
-        elif isinstance(layer, Grid) and layer.palette != "channel":
-            continue
-        else:
-            key = Line2D([], [], color=layer.colour, linewidth=6)
-        keys.setdefault(layer.label, key)
-    if keys:
-        labels, title = [plain(label) for label in shortened(keys)], plain(shortened([plot.legend])[0]) or None
-        columns = (len(keys) - 1) // LEGEND_ROWS + 1
-        place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "alignment": "left", "ncols": columns}
-        has_bar = any(isinstance(layer, Grid) or getattr(layer, "shade", None) is not None for layer in plot.layers)
-        if (
-            has_bar
-            and len(keys) < 3
-            and not any(getattr(layer, "palette", "") in ("channel", "classes") for layer in plot.layers)
-        ):
-            place |= {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": len(keys)}
-        ax.legend(list(keys.values()), labels, title=title, handletextpad=0.4, labelspacing=0.25, **place)
+    named = [layer for layer in plot.layers if layer.label and not _has_colour_bar(layer)]
+    keys = {layer.label: _key(layer) for layer in named}
+    if not keys:
+        return
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "ncols": (len(keys) - 1) // LEGEND_ROWS + 1}
+    if any(map(_has_colour_bar, plot.layers)):
+        place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": len(keys)}
+    labels, title = [plain(label) for label in shortened(keys)], plain(shortened([plot.legend])[0]) or None
+    ax.legend(list(keys.values()), labels, title=title, alignment="left", handletextpad=0.4, labelspacing=0.25, **place)
+
+
+def _has_colour_bar(layer: Layer) -> bool:
+    if isinstance(layer, Grid):
+        return bool(layer.label) and layer.palette != "channel"
+    return isinstance(layer, Points) and layer.shade is not None
+
+
+def _key(layer: Layer) -> Line2D:
+    if isinstance(layer, Points):
+        return Line2D([], [], **_marker_style(replace(layer, size=9)))
+    if isinstance(layer, Rule) or (isinstance(layer, Curve) and layer.low is None):
+        return Line2D([], [], color=layer.colour, linestyle="--" if layer.dashed else "-")
+    return Line2D([], [], color=layer.colour, linewidth=6)
 
 
 def _composed(layers: list[Layer]) -> list[Layer]:

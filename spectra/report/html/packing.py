@@ -10,7 +10,7 @@ import numpy as np
 from spectra.core.arrays import Array
 from spectra.report.plots.plot import Areas, Bars, Choice, Curve, Grid, Labels, Layer, Plot, Points
 
-SHORT = 16
+SHORT, LONG = 16, 10_000
 FEWEST_ROUNDED = 500
 FEWEST_STEPS, MOST_STEPS = 2**10, 2**26  # over the range of a rounded array
 ROUNDED = {Curve: ("y", "low"), Areas: ("y",), Grid: ("values",), Bars: ("lengths",)}
@@ -81,6 +81,8 @@ def _step(values: Array) -> float:
     jumps = np.abs(np.diff(values))[:: len(values) // 2000 + 1]
     jumps = np.sort(jumps[jumps > 0])
     noise = jumps[len(jumps) // 10] if len(jumps) else 0
+    if len(values) > LONG and len(jumps):  # a trace or an image, whose noise is much the same everywhere
+        noise = max(noise, jumps[len(jumps) // 2] / 3)
     return float(2 ** np.floor(np.log2(np.clip(noise, span / MOST_STEPS, span / FEWEST_STEPS))))
 
 

@@ -42,9 +42,8 @@ def memberships(results: xr.DataTree, *, name: str | None = None) -> Plot:
     title += f" (the first {len(rows)})" * bool(unknown.sum() > len(rows))
     across = named_scale("Class", result["class"].values)
     plot = heat_map(chances[rows], named_scale(title, names_of(results)[rows]), across, "Membership")
-    places, classes = np.indices(chances[rows].shape)
-    best_first = np.argsort(-chances[rows].ravel(), kind="stable")
-    places, classes = places.ravel()[best_first], classes.ravel()[best_first]
+    best_first = np.argsort(-chances[rows], axis=None, kind="stable")  # so that a sample's ring is on its best class
+    places, classes = np.divmod(best_first, chances.shape[1])
     plot.layers.append(Points(classes, places, marker="none", rows=rows[places]))
     return plot
 

@@ -18,6 +18,7 @@ from spectra.report.traces import Traces, around, unscaled_steps
 SAMPLE, VERDICTS, COMPONENTS, DATA = "Chosen sample", "Verdicts", "Principal components", "Data and preprocessing"
 BY_SAMPLE = "Sample"  # the menu of a view that follows the chosen sample, and has a plot for each row that it can show
 ANY_ROW = -1
+MOST_CELLS_TWICE = 2_000_000  # of the traces, for the page to hold them as read too
 
 
 @dataclass
@@ -81,7 +82,7 @@ def _of_sample(results: xr.DataTree, traces: Traces | None) -> Iterator[View]:
     elif causes.has_own_contributions(results):
         plots = causes.contribution_plots(results, verdicts(results), flagged_only=True)
         yield View(SAMPLE, "contributions", "Why it is flagged.", plots, menu=BY_SAMPLE, may_lack_samples=True)
-    if traces and traces.corrected is not traces.read:
+    if traces and traces.corrected is not traces.read and traces.read["values"].size <= MOST_CELLS_TWICE:
         yield View(SAMPLE, "as-read", "As read.", signals.as_read(traces), menu=BY_SAMPLE, may_lack_samples=True)
 
 

@@ -11,6 +11,8 @@ from spectra.core.arrays import Array
 from spectra.core.errors import UsageError
 from spectra.core.labelled import axis_of, flags_of
 from spectra.decomposition.contributions import position_name, strongest
+from spectra.preprocessing import STAGES
+from spectra.preprocessing.stage import Weighting
 from spectra.report.plots.naming import axis_scale, shortened, signals_of
 from spectra.report.plots.plot import FAIL, GREY, Bars, Curve, Labels, Layer, Plot, Rule, Scale, colour_of
 from spectra.report.samples import (
@@ -76,7 +78,7 @@ def deviations(results: xr.DataTree) -> Plot:
     table = results["table"].dataset
     kept = shown_variables(table, MOST_VARIABLES)
     reference, classes, parts = _reference(results)
-    least = pd.DataFrame(reference[:, kept]).min().to_numpy()
+    least = pd.DataFrame(reference[:, kept]).min().to_numpy() * _is_transformed(results)
     values, reference = (_logged(one[:, kept], least) for one in (table["values"].values, reference))
     groups = pd.DataFrame(reference).groupby([classes, parts])
     spread = (pd.DataFrame(reference) - groups.transform("mean")).std(ddof=groups.ngroups).to_numpy()
@@ -102,6 +104,13 @@ def one_row(plot: Plot, row: int) -> Plot:
     shown = np.sort(np.lexsort((-np.abs(lengths), ~marked))[:MOST_BARS])
     own = replace(bars, names=[bars.names[place] for place in shown], lengths=lengths[shown], marked=marked[shown])
     return replace(plot, layers=[own, *rest])
+
+
+def _is_transformed(results: xr.DataTree) -> bool:
+    """Whether a stage did more to the table than weight its columns."""
+    keys = [name.partition("_")[2] for name in results["preprocess"].children]
+    stages = [STAGES.find(key) for key in keys if key in STAGES]
+    return any(stage.rescales and not issubclass(stage, Weighting) for stage in stages)
 
 
 def _logged(values: Array, least: Array) -> Array:

@@ -59,12 +59,10 @@ class Core:
         is_one_core = len(np.unique(self.depths)) > 0.9 * len(self.depths)  # else a line would zigzag between them
         layers: list[Layer] = []
         for panel, place in enumerate(places):
-            y, style = self.values[place], {"colour": colour_of(panel), "panel": panel}
-            y = y if over is None else _logarithm(y) - _logarithm(self.values[over])
-            layers += [Curve(self.depths, y, **style)] * is_one_core  # type: ignore[arg-type]
-            layers.append(
-                Points(self.depths, y, marker="none" if is_one_core else "circle", size=4, rows=self.rows, **style)
-            )  # type: ignore[arg-type]
+            y = self.values[place] if over is None else _logarithm(self.values[place]) - _logarithm(self.values[over])
+            colour, marker = colour_of(panel), "none" if is_one_core else "circle"
+            layers += [Curve(self.depths, y, colour=colour, panel=panel)] * is_one_core
+            layers.append(Points(self.depths, y, marker=marker, size=4, rows=self.rows, colour=colour, panel=panel))
             layers += [
                 Rule(edge, upright=True, colour=GREY, dashed=True, label="zone boundary", panel=panel)
                 for edge in self.edges

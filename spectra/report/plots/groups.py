@@ -1,7 +1,7 @@
 """Samples as points, coloured by a column."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ import xarray as xr
 from spectra.analyses.analysis import classes_of
 from spectra.core.arrays import Array, as_text, column, folded, texts
 from spectra.core.labelled import flags_of, labels_of
-from spectra.report.plots.plot import BLUE, FAIL, GREY, INK, MARKERS, WARNING, Labels, Layer, Points, colour_of
+from spectra.report.plots.plot import BLUE, FAIL, GREY, INK, MARKERS, PALE, WARNING, Labels, Layer, Points, colour_of
 from spectra.report.samples import class_result, group_columns, names_of, sample_columns
 from spectra.report.summary import analyses_of, flagged_rows, verdicts
 
@@ -67,8 +67,8 @@ class Cloud:
         samples = self.results["samples"].dataset
         values = column(flags_of(samples) | self.own | labels_of(samples), by) if by else None
         own = self.grouped(x, y, np.flatnonzero(is_new), values, ellipses and self.model is None, self._is_group(by))
-        earlier = self.points(x, y, np.flatnonzero(~is_new), label="the model's", colour="#c4c4c4")
-        return own if self.model is None else [earlier, *own]
+        behind = self.points(x, y, np.flatnonzero(~is_new), label="the model's", colour=PALE)
+        return own if self.model is None else [behind, *own]
 
     def failures(self, x: Array, y: Array) -> list[Layer]:
         """Rings around the samples that failed, and the names of the worst."""
@@ -83,10 +83,10 @@ class Cloud:
         rings = Points(x[index], y[index], label=label, colour=FAIL, marker="ring", size=self._size + 6, index=index)
         return [rings, Labels(x[named], y[named], list(names_of(self.results)[failed[:MOST_NAMED]]), index=named)]
 
-    def points(self, x: Array, y: Array, index: Array, **style: object) -> Points:
+    def points(self, x: Array, y: Array, index: Array, **style: Any) -> Points:
         names = list(self.earlier[index]) if len(index) and index[-1] < len(self.earlier) else None
         size = self._size * (1.5 if style.get("marker") == "star" else 1)
-        return Points(x[index], y[index], rows=self.rows[index], names=names, index=index, size=size, **style)  # type: ignore[arg-type]
+        return Points(x[index], y[index], rows=self.rows[index], names=names, index=index, size=size, **style)
 
     @property
     def _size(self) -> float:
@@ -116,7 +116,7 @@ class Cloud:
                 outlined = bool(ellipses and part >= 0 and len(members) >= FEWEST_FOR_ELLIPSE)
                 layers.append(self.points(x, y, members, label=level, colour=colour, marker=marker, ellipse=outlined))
         if (rest := codes == len(levels)).any():
-            layers.insert(0, self.points(x, y, index[rest], label="other values", colour="#c4c4c4"))
+            layers.insert(0, self.points(x, y, index[rest], label="other values", colour=PALE))
         if (codes < 0).any():
             layers.append(self.points(x, y, index[codes < 0], label="no label", colour=INK, marker="star"))
         return layers

@@ -98,6 +98,7 @@ def _integration(step: xr.Dataset, trace: Array, found: Table, name: str) -> Plo
         bottom, top = float(low[shown].min()), float(high[shown].max())
         plot.y[panel].limits = bottom - 0.04 * (top - bottom), top + 0.4 * (top - bottom)
     table = {key.replace("_", " "): found[key] for key in LISTED if key in found}
+    table |= {"new": np.where(table["new"], "yes", "")} if "new" in table else {}
     return replace(plot, layers=[*areas, *plot.layers], table=table, windows=windows)
 
 

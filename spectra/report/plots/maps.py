@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePath
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -112,9 +113,9 @@ class Images:
     def _shaded(self, image: Array, title: str, palette: str) -> Plot:
         return self._plot([self._grid(image, *_limits(image), label=title, palette=palette)])
 
-    def _grid(self, image: Array, low: float, high: float, **style: str) -> Grid:
+    def _grid(self, image: Array, low: float, high: float, **style: Any) -> Grid:
         origin = float(self.folded["x"].values[0]), float(self.folded["y"].values[0])
-        return Grid(image, low, high, step=self._step, origin=origin, **style)  # type: ignore[arg-type]
+        return Grid(image, low, high, step=self._step, origin=origin, **style)
 
     def _plot(self, layers: Sequence[Layer]) -> Plot:
         unit, size = self.folded["x"].attrs["units"], self.folded.attrs["pixel_um"]

@@ -13,10 +13,10 @@ function add(parent, tag, properties = {}, text = "") {
 // Plotly reads tags and entities in any text that it draws.
 const escaped = (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
-// Four digits, but never fewer than stand before the point.
-function spelt(value) {
+// Never with fewer digits than stand before the point.
+function spelt(value, digits = 4) {
   if (!Number.isFinite(value)) return "";
-  return String(Math.abs(value) >= 1e4 && Math.abs(value) < 1e12 ? Math.round(value) : Number(value.toPrecision(4)));
+  return String(Math.abs(value) >= 1e4 && Math.abs(value) < 1e12 ? Math.round(value) : Number(value.toPrecision(digits)));
 }
 
 function numbers(text, type) {

@@ -23,7 +23,7 @@ class Figure {
   }
 
   menu(label, names, selected, change) {
-    const select = add(add(this.controls, "label", {}, `${label} `), "select");
+    const select = add(add(this.controls, "label", {}, label.endsWith(", over") ? "÷ " : `${label} `), "select", { ariaLabel: label });
     for (const name of names) add(select, "option", {}, name);
     select.selectedIndex = selected;
     select.onchange = () => change(select.selectedIndex);
@@ -42,12 +42,11 @@ class Figure {
     }
     const menus = [...this.slots].map(([slot, place]) => {
       const mayBeEmpty = Number(slot.endsWith("over") || choice.tops.length > 0), names = [...Array(mayBeEmpty).fill("–"), ...choice.names];
-      const select = this.menu(slot.endsWith("over") ? "÷" : slot, names, place + mayBeEmpty, (chosen) => {
+      const select = this.menu(slot, names, place + mayBeEmpty, (chosen) => {
         this.slots.set(slot, chosen - mayBeEmpty);
         if (this.presetMenu) this.presetMenu.selectedIndex = -1;
         update(choice.tops.length ? {} : { zoom: {} });
       });
-      select.ariaLabel = slot;
       return (filled) => this.slots.set(slot, filled) && (select.selectedIndex = filled + mayBeEmpty);
     });
     if (choice?.presets.length) {
@@ -94,7 +93,7 @@ class Figure {
       const also = others.length && `Also here: ${others.slice(0, 5).map(nameOf).join(", ")}${others.length > 5 ? "…" : ""}`;
       showTip(event, nameOf(first), [...(first.row >= 0 ? this.page.verdictsOf(first.row) : []), this.plot.legend && first.group ? `${this.plot.legend}: ${first.group}` : first.row < 0 && first.group, value, also]);
     } else if (value) showTip(event, "", [value]);
-    else if (place && this.layers.some((layer) => layer.kind === "Curve" && layer.x.length > 200)) showTip(event, "", [place.map(spelt).join(", ")]);
+    else if (place && this.layers.some((layer) => layer.kind === "Curve" && layer.x.length > 200)) showTip(event, "", [place.map((at) => spelt(at, 5)).join(", ")]);
     else element("tip").hidden = true;
   }
 
@@ -195,7 +194,7 @@ class Figure {
     windows.forEach(([left, right, bottom, top, panel], place) => {
       const show = () => this.zoomTo({ xaxis: [left, right], [layoutName(panel)]: [bottom, top] });
       const row = add(grid, "tr", { tabIndex: 0, onclick: show, onkeydown: (event) => event.key === "Enter" && show() });
-      for (const [, cells] of table) add(row, "td", {}, typeof cells[place] === "string" ? cells[place] : spelt(cells[place]));
+      for (const [, cells] of table) add(row, "td", {}, typeof cells[place] === "string" ? cells[place] : spelt(cells[place], 5));
     });
   }
 }
