@@ -10,7 +10,7 @@ from spectra.core.axis import Axis
 from spectra.core.chunk import Chunk
 from spectra.core.counting import dispersion, divisor_of, gross_of
 from spectra.core.engine import Data, gathered
-from spectra.core.errors import DataError, UsageError, listing, suggestion
+from spectra.core.errors import DataError, UsageError, counted, listing, suggestion
 from spectra.core.graphs import Cost
 from spectra.core.labelled import along, axis_of, over
 from spectra.core.xray import COMMON, SYMBOLS, lines
@@ -29,6 +29,7 @@ from spectra.preprocessing.xrf.rare_lines import RareSearch
 from spectra.preprocessing.xrf.whole_fit import WholeFit, line_labels
 
 LOWEST_KEV = 0.75
+FEWEST_CHANNELS, NARROWEST_KEV = 16, 0.5
 DETECTED = 3  # standard errors
 WEIGHED_SHAPE = 0.003  # so that the tallest lines of a long count do not outweigh all else
 NOT_THE_SAMPLE = {"Ar"}  # from the air
@@ -70,6 +71,11 @@ class Lines(Stage):
             raise DataError("lines needs an energy axis. Give input.calibration: {gain: ..., offset: ...}, in keV.")
         used = chunk.axis.between(LOWEST_KEV, None)
         part = chunk.columns(used)
+        if len(part.axis) < FEWEST_CHANNELS or np.ptp(part.axis.values) < NARROWEST_KEV:
+            raise DataError(
+                f"lines: {counted(len(part.axis), 'channel')} above {LOWEST_KEV} keV, from {part.axis.extent}, "
+                "are too few to fit. Check the energy calibration, or widen the crop."
+            )
         energy, mean, width = part.axis.values, part.values.mean(axis=0, dtype=float), peak_width(part)
         if not mean.any():
             raise DataError("lines: the spectra hold no counts. Check that the right signal is read.")
