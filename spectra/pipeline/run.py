@@ -98,13 +98,14 @@ def _table_only(
     measurements.notes.extend(f"{name}: {alert}." for name, alert in alerts if alert)
     measurements.notes.append("One reference sample is too few for a model or limits, so there are no verdicts.")
     chunks = examples(measurements, data, stages)
-    return tree(
+    results = tree(
         root_group("run", recipe.dump(stages, recipe.pca), measurements),
         samples=samples_group(measurements, study.table),
         preprocess=preprocess_group(data, chunks, stages),
         **table_group(study),
         preview=preview_group(chunks, stages),
     )
+    return with_traces(results, measurements, data, stages)
 
 
 def _categories_only(recipe: Recipe, measurements: Measurements, data: xr.DataArray, store: Scratch) -> xr.DataTree:
