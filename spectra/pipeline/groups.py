@@ -94,7 +94,8 @@ def preprocess_group(data: xr.DataArray, chunks: Sequence[Chunk], stages: Sequen
     axis = chunks[0].axis
     if axis.is_table:
         axis = replace(axis, coords={**axis.coords, **levels(gathered(data).reference_rows().values)})
-        axis = axis[np.isin(axis.values, chunks[1].axis.values)]
+        modelled, watched = (np.isin(axis.values, names) for names in (chunks[1].axis.values, stages[0].watching))
+        axis = replace(axis, coords={**axis.coords, "optional": ~modelled})[modelled | watched]
     else:
         last = next(chunk.axis for chunk in reversed(chunks) if chunk.axis.is_spectral)
         signals, kept = (one.coords.get("signal", np.zeros(len(one))) for one in (axis, last))
