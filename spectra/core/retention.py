@@ -10,7 +10,7 @@ from spectra.core.errors import listing
 
 REACH = 0.8  # of a peak's width: how far from its usual time a compound is sought
 ALIKE = 0.7  # the cosine between two mass spectra of one compound
-REPORTING_THRESHOLD = 0.3  # per cent of a run's area, above which a new peak fails it
+THRESHOLDS = 0.3, 1.0  # per cent of a run's area: the range of the default above which a new peak fails it
 
 
 class PeakList(NamedTuple):
@@ -130,6 +130,12 @@ def time_names(times: Array, units: str) -> list[str]:
     # Only their spectra tell apart compounds that share a time.
     repeats = [names[:place].count(name) for place, name in enumerate(names)] if distinct < len(names) else []
     return [f"{name} ({count + 1})" if count else name for name, count in zip(names, repeats, strict=False)] or names
+
+
+def usual_threshold(strays: Sequence[float]) -> float:
+    """From the share of each reference run's largest stray peak. One bad run among them does not count."""
+    ordinary = np.quantile(strays, 0.9, method="lower") if len(strays) > 3 else 0
+    return round(float(np.clip(5 * 100 * ordinary, *THRESHOLDS)), 2)
 
 
 def new_peaks_text(times: Array, shares: Array, units: str) -> str:

@@ -14,7 +14,7 @@ from spectra.core.labelled import FLAG
 from spectra.core.peak_table import PEAK_TABLE, encode
 from spectra.core.retention import (
     REACH,
-    REPORTING_THRESHOLD,
+    THRESHOLDS,
     PeakList,
     assign,
     consensus,
@@ -53,7 +53,7 @@ def match_peaks(signals: Sequence[Signal], target: Axis | None) -> tuple[list[Si
 def _alert(times: Array, shares: Array, axis: Axis) -> str:
     if "usual_area" not in axis.coords:
         return f"new peak at {listing(time_names(times, 'min'), 10)}" if len(times) else ""
-    large = 100 * shares > REPORTING_THRESHOLD
+    large = 100 * shares > THRESHOLDS[1]
     return new_peaks_text(times[large], shares[large], "min")
 
 

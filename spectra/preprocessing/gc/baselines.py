@@ -99,7 +99,7 @@ def _rides(y: Array, parent: Array, previous: Array, peak: Array, rule: int) -> 
         return previous.end == peak.start and rule == SKIM
     beyond = min(peak.top + int(1.5 * peak.width) + 1, peak.end)
     tail = min(y[beyond] - _level(peak, beyond), y[peak.start] - peak.baseline_start)
-    falling = y[beyond] < y[peak.start]
+    falling = y[beyond] < y[peak.start] and peak.width < 2 * parent.width  # a broad hump is no rider
     rise = peak.height - tail
     # The nearer the two are in size, the more tail it takes.
     return falling and DWARFED * rise < parent.height and tail > max(TAIL, CLAIM * rise / parent.height) * peak.height
@@ -149,10 +149,12 @@ def part_shoulders(y: Array, peaks: Array, count: int, rules: Array, noise: floa
                 length, level = abs(inner - outer), y[crest] - _level(peak, crest)
                 clear = min(_bulge(y, crest, lag), -bulge) > max(least, BULGE * level)
                 flattest = _steepness(y, (crest + i) // 2, lag) < LEVELLING * _steepness(y, outer, lag)
-                clear = clear and (flattest or DWARFED * level < peak.height)
+                small = DWARFED * level < peak.height and not _is_knee(y, crest, outer, lag)
+                clear = clear and (flattest or small)
                 if clear and length >= 1.5 * lag and count < len(peaks):
                     new = peaks[count]
                     new.top, new.apex, new.width, new.height = crest, crest, 1.18 * length, level
+                    new.topless = True
                     if _part_shoulder(y, peak, peaks[count : count + 1], i, end, rules[crest], noise):
                         count, end = count + 1, min(end, new.start) if crest > peak.top else end
                 outer, crest, inner = i, -1, -1
@@ -178,6 +180,15 @@ def _part_shoulder(y: Array, parent: Array, room: Array, hollow: int, limit: int
         parent.start, parent.baseline_start = hollow, level
     new.kind, parent.kind = SHOULDER, max(parent.kind, FUSED)
     return True
+
+
+@subroutine
+def _is_knee(y: Array, crest: int, outer: int, lag: int) -> bool:
+    """Where a tail breaks off, the hollow beyond is as sharp as the bulge. A peak's is under half as sharp."""
+    sharpest = 0.0
+    for i in range(outer, min(max(2 * outer - crest, 0), len(y) - 1), 1 if outer > crest else -1):
+        sharpest = max(sharpest, -_bulge(y, i, lag))
+    return sharpest > 0.8 * _bulge(y, crest, lag)
 
 
 @inlined

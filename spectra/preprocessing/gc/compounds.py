@@ -8,14 +8,16 @@ import numpy as np
 
 from spectra.core.arrays import Array
 from spectra.core.labelled import Group, over
-from spectra.core.retention import REACH, PeakList, assign, consensus, wander
+from spectra.core.retention import REACH, PeakList, assign, consensus, usual_threshold, wander
 from spectra.core.warping import Warp, find_warp, knots_between, most_typical, usual_max_shift
 from spectra.preprocessing.gc.detection import NEGATIVE, RIDER, SHOULDER
 from spectra.preprocessing.gc.integration import Integration
 from spectra.preprocessing.gc.solvent import Front
 
 RECURS = 0.08  # the share of the runs in which a peak must be found to be known
-GROWN = 3  # times its size in the reference: a peak that the model does not follow then counts as new
+GROWN = 3  # times its height in the reference: a peak that the model does not follow then counts as new
+OUTGROWN = 2  # times its greatest height there: so does one that the model follows, unless the analyst named it
+FEWEST_FOR_CEILING = 10  # runs
 SPIKE = 0.4  # of the usual width
 CLOSE = 1.6  # widths between two apexes, within which the valley between them may vanish
 HIDDEN = 1 / 3  # of its least height beside its neighbour: a shoulder is split off if it still has this much
@@ -43,6 +45,12 @@ class Run:
     def shares(self) -> Array:
         areas = self.integration.peaks.area
         return np.asarray(areas / (areas[~self.solvent].sum() or np.inf))
+
+    @property
+    def heights(self) -> tuple[Array, Array]:
+        """As they are, and over the run's area."""
+        heights = np.abs(self.integration.outlines["height"])
+        return heights, heights * self.shares / self.integration.peaks.area
 
     def observed(self, times: Array) -> Array:
         """Of times on its trace."""
@@ -80,8 +88,8 @@ class Compounds:
     reach: Array
     common: Array  # most runs have it clearly
     column: Array  # in the table, or -1
-    most_area: Array  # above this and `most_share`, it counts as new
-    most_share: Array
+    tallest: Array  # above this height, it counts as new
+    tallest_for_area: Array  # if it is also above this much of the run's whole area
     host: Array  # the neighbour that it may merge with, or -1
     offset: Array  # of its apex from the host's, in points
     drop: Array  # and of the drop between them
@@ -122,13 +130,11 @@ class Compounds:
             run.integration.settle()
         return assign(run.aligned, self.peaks, self.reach) if split else found
 
-    def are_new(self, found: Array, areas: Array, shares: Array) -> Array:
-        """The peaks that are unknown, or far larger than is known of one that the model does not follow."""
-        if not len(self.reach):
-            return found < 0
-        followed = self.common[found] & (self.column[found] >= 0)
-        grown = (areas > self.most_area[found]) & (shares > self.most_share[found])
-        return np.asarray((found < 0) | (grown & ~followed))
+    def are_new(self, found: Array, run: Run) -> Array:
+        """The peaks that are unknown, or far taller than the compound that they lie on ever was."""
+        heights, for_area = run.heights
+        grown = (heights > np.append(self.tallest, 0)[found]) & (for_area > np.append(self.tallest_for_area, 0)[found])
+        return np.asarray(grown & run.integration.clear & ~run.solvent)
 
     def _split_off(self, compound: int, run: Integration, peak: int) -> bool:
         host, offset = run.outlines[peak], round(self.offset[compound])
@@ -194,18 +200,34 @@ def fewest(runs: int) -> int:
     return max(round(RECURS * runs), 2 if runs > 3 else 1)
 
 
-def survey(compounds: Compounds, runs: Sequence[Run], least_share: float) -> Array:
-    """Fill in what is usual for each compound, from the reference runs. Returns which deserve a column."""
-    areas, shares, clear, solvent = np.zeros((4, len(runs), len(compounds.reach)))
-    for row, run in enumerate(runs):
-        found = compounds.identify(run)
+def survey(compounds: Compounds, runs: Sequence[Run], threshold: float | None, named: bool) -> tuple[Array, float]:
+    """Fill in what is usual for each compound, from the reference runs.
+
+    Returns which deserve a column, and the reporting threshold.
+    """
+    heights, for_area, shares, clear, solvent = np.zeros((5, len(runs), len(compounds.reach)))
+    identities = [compounds.identify(run) for run in runs]
+    for row, (run, found) in enumerate(zip(runs, identities, strict=True)):
         peaks = np.flatnonzero(found >= 0)
-        values = run.integration.peaks.area, run.shares, run.integration.clear, run.solvent
-        for table, own in zip((areas, shares, clear, solvent), values, strict=True):
+        values = *run.heights, run.shares, run.integration.clear, run.solvent
+        for table, own in zip((heights, for_area, shares, clear, solvent), values, strict=True):
             table[row, found[peaks]] = own[peaks]
     enough, trace = fewest(len(runs)), runs[0].integration.trace
     compounds.common = clear.mean(axis=0) > 0.5
-    compounds.most_area, compounds.most_share = (GROWN * np.sort(one, axis=0)[-enough] for one in (areas, shares))
+    if threshold is None:
+        recurs = np.append(clear.sum(axis=0) >= enough, False)
+        strays = (run.shares[~recurs[found] & ~run.solvent] for run, found in zip(runs, identities, strict=True))
+        threshold = usual_threshold([own.max(initial=0) for own in strays])
     no_spike = compounds.peaks.width > SPIKE * trace.width * runs[0].integration.axis.step
-    large = ((shares * clear).max(axis=0) > least_share) & no_spike
-    return np.asarray(((clear.sum(axis=0) >= enough) | large) & (solvent.sum(axis=0) <= (areas > 0).sum(axis=0) / 2))
+    large = (100 * (shares * clear).max(axis=0) > threshold) & no_spike
+    is_solvent = solvent.sum(axis=0) > (heights > 0).sum(axis=0) / 2
+    deserving = ((clear.sum(axis=0) >= enough) | large) & ~is_solvent
+    # The model follows common compounds, but a contaminant can hide in the spread of a variable one.
+    followed = compounds.common & (compounds.column >= 0 if named else deserving)
+    factor = np.inf if named or len(runs) < FEWEST_FOR_CEILING else OUTGROWN
+    for name, table in (("tallest", heights), ("tallest_for_area", for_area)):
+        ranked = np.sort(table, axis=0)
+        ceiling = GROWN * ranked[-enough]
+        ceiling[followed] = factor * ranked[-1, followed]
+        setattr(compounds, name, ceiling)
+    return deserving, threshold

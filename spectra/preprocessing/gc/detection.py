@@ -5,7 +5,7 @@ import numpy as np
 from spectra.core.arrays import Array
 from spectra.core.kernel import kernel, subroutine
 
-PLACES = [(name, np.int64) for name in ("top", "start", "end", "kind", "rippled")]
+PLACES = [(name, np.int64) for name in ("top", "start", "end", "kind", "rippled", "topless")]
 SIZES = [(name, np.float64) for name in ("apex", "width", "height", "area", "baseline_start", "baseline_end", "sag")]
 OUTLINE = np.dtype((np.record, PLACES + SIZES))
 RESOLVED, FUSED, SHOULDER, RIDER, NEGATIVE = range(5)

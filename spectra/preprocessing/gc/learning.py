@@ -10,7 +10,7 @@ from spectra.core.axis import Axis
 from spectra.core.chunk import Chunk
 from spectra.core.errors import DataError, UsageError, counted, listing
 from spectra.core.labelled import along, over
-from spectra.core.retention import PeakList, joined, time_names
+from spectra.core.retention import THRESHOLDS, PeakList, joined, time_names
 from spectra.preprocessing.gc.blanks import called_blank
 from spectra.preprocessing.gc.compounds import Compounds, Run, fewest, gather, survey
 from spectra.preprocessing.gc.events import parse_events
@@ -45,11 +45,12 @@ def learn(stage: "Peaks", reference: Chunk, others: Chunk, ladder: Chunk) -> xr.
         chosen, times, note = locate(names, given, [*runs, *extra], compounds.peaks, found_in, tolerance)
         compounds, notes = _with_names(compounds, chosen, times, width), [note]
     # Of the peaks that one run alone has, those stay that are large, named, or might merge with a neighbour.
-    least_area = stage.threshold / 100 * min(run.integration.peaks.area[~run.solvent].sum() for run in runs)
+    least_share = (THRESHOLDS[0] if stage.threshold is None else stage.threshold) / 100
+    least_area = least_share * min(run.integration.peaks.area[~run.solvent].sum() for run in runs)
     kept = (compounds.peaks.area > least_area) | (compounds.column >= 0) | (compounds.host >= 0)
     kept[: len(found_in)] |= found_in * (len(runs) + len(extra)) > fewest(len(runs)) - 0.5
     compounds = compounds.take(kept)
-    deserving = survey(compounds, runs, stage.threshold / 100)
+    deserving, threshold = survey(compounds, runs, stage.threshold, named=bool(names))
     if not names:
         if not deserving.any():
             raise DataError("peaks: no peak stands above the noise. Check the signal, or name the compounds.")
@@ -63,7 +64,7 @@ def learn(stage: "Peaks", reference: Chunk, others: Chunk, ladder: Chunk) -> xr.
         state |= saved_ladder(alkanes)
         notes.append(ladder_note(ladder, alkanes))
     notes = [f"Integrated {counted(len(names), 'peak')}.", _solvent_note(runs, compounds, reference), *notes]
-    attrs = {"names_tell": names_tell, "note": " ".join(filter(None, notes))}
+    attrs = {"threshold": threshold, "names_tell": names_tell, "note": " ".join(filter(None, notes))}
     attrs |= {f"solvent_{name}": value for name, value in front._asdict().items()}
     return along(Axis.of_variables(names, **coords), state, **settings, **attrs)
 
@@ -72,7 +73,9 @@ def alkanes_of(stage: "Peaks", ladder: Chunk, settings: dict[str, float]) -> tup
     """The observed times and the carbon numbers."""
     [run] = _runs(stage, ladder, settings)
     run.front = find_front([run.integration])
-    peaks = run.integration.peaks.take(run.integration.clear & ~run.solvent & (run.integration.outlines["height"] > 0))
+    outlines = run.integration.outlines
+    distinct = run.integration.clear & ~run.solvent & (outlines["height"] > 0) & (outlines["topless"] == 0)
+    peaks = run.integration.peaks.take(distinct)
     assert stage.first_alkane
     return find_alkanes(peaks.at(run.observed(peaks.time)), stage.first_alkane, str(ladder.names[0]))
 

@@ -14,7 +14,7 @@ from spectra.core.errors import UsageError, counted, suggestion
 from spectra.core.graphs import Cost
 from spectra.core.labelled import axis_of, flags_of, labels_of, unpacked
 from spectra.core.peak_table import PEAK_TABLE, encode, without_private
-from spectra.core.retention import REPORTING_THRESHOLD, new_peaks_text
+from spectra.core.retention import new_peaks_text
 from spectra.core.scheduling import compute
 from spectra.preprocessing.gc import learning
 from spectra.preprocessing.gc.blanks import called_blank, flag_blanks, is_blank
@@ -40,8 +40,9 @@ class Peaks(Stage):
         By default, every peak that recurs or is large.
     tolerance : float, optional
         How many minutes from its usual time a peak is sought.
-    threshold : float, default 0.3
-        The reporting threshold, in per cent of a run's area without the solvent.
+    threshold : float, optional
+        The reporting threshold, in per cent of a run's area without the solvent. By default from 0.3 to 1, by
+        how large the peaks are that come and go among the reference runs.
     solvent : bool or float, default True
         Whether to look for a solvent and leave it out of the table, or its time.
     events : list of dict, optional
@@ -57,7 +58,7 @@ class Peaks(Stage):
     phrase, needs_real_data = "peak integration above local baselines", True
     compounds: dict[str, float] | None = None
     tolerance: PositiveFloat | None = None
-    threshold: Annotated[float, Field(ge=0, le=100)] = REPORTING_THRESHOLD
+    threshold: Annotated[float, Field(ge=0, le=100)] | None = None
     solvent: PositiveFloat | bool = True
     events: list[dict[str, Any]] | None = None
     ladder: str | None = None
@@ -129,11 +130,11 @@ class Peaks(Stage):
             solvent_area[row] = columns["area"][solvent].sum()
             blank[row] = not (integration.clear & ~solvent).any()
             blank[row] |= called[row] and is_blank(found, columns["area"], known.peaks.area * known.common)
-            new = known.are_new(found, columns["area"], columns["share"]) & integration.clear & ~solvent
+            new = known.are_new(found, run)
             new &= not (blank[row] or is_ladder[row])
             if new.any():
                 reported[row] = new_peaks_text(columns["time"][new], columns["share"][new], chunk.axis.units)
-            if (large := new & (100 * columns["share"] > self.threshold)).any():
+            if (large := new & (100 * columns["share"] > self.threshold_)).any():
                 alerts[row] = new_peaks_text(columns["time"][large], columns["share"][large], chunk.axis.units)
             if self.ladder:
                 columns["retention_index"] = retention_indices(columns["time"], self.alkane_time_, self.carbons_)
@@ -181,7 +182,7 @@ class Peaks(Stage):
             return ""
         shown = "; ".join(line.partition(", ")[0] for line in lines[:3])
         return (
-            f"New peaks under the reporting threshold of {self.threshold:g} % fail no run. "
+            f"New peaks under the reporting threshold fail no run. "
             f"{counted(len(lines), 'run has', 'runs have')} some ({shown}), and the peak table marks them all."
         )
 
