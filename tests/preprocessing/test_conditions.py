@@ -71,7 +71,7 @@ def test_hot_channels_go_and_nothing_else_changes(channels, rows, unit):
     np.testing.assert_allclose(mended.values[hot != clean] / unit, clean[hot != clean], rtol=0.15, atol=40)
 
 
-@pytest.mark.parametrize("factor", [1, 4, 16])
+@pytest.mark.parametrize("factor", [1, 2, 4, 16])
 @pytest.mark.parametrize("exposure", [1e-3, 1e3])
 def test_real_lines_are_never_spikes(factor, exposure):
     counts = np.random.default_rng(0).poisson(simulated.expected_counts(30) * exposure)

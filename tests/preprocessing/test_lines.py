@@ -77,3 +77,9 @@ def test_the_detection_limit_and_the_measure_of_fit():
 def test_real_spectra_have_their_niobium_and_no_cobalt(shared):
     assert "Nb" in spectra.Lines().fit(spectra.read(shared / "real/xrf/study-standards/spectra.csv.xz")).elements_
     assert "Co" not in spectra.Lines().fit(spectra.read(shared / "real/xrf/study-reference-soils")).elements_
+
+
+@pytest.mark.parametrize("stage", [spectra.Bin(factor=32), spectra.Crop(low=6.3, high=6.5)])
+def test_too_few_channels_are_refused(stage):
+    with pytest.raises(spectra.DataError, match="too few to tell lines apart"):
+        spectra.Lines().fit(stage.fit_transform(measured(3)[0]))

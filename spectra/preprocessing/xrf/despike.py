@@ -18,6 +18,8 @@ from spectra.preprocessing.widths import peak_width
 
 HOT = 8  # standard deviations of the counts' roots
 NARROWEST = 0.4  # of the usual width: the lines of light elements, and the zero peak
+FINEST_KEV = 0.1  # no detector's usual line is narrower
+FEWEST_CHANNELS = 2.2  # in a line
 MOST_NAMED = 12
 
 
@@ -31,9 +33,19 @@ class Despike(Stage):
     key, needs, takes_gaps, phrase = "despike", "spectra", False, "removal of hot channels"
 
     def learn(self, chunk: Chunk) -> xr.Dataset:
-        return xr.Dataset(attrs={"peak_width": peak_width(chunk), "dispersion": dispersion(chunk)})
+        width = peak_width(chunk)
+        if chunk.axis.name == "energy":  # where only spikes stand out, theirs is the measured width
+            width = max(width, FINEST_KEV / chunk.axis.step)
+        if width < FEWEST_CHANNELS:
+            return xr.Dataset(attrs={"note": "Hot channels were not sought, since lines are as narrow as they are."})
+        if np.mean(chunk.values < 0) > 0.01:
+            return xr.Dataset(attrs={"note": "Hot channels were not sought, since the values are not counts."})
+        return xr.Dataset(attrs={"peak_width": width, "dispersion": dispersion(chunk)})
 
     def apply(self, chunk: Chunk) -> Chunk:
+        if "peak_width" not in self.state.attrs:
+            chunk.require_finite()
+            return chunk.with_flags(hot_channels=np.zeros(len(chunk), np.int32))
         values = np.ascontiguousarray(chunk.values)
         # How far a line's top channel, or its top two, can rise above the next on each side.
         steepest = np.exp(np.minimum(np.array([2.77, 5.55]) / (NARROWEST * self.peak_width_) ** 2, 20))

@@ -29,7 +29,7 @@ from spectra.preprocessing.xrf.rare_lines import RareSearch
 from spectra.preprocessing.xrf.whole_fit import WholeFit, line_labels
 
 LOWEST_KEV = 0.75
-FEWEST_CHANNELS, NARROWEST_KEV = 16, 0.5
+FEWEST_CHANNELS, NARROWEST_KEV, COARSEST_KEV = 16, 0.5, 0.2
 DETECTED = 3  # standard errors
 WEIGHED_SHAPE = 0.003  # so that the tallest lines of a long count do not outweigh all else
 NOT_THE_SAMPLE = {"Ar"}  # from the air
@@ -71,10 +71,14 @@ class Lines(Stage):
             raise DataError("lines needs an energy axis. Give input.calibration: {gain: ..., offset: ...}, in keV.")
         used = chunk.axis.between(LOWEST_KEV, None)
         part = chunk.columns(used)
-        if len(part.axis) < FEWEST_CHANNELS or np.ptp(part.axis.values) < NARROWEST_KEV:
+        if (
+            len(part.axis) < FEWEST_CHANNELS
+            or np.ptp(part.axis.values) < NARROWEST_KEV
+            or part.axis.step > COARSEST_KEV
+        ):
             raise DataError(
                 f"lines: {counted(len(part.axis), 'channel')} above {LOWEST_KEV} keV, from {part.axis.extent}, "
-                "are too few to fit. Check the energy calibration, or widen the crop."
+                "are too few to tell lines apart. Check the energy calibration, and any crop or bin."
             )
         energy, mean, width = part.axis.values, part.values.mean(axis=0, dtype=float), peak_width(part)
         if not mean.any():
