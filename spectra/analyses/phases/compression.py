@@ -7,7 +7,7 @@ import numpy as np
 
 from spectra.core.arrays import Array
 from spectra.core.chunk import Chunk
-from spectra.core.counting import counting_variance, gross_of, is_counted
+from spectra.core.counting import counting_variance, divisor_of, gross_of, is_counted
 from spectra.core.errors import DataError
 from spectra.core.rebin import binned
 
@@ -15,6 +15,8 @@ MOST_BINS = 512  # still several to a peak, and sums of mixtures are mixtures of
 MOST_DIRECTIONS = 12
 FLOOR = 1e-3  # of the mean variance, so that stray counts in an empty bin cannot dominate
 MARGIN = 1.5  # by which a direction must pass the most that noise adds
+COINCIDING = 4  # counts that chance may put in the empty bins of one sample
+SHARED_ERROR = 0.5  # between lines that overlap
 FEWEST_FOR_MEDIAN = 8
 ROUNDING = 1e-6  # of the largest eigenvalue, which is as far as single precision reaches
 
@@ -49,6 +51,7 @@ class Sums:
     products: Array
     variances: Array
     squared_variances: Array
+    graininess: Array  # what the counts' own scatter adds to that
 
     @classmethod
     def of(cls, counted: bool, chunk: Chunk) -> Self:
@@ -57,7 +60,9 @@ class Sums:
         if not used.all():
             values, variances = values[used], variances[used]
         squares = np.einsum("ij,ij->j", variances, variances, dtype=float)
-        return cls(len(values), (values.T @ values).astype(float), variances.sum(axis=0, dtype=float), squares)
+        graininess = np.einsum("i,ij->j", counted / divisor_of(chunk)[used] ** 2, variances)
+        products = (values.T @ values).astype(float)
+        return cls(len(values), products, variances.sum(axis=0, dtype=float), squares, graininess)
 
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(*(one + another for one, another in zip(vars(self).values(), vars(other).values(), strict=True)))
@@ -97,19 +102,33 @@ def compression_of(sums: Sums, example: Chunk, fewest: int) -> Compression:
     rank = min(sums.rows, np.count_nonzero(np.diag(sums.products)))
     eigenvalues, vectors = np.maximum(eigenvalues[::-1][:rank], 0), vectors.T[::-1][:rank]
     bins = np.count_nonzero(sums.variances / level > 0.5) if stated else len(level)
-    if has_errors:
+    widest = (1 + np.sqrt(bins / sums.rows)) ** 2  # the largest eigenvalue of unit noise
+    if has_errors and (is_counted(example) or eigenvalues[-1] < widest):  # otherwise the errors are not the scatter
         noise = 1.0
     elif min(bins, rank) >= FEWEST_FOR_MEDIAN and not example.axis.is_table:
         noise = _median_noise(eigenvalues, sums.rows, bins)
     else:
-        noise = _noise_after_gap(eigenvalues) / (1 + np.sqrt(bins / sums.rows)) ** 2
-    # Noise that a few bright samples make is averaged over few, and so passes its mean by more.
-    inverse_rows = sums.squared_variances / level**2 if stated else np.full(len(level), 1 / sums.rows)
-    aspect = np.maximum(np.minimum(3 / (vectors**4).sum(axis=1), bins) * (vectors**2 @ inverse_rows), bins / sums.rows)
-    edge = noise * (1 + MARGIN * ((1 + np.sqrt(aspect)) ** 2 - 1) + 0.5 * has_errors)  # overlapping lines share errors
+        noise = _noise_after_gap(eigenvalues) / widest
+    excess = _excess_of_noise(sums, vectors, level, bins, noise) if stated else MARGIN * (widest - 1)
+    edge = noise * (1 + excess + SHARED_ERROR * has_errors)
+    if min(bins, rank) > 8 * MOST_DIRECTIONS:  # resampling ties bins together, which spreads the noise further
+        middle = np.median(eigenvalues[:bins])
+        edge = np.maximum(edge, middle + MARGIN * (eigenvalues[2 * MOST_DIRECTIONS] - middle))
     is_signal = eigenvalues > np.maximum(edge, ROUNDING * eigenvalues[0])
     kept = np.argsort(~is_signal, kind="stable")[: max(min(is_signal.sum(), MOST_DIRECTIONS), fewest)]
     return Compression(weight, vectors[np.sort(kept)], float(noise), counted, stated)
+
+
+def _excess_of_noise(sums: Sums, vectors: Array, level: Array, bins: int, noise: float) -> Array:
+    """By how much noise alone may pass its mean along each vector.
+
+    That of a few bright samples is averaged over few, and in bins that are nearly empty, counts can meet by chance.
+    """
+    grain = vectors**2 @ (noise * sums.graininess / level**2)
+    inverse_rows = vectors**2 @ (sums.squared_variances / level**2) - grain
+    own_bins = np.minimum(3 / (vectors**4).sum(axis=1), bins)
+    aspect = np.maximum(own_bins * inverse_rows, bins / sums.rows)
+    return MARGIN * ((1 + np.sqrt(aspect)) ** 2 - 1) + COINCIDING * grain
 
 
 def _median_noise(eigenvalues: Array, rows: int, bins: int) -> float:
