@@ -22,6 +22,7 @@ from spectra.validation import REPLICATE_SET
 GAPS = np.array([2, 2, 2, 2, 8, 8, 8, 8, 8])
 USUAL_MATES = 4
 NAMESAKES = 0.7  # of the gap, which is enough among rows of one name
+REACH = 1.4  # times the usual distance between replicates
 FEWEST_SETS = 5
 FEWEST_VARIABLES = 3
 PROBE_ROWS = 256
@@ -69,25 +70,34 @@ def replicates_in_words(sample: xr.DataArray) -> list[str]:
 
 def replicate_sets(points: Array, names: Array | None = None, classes: Array | None = None) -> Array | None:
     """A number for each row, from 0, which replicates share. None where there are no more than chance would make."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     count = len(points)
     if count < 2 * FEWEST_SETS or points.shape[1] < FEWEST_VARIABLES:
         return None
     if _mates(points, np.arange(count)[:: count // PROBE_ROWS + 1], names)[1][:, 0].mean() < 0.15:
         return None
-    neighbours, mates = _mates(points, np.arange(count), names)
+    neighbours, mates, nearest = _mates(points, np.arange(count), names)
+    sets = _sets(neighbours, mates, "strong", classes)
+    _, first, sizes = np.unique(sets, return_index=True, return_counts=True)
+    # Where objects vary in few directions, many lie close together by chance.
+    if np.sum(sizes > 1) < FEWEST_SETS or np.mean(sizes[sets] > 1) < _share_needed(points[first]):
+        return None
+    # It is now known how close replicates lie, and a lone row that close to another needs no gap.
+    alone = sizes[sets] == 1
+    mates &= sets[neighbours] == sets[:, None]
+    mates[:, 0] |= alone & (nearest <= REACH * np.median(nearest[~alone]))
+    return _sets(neighbours, mates, "weak", classes)
+
+
+def _sets(neighbours: Array, mates: Array, connection: str, classes: Array | None) -> Array:
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    count = len(mates)
     links = coo_array((np.ones(mates.sum()), (np.nonzero(mates)[0], neighbours[mates])), (count, count))
-    sets = connected_components(links, connection="strong")[1]
+    sets = connected_components(links, connection=connection)[1]
     if classes is not None:
         sets = np.where(makes_whole_class(sets, classes), count + np.arange(count), sets)
-    _, first, sets, sizes = np.unique(sets, return_index=True, return_inverse=True, return_counts=True)
-    if np.sum(sizes > 1) < FEWEST_SETS:
-        return None
-    # Where objects vary in few directions, many lie close together by chance.
-    needed = np.interp(_dimension(points[first]), [2.5, 6], [0.9, 0.25])
-    return sets if sizes[sizes > 1].sum() >= needed * count else None
+    return np.unique(sets, return_inverse=True)[1]
 
 
 def _points(chunk: Chunk, stages: Sequence[Stage]) -> Array:
@@ -118,15 +128,15 @@ def _nearest(points: Array, rows: Array, count: int) -> tuple[Array, Array]:
     return neighbours, np.sqrt(np.maximum(distances, 1e-12 * lengths.mean() + 1e-300))
 
 
-def _mates(points: Array, rows: Array, names: Array | None) -> tuple[Array, Array]:
-    """The nearest neighbours of these rows, and which of them lie before a gap."""
+def _mates(points: Array, rows: Array, names: Array | None) -> tuple[Array, Array, Array]:
+    """The nearest neighbours of these rows, which of them lie before a gap, and the distance of the first."""
     neighbours, distances = _nearest(points, rows, min(len(GAPS) + 1, len(points) - 1))
     neighbours, needed = neighbours[:, :-1], GAPS[: neighbours.shape[1] - 1]
     if names is not None:
         needed = needed * np.where(np.cumprod(names[neighbours] == names[rows, None], axis=1), NAMESAKES, 1)
     gaps = distances[:, 1:] >= needed * distances[:, :-1]
     gaps[gaps[:, :USUAL_MATES].any(axis=1), USUAL_MATES:] = False  # a wider gap beyond is that around a source
-    return neighbours, np.logical_or.accumulate(gaps[:, ::-1], axis=1)[:, ::-1]
+    return neighbours, np.logical_or.accumulate(gaps[:, ::-1], axis=1)[:, ::-1], distances[:, 0]
 
 
 def makes_whole_class(sets: Array, classes: Array) -> Array:
@@ -135,7 +145,8 @@ def makes_whole_class(sets: Array, classes: Array) -> Array:
     return (classes >= 0) & (together[both.ravel()] == np.bincount(classes + 1)[classes + 1])
 
 
-def _dimension(points: Array) -> float:
-    """How many directions the points vary in locally, from the ratios of their two nearest distances."""
-    distances = _nearest(points, np.arange(len(points))[:: len(points) // (4 * PROBE_ROWS) + 1], 2)[1]
-    return float(np.log(2) / max(np.median(np.log(distances[:, 1] / distances[:, 0])), 1e-3))
+def _share_needed(objects: Array) -> float:
+    """Of the rows. It falls with the number of directions that the objects vary in, which their neighbours show."""
+    distances = _nearest(objects, np.arange(len(objects))[:: len(objects) // (4 * PROBE_ROWS) + 1], 2)[1]
+    dimension = np.log(2) / max(np.median(np.log(distances[:, 1] / distances[:, 0])), 1e-3)
+    return float(np.interp(dimension, [2.5, 6], [0.9, 0.25]))

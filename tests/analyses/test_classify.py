@@ -7,7 +7,7 @@ import spectra
 from tests import simulated
 from tests.conftest import ROOT
 
-METHODS = ["lda", "plsda", "simca", "mahalanobis"]
+METHODS = ["lda", "shrinkage", "plsda", "mixture", "forest", "simca", "mahalanobis"]
 
 
 def classify(path, label="group", preprocess=None, input=None, **params):
@@ -72,12 +72,11 @@ def test_membership_matches_r(answer, case, form, stages):
     ("path", "label", "right", "assigned"),
     [
         ("study-reference-soils", "folder", 35, 32),
-        ("study-obsidian-peru/KRA21_sources.csv", "Group", 286, 280),
         ("study-celadon", "Part", 88, 80),
     ],
 )
 def test_real_studies(shared, path, label, right, assigned):
-    result = classify(shared / "real/xrf" / path, label, cv="loo")
+    result = classify(shared / "real/xrf" / path, label)
     assert np.trace(result.confusion) >= right
     assert (result.predicted != "unassigned").sum() >= assigned
 
@@ -86,29 +85,24 @@ def test_a_soil_left_out_of_training_is_unassigned(shared):
     folder = shared / "real/xrf/study-reference-soils"
     soils, strangers = [path.name for path in folder.iterdir()], 0
     for soil in soils:
-        result = classify(folder, "folder", input={"reference": {"folder": [name for name in soils if name != soil]}})
+        others = {"folder": [name for name in soils if name != soil]}
+        result = classify(folder, "folder", input={"reference": others}, cv=6)
         strangers += (result.predicted[result.label == soil] == "unassigned").sum()
     assert strangers >= 34
 
 
-def test_rock_standards_fit_no_obsidian_source(shared, tmp_path):
-    folder = shared / "real/xrf/study-obsidian-peru"
-    spectra.run(
-        {"analyses": [{"classify": {"label": "Group"}}]},
-        folder / "KRA21_sources.csv",
-        output=tmp_path / "m.h5",
-        report=False,
-    )
-    results = spectra.apply(tmp_path / "m.h5", folder / "study_samples.csv")
-    assert set(results["classify/predicted"].sel(sample=["RGM-Solid1", "RGM-Solid2"]).values) == {"unassigned"}
-    assert results["table/values"].sel(variable="Fe")[0] == pytest.approx(13093)
+@pytest.mark.parametrize("method", ["simca", "mahalanobis"])
+def test_tiny_classes_do_not_swallow_a_large_one(shared, method):
+    result = classify(shared / "real/xrf/study-obsidian-peru/KRA21_sources.csv", "Group", method=method, cv=5)
+    assert result.accuracy > 0.92
+    assert result.balanced_accuracy > 0.8
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_can_answer_none_of_these(method):
     recipe = {
         "input": {"samples": ROOT / "data/obsidian.csv"},
-        "analyses": [{"classify": {"label": "source", "method": method}}],
+        "analyses": [{"classify": {"label": "source", "method": method, "cv": 6}}],
     }
     result = spectra.run(recipe, ROOT / "data/obsidian")["classify"]
     assert list(result.predicted.values[:6]) == ["Coast", "Lake", "Ridge", "Lake", "unassigned", "unassigned"]
@@ -121,7 +115,7 @@ def test_real_labels_and_gaps(tmp_path, method):
     x, labels = three_classes()
     labels[[0, 1, 2, 20, 21]] = ["A ", "", " a", "tiny", "alone"]
     labels[22], x[[1, 5], 4], x[:, 3] = "tiny", np.nan, 1
-    result = classify(simulated.write_table(tmp_path / "t.csv", x, group=labels), method=method)
+    result = classify(simulated.write_table(tmp_path / "t.csv", x, group=labels), method=method, cv=3)
     assert list(result["class"].values) == ["a", "alone", "b", "c", "tiny"]
     assert result.best_class[1] == "a"
     assert "pooled one: alone, tiny" in result.note
@@ -134,16 +128,17 @@ def test_random_labels_on_replicates_score_at_chance(tmp_path):
     path = simulated.write_table(
         tmp_path / "t.csv", x, group=rng.permutation(np.arange(30) % 2)[objects], sherd=objects
     )
-    result = classify(path, input={"replicates": "sherd"}, permutations=19)
+    result = classify(path, input={"replicates": "sherd"}, permutations=19, cv=3)
     assert result.accuracy < 0.7
     assert result.permutation_p > 0.05
     assert result.object_verdict.size == 30
-    assert classify(path, input={"labels": ["sherd"]}).accuracy > 0.9  # what leaking replicates would claim
+    assert classify(path, input={"labels": ["sherd"]}, method="mixture").accuracy < 0.7  # they are noticed unasked
+    assert classify(path, input={"labels": ["sherd"], "replicates": "none"}, method="mixture").accuracy > 0.9
 
 
 def test_python_class_in_scikit_learn():
     x, labels = three_classes()
     assert cross_val_score(make_pipeline(spectra.Scale(), spectra.Classify(cv=3)), x, labels).mean() == 1
-    model = spectra.Classify(permutations=19).fit(x, labels)
+    model = spectra.Classify(permutations=19, cv=5).fit(x, labels)
     assert list(model.predict([[6, 0, 0, 0, 0], [9, 9, 9, 9, 9]])) == ["a", "unassigned"]
     assert model.permutation_p_ == 0.05

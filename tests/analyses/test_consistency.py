@@ -3,7 +3,9 @@ import pandas as pd
 import pytest
 
 import spectra
-from spectra.analyses.consistency import sortable
+from spectra.analyses.consistency.comparison import compared
+from spectra.analyses.groups import holm
+from spectra.analyses.ordering import sortable
 from tests import simulated
 
 
@@ -56,3 +58,38 @@ def test_natural_gas_names_the_raised_compound(shared, tmp_path, compound):
     result = spectra.apply(tmp_path / "m.h5", tmp_path / "later.csv")["consistency"]
     assert result.status.item() == "fail"
     assert result.cause.item().startswith(f"{compound} high")
+
+
+@pytest.mark.parametrize(
+    ("sizes", "spread"), [([40, 8], 1), ([40, 8], 3), ([20, 20], 4), ([30, 1], 1), ([6] * 12, 1)], ids=str
+)
+def test_groups_with_one_mean_rarely_differ(sizes, spread):
+    rng, codes = np.random.default_rng(0), np.repeat(range(len(sizes)), sizes)
+    draws = (rng.normal(size=(len(codes), 6)) * np.where(codes == 1, spread, 1)[:, None] for _ in range(150))
+    assert np.mean([compared(x, codes, len(sizes), 0)[1].min() < 0.05 for x in draws]) < 0.09
+
+
+def test_replicates_are_no_further_evidence_of_a_difference():
+    rng = np.random.default_rng(0)
+    x, plants = rng.normal(size=(20, 4)) + np.repeat([0, 1], 10)[:, None], np.repeat(["A", "B"], 10)
+    rows = np.repeat(range(20), 3)
+    once = spectra.Consistency().fit(x, plants).p_value_
+    np.testing.assert_allclose(spectra.Consistency().fit(x[rows], plants[rows], groups=rows).p_value_, once)
+    np.testing.assert_allclose(spectra.Consistency().fit(x[rows], plants[rows]).p_value_, once)
+
+
+def test_holm_matches_r():
+    np.testing.assert_allclose(holm(np.array([0.01, np.nan, 0.04, 0.03, 0.005])), [0.03, np.nan, 0.06, 0.06, 0.02])
+
+
+def test_a_run_outside_the_limit_of_one_compound_fails(tmp_path):
+    runs = pd.DataFrame(np.random.default_rng(0).normal(10, 1, (240, 3)), columns=["diacetyl", "propanol", "acetate"])
+    recipe = {"analyses": [{"consistency": {"limits": {"Diacetyl": 10.5, "acetate": {"low": 9}}}}]}
+    spectra.run(recipe, runs[:30], output=tmp_path / "m.h5", report=False)
+    today = spectra.apply(tmp_path / "m.h5", runs[30:])
+    result, outside = today["consistency"], ((runs["diacetyl"] > 10.5) | (runs["acetate"] < 9))[30:].values
+    np.testing.assert_array_equal(result.status == "fail", outside | (today["pca/status"] == "fail"))
+    assert "is above its limit of 10.5" in spectra.summary(today)
+    assert result.control_high.values == pytest.approx(13.3, abs=1.2)
+    with pytest.raises(spectra.UsageError, match="Did you mean 'propanol'"):
+        spectra.run({"analyses": [{"consistency": {"limits": {"propanal": 1}}}]}, runs)

@@ -16,7 +16,7 @@ class Forest(NamedTuple):
     """The nodes of all the trees, one after another."""
 
     roots: Array
-    variable: Array  # negative in a leaf
+    feature: Array  # negative in a leaf
     threshold: Array
     children: Array  # (node, 3): for a low value, a high value and a gap
     vote: Array
@@ -56,9 +56,9 @@ class Forest(NamedTuple):
             part = x[rows]
             nodes, row = np.tile(self.roots, len(part)), np.repeat(np.arange(len(part)), trees)
             moving = np.arange(len(nodes))
-            while len(moving := moving[self.variable[nodes[moving]] >= 0]):
+            while len(moving := moving[self.feature[nodes[moving]] >= 0]):
                 at = nodes[moving]
-                values = part[row[moving], self.variable[at]]
+                values = part[row[moving], self.feature[at]]
                 nodes[moving] = self.children[at, np.where(np.isnan(values), 2, values > self.threshold[at])]
             counts = np.bincount(row * classes + self.vote[nodes], minlength=len(part) * classes)
             shares[rows] = counts.reshape(-1, classes) / trees
