@@ -107,7 +107,7 @@ def sample_columns(results: xr.DataTree) -> list[Column]:
     """The verdicts, the user's labels, then the figures. Ours give way where a name is taken."""
     samples = results["samples"].dataset
     labels = [Column(name, values, "label") for name, values in labels_of(samples).items() if name != "sample"]
-    labels = [column for column in labels if not column.name.startswith("checksum [") and column.name != "checksum"]
+    labels = [column for column in labels if _is_shown(column)]
     flags = [
         Column(name.replace("_", " "), values, "figure")
         for name, values in flags_of(samples).items()
@@ -125,6 +125,12 @@ def sample_columns(results: xr.DataTree) -> list[Column]:
             columns[place] = column._replace(name=name)
             taken.add(name)
     return columns
+
+
+def _is_shown(label: Column) -> bool:
+    """One folder for all tells only where the user keeps their files."""
+    origin = label.name.partition(" [")[0]
+    return origin != "checksum" and not (origin == "folder" and len(set(label.values)) == 1)
 
 
 def _says_little(label: Column) -> bool:

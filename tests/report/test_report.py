@@ -9,6 +9,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import spectra
+from spectra.report.figures.files import write_figures
 from tests import simulated
 
 NAMES = ["</script><img src=x onerror=alert(1)>", "=HYPERLINK(1)", "$a_{$ 景德镇", "é & ü"]
@@ -18,6 +19,7 @@ ANALYSES = [
     "factor",
     "cluster",
     "mds",
+    {"effects": {"factors": ["kind"]}},
     {"correspondence": {"method": "multiple", "bins": 2}},
     {"consistency": {"group": "kind", "order": "depth"}},
 ]
@@ -35,15 +37,20 @@ def folder(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize(("kind", "signature"), [("svg", b"<?xml"), ("pdf", b"%PDF"), ("png", b"\x89PNG")])
-def test_figures_as_files(folder, tmp_path, command, kind, signature):
-    command("report", folder / "r.h5", "-o", "again.html", "--figures", "figures", "--format", kind)
+def test_figures_as_files(folder, tmp_path, command):
+    command("report", folder / "r.h5", "-o", "again.html", "--figures", "figures", "-e", "u/v", "-e", "Rb/Sr")
     files = list((tmp_path / "figures").iterdir())
     assert len(files) >= 20
-    assert all(file.read_bytes().startswith(signature) for file in files)
-    if kind == "svg":
-        shown = set(ElementTree.parse(tmp_path / "figures/scores.svg").getroot().itertext())
-        assert {"$<i>$", "_景"} <= shown
+    shown = {file.stem: set(ElementTree.parse(file).getroot().itertext()) for file in files}
+    assert {"$<i>$", "_景"} <= shown["scores"]
+    assert {"u / v", "Rb/Sr"} <= shown["pair"]
+    assert "<b>" in shown["contributions"]
+
+
+@pytest.mark.parametrize(("kind", "signature"), [("pdf", b"%PDF"), ("png", b"\x89PNG")])
+def test_other_formats(tmp_path, kind, signature):
+    results = spectra.run({"pca": {"components": 1}}, simulated.low_rank(6, 1, 0)(20))
+    assert {file.read_bytes()[:4] for file in write_figures(results, tmp_path, kind)} == {signature}
 
 
 def test_figures_take_an_axes(folder):
@@ -68,13 +75,19 @@ def test_exports_keep_names_as_text(folder, tmp_path):
 def test_the_report_of_new_samples(folder, tmp_path):
     spectra.apply(folder / "r.h5", folder / "t.csv", output=tmp_path / "new.h5")
     page = (tmp_path / "new.html").read_text(encoding="utf-8")
-    assert all(f'id="{name}"' in page for name in ("scores", "consistency-q", "classify-memberships"))
+    assert all(f'id="{name}"' in page for name in ("scores", "pair", "classify-memberships"))
 
 
-def test_a_large_run_stays_small(tmp_path):
-    path = simulated.write_cube(tmp_path / "a.h5", simulated.low_rank(40, 3, 0)(150_000), energy=None)
-    spectra.run({"pca": {"components": 3}}, path, output=tmp_path / "r.h5")
-    assert (tmp_path / "r.html").stat().st_size < 9e6
+def test_a_large_run_keeps_the_worst_and_says_what_share_of_the_rest(tmp_path):
+    values = simulated.low_rank(40, 3, 0)(70_000)
+    values[54_321, 7] += 60
+    path = simulated.write_cube(tmp_path / "a.h5", values, energy=None)
+    results = spectra.run({"preprocess": [], "pca": {"components": 3}}, path, output=tmp_path / "r.h5")
+    rows = results["traces/row"].values
+    assert 54_321 in rows and len(rows) <= 240 and np.diff(rows).max() < 1500
+    np.testing.assert_allclose(results["traces/read/values"], values[rows], rtol=1e-6)
+    assert (tmp_path / "r.html").stat().st_size < 8e6
+    assert f"Spectra are kept for {len(rows)} of 70,000 samples" in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 
 def test_the_recipe_in_a_report_runs_from_its_folder_and_names_no_other(tmp_path):

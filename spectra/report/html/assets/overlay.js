@@ -4,7 +4,7 @@ const REACH = 16, SAME_PLACE = 1, LETTER = 6.3, LINE = 13, GAP = 4, MOST_LABELS 
 
 // For each panel: its box within the plot, and the way between values and pixels.
 function panelsOf(div, count) {
-  const corner = div.getBoundingClientRect(), scale = corner.width / div.offsetWidth || 1;
+  const corner = div.querySelector("svg").getBoundingClientRect(), scale = corner.width / div.layout.width || 1; // print shrinks it
   return Array.from({ length: count }, (_, panel) => {
     const area = div.querySelector(`.nsewdrag[data-subplot="x${axisName(panel)}"]`)?.getBoundingClientRect();
     if (!area) return null;
