@@ -10,6 +10,7 @@ import warnings
 
 import jobs
 from features import features
+from pages import pages
 from readers import readers, tables
 from threadpoolctl import threadpool_info
 from timing import HERE, WORK
@@ -27,6 +28,7 @@ SECTIONS = {
         readers,
         tables,
         features,
+        pages,
     )
 }
 
