@@ -175,8 +175,9 @@ class Model:
         weighted *= 1 / self.deviation
         normal = weighted @ weighted.T
         priors = np.array([max(term.prior, 1e-30) for term in terms] + [np.inf] * len(self.continuum))
+        own = np.diag(normal)[: len(terms)]
         # The small floor settles terms that lie outside the axis or repeat each other.
-        penalty = np.diag(priors**-2.0 + 1e-9 * np.median(np.diag(normal)[: len(terms)]) + 1e-300)
+        penalty = np.diag(priors**-2.0 + 1e-9 * np.median(own[own > 1e-6 * own.max()] if own.any() else 1))
         penalty[len(terms) :, len(terms) :] += self.stiffness
         covariance = np.linalg.inv(normal + penalty)
         areas = covariance @ (weighted @ (self.spectrum / self.deviation))
