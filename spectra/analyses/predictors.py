@@ -19,9 +19,11 @@ from spectra.core.graphs import CHUNK_CELLS
 from spectra.core.labelled import packed, unpacked, with_reference
 from spectra.core.moments import Moments
 from spectra.decomposition.solvers import krylov
-from spectra.decomposition.solvers.choice import iteratively, leading
+from spectra.decomposition.solvers.choice import iteratively, leading, subspace
 from spectra.decomposition.solvers.exact import Solution
 from spectra.validation import MOST_LEAVE_ONE_OUT
+
+SUBSPACE_TOLERANCE = 5e-3
 
 
 def training_set(study: Study, rows: Array, what: str) -> Any:
@@ -53,6 +55,9 @@ class Predictors:
     def leading(self, count: int, tolerance: float) -> Solution:
         return leading(self.centred, count, tolerance)
 
+    def subspace(self, count: int) -> Array:
+        return subspace(self.centred, count)
+
     def each_row(self, function: Callable[[Array], Array]) -> Array:
         return function(self.x)
 
@@ -77,6 +82,9 @@ class ChunkedPredictors(Predictors):
 
     def leading(self, count: int, tolerance: float) -> Solution:
         return iteratively(self.scatter, tolerance, 0, count)[0]
+
+    def subspace(self, count: int) -> Array:
+        return self.leading(count, SUBSPACE_TOLERANCE).loadings
 
     def each_row(self, function: Callable[[Array], Array]) -> Array:
         return np.concatenate(each(self.data, partial(_of_values, function)))

@@ -88,7 +88,7 @@ def _least(log_tails: Array, alpha: float) -> float:
     worst, count = np.sort(log_tails), len(log_tails)
     usual = int(np.argmax(special.bdtr(np.arange(count + 1), count, alpha) >= BY_CHANCE))
     most = min(max(int(MOST_GROSS * alpha * count), usual), count - 1)
-    gross = np.count_nonzero(worst < GROSS * min(worst[most], np.log(alpha)))
+    gross = int(np.sum(worst < GROSS * min(worst[most], np.log(alpha))))
     # A model that is too sure of all its members shows that in the bulk, long before the few in the tail can.
     bulk = np.quantile(log_tails, BULK) / np.log(BULK) if alpha < BULK else 1
     return min(worst[min(max(usual, gross), most)] * (1 + 1e-6), np.log(alpha) * max(bulk, 1))

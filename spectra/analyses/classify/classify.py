@@ -40,7 +40,8 @@ class Classify(Analysis):
     priors : {"proportional", "equal"}, optional
         By default proportional for `lda`, and equal for the others. `plsda` has none.
     cv : "loo" or int, optional
-        By default 10 folds, but leave-one-out up to 300 objects for `lda`, `plsda`, `simca` and `mahalanobis`.
+        By default 10 folds, but leave-one-out up to 300 objects for `lda`, `plsda` and `mahalanobis`,
+        and for `simca` with `components`.
     alpha : float, default 0.01
         The share of true members that may be left unassigned.
     permutations : int, default 0

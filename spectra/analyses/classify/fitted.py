@@ -19,7 +19,6 @@ from spectra.core.chunk import Chunk
 from spectra.core.engine import Data
 from spectra.core.labelled import Group, tree
 
-TOLERANCE = 5e-3  # scores need only span nearly the best subspace
 NOISE_STEPS = 4  # for each doubling: spectra of about equal noise share one covariance
 OWN_MODELS = {"lda": Gaussians, "shrinkage": Gaussians, "plsda": Latent, "forest": Forest, "simca": Simca}
 
@@ -35,7 +34,7 @@ class Features(NamedTuple):
     def fit(cls, x: Predictors, count: int, simulated: Array | None) -> Self:
         """`simulated` are rows of counting noise."""
         count = min(count, x.shape[0] - 1)
-        features = cls(x.mean, x.leading(count, TOLERANCE).loadings if count else np.empty((0, x.shape[1])))
+        features = cls(x.mean, x.subspace(count) if count else np.empty((0, x.shape[1])))
         if simulated is None:
             return features
         noise = simulated @ features.loadings.T if count else simulated

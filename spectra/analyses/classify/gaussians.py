@@ -33,7 +33,7 @@ class Gaussians(NamedTuple):
     def fit(cls, x: Array, codes: Array, groups: int, *, shrink: bool = False, scatters: bool = True) -> Self:
         """With `shrink`, the pooled covariance is drawn towards its diagonal. LDA needs no `scatters`."""
         counts, means = group_means(x, codes, groups)
-        within, freedom = x - means[codes], max(len(x) - np.count_nonzero(counts), 1)
+        within, freedom = x - means[codes], max(len(x) - int(np.count_nonzero(counts)), 1)
         whitening = (_shrunk_whitening if shrink else _plain_whitening)(x, within, freedom)
         parts = (within[rows] @ whitening for rows in group_rows(codes, groups)) if scatters else ()
         own = np.array([part.T @ part for part in parts]).reshape(groups * scatters, *2 * whitening.shape[1:])

@@ -115,7 +115,7 @@ class Learning:
 
     def _described(self, before: Chunk, kept: Array, parts: Array) -> dict[str, Any]:
         """What separates the classes and, of a table, the members to draw."""
-        members, codes = in_natural_units(self.study.stages, before), self.codes[kept]
+        members, codes = gathered(in_natural_units(self.study.stages, packed(before))), self.codes[kept]
         variables = separation(members, codes, self.classes)
         if members.axis.is_table:
             variables |= over("variable", variable=members.axis.values)

@@ -50,7 +50,7 @@ def plan_for(method: str, components: int | None, priors: str, space: str | None
 
 
 def scheme_for(plan: Plan, objects: Array) -> Scheme:
-    """Folds that search for sub-sources and methods cost too much for leave-one-out."""
-    if not plan.lumpy:
+    """Folds that search for sub-sources, methods or every class's own components cost too much for leave-one-out."""
+    if not plan.lumpy and not (plan.methods == ("simca",) and plan.components is None):
         return default_scheme(objects)
     return 5 if len(np.unique(objects)) > MANY_OBJECTS else 10

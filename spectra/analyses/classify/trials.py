@@ -106,7 +106,7 @@ def _test(plan: Plan, labellings: Array, objects: Array, fold: Fold) -> list[Arr
     trainer = _trainer(plan, labellings[0], objects, fold)
     fitted = trainer.fitted(chosen(trainer.training)[0])
     # Choosing among methods for every shuffle would take hours, so the test against chance keeps to the first.
-    tried = labellings[:, fold.train_rows] if len(labellings) > 1 else []
+    tried = labellings[:, fold.train_rows] if len(labellings) > 1 else labellings[:0]
     others = [trainer.relabelled(codes).fitted(plan.methods[0]) for codes in tried]
     parts = each(fold.test, partial(_held_out, plan.scores, fitted, others))
     return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]

@@ -138,7 +138,7 @@ class Effects(Analysis):
             require_at_most(len(x), MOST_WITH_DISTANCES, f"effects with {self.metric}", "Use metric: euclidean.")
             return coordinates(distances(x, self.metric, 2))
         centred = x - x.mean(axis=0)
-        y = np.linalg.qr(centred.T, mode="r").T if len(x) < x.shape[1] else centred
+        y = np.asarray(np.linalg.qr(centred.T, mode="r")).T if len(x) < x.shape[1] else centred
         return y, np.ones(y.shape[1])
 
 

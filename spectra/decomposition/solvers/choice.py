@@ -23,6 +23,7 @@ EXACT_CELLS = {"wide": 2**24 + 2**23, "tall": 2**22}
 MOST_CELLS_WITH_GAPS = 20_000_000
 START_ROWS = 256
 DIRECT_SIDE = 170
+SPARE_DIRECTIONS, POWER_STEPS = 10, 4
 
 
 def is_small(rows: int, columns: int) -> bool:
@@ -64,6 +65,20 @@ def leading(centred: Array, count: int, tolerance: float) -> Solution:
     ones, chunk = np.ones(centred.shape[1]), Chunk.of(centred)
     moments = Moments(len(centred), len(centred) * ones, 0 * ones, ones, ones, float(np.finfo(centred.dtype).eps))
     return krylov.solve(krylov.Scatter(chunk, moments, ones, chunk.spread(START_ROWS).values), count, tolerance, 0)
+
+
+def subspace(centred: Array, count: int) -> Array:
+    """Orthonormal rows that nearly span the first components, in their order, after a fixed number of products.
+
+    Components within the noise take `leading` long to tell apart, and any mixture of them describes samples as well.
+    """
+    if min(centred.shape) <= 4 * count + DIRECT_SIDE:
+        return exact.decompose(centred.astype(float, copy=False), count).loadings
+    basis = np.random.default_rng(0).standard_normal((centred.shape[1], count + SPARE_DIRECTIONS))
+    for _ in range(POWER_STEPS):
+        scores = np.linalg.qr(centred @ basis.astype(centred.dtype))[0]
+        basis = np.linalg.svd((scores.T @ centred).astype(float), full_matrices=False)[2].T
+    return np.ascontiguousarray(basis.T[:count])
 
 
 def _exactly(centred: Array, count: int) -> tuple[Solution, Array]:
