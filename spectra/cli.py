@@ -14,7 +14,7 @@ import typer
 from typer import Argument, Option
 
 import spectra
-from spectra.core.errors import SpectraError, counted
+from spectra.core.errors import SpectraError, UsageError, counted
 from spectra.pipeline.defaults import default_text
 
 if TYPE_CHECKING:
@@ -179,18 +179,24 @@ def report(
     results: Results, output: Output = None, force: Force = False,
     figures: Annotated[Path | None, Option(help="Also write each figure into this folder.")] = None,
     image_format: Annotated[ImageFormat, Option("--format", help="Of those figures.")] = ImageFormat.svg,
+    elements: Annotated[
+        list[str] | None, Option("--element", "-e", help="A variable or ratio for those figures, as in -e Rb -e Sr/Zr.")
+    ] = None,
 ) -> None:  # fmt: skip
     """Write the HTML report of a results file."""
     from spectra.report.abridging import abridged
     from spectra.report.html import page
     from spectra.report.inputs import default_output
 
+    if elements and not figures:
+        raise UsageError("--element chooses what the figures show. Add --figures FOLDER.")
     tree = abridged(results)
     print(f"Report: {page.write_report(tree, output or default_output(results, tree, '.html'), force=force)}")
     if figures:
-        print(
-            f"Wrote {counted(len(page.write_figures(tree, figures, image_format, force=force)), 'figure')} to {figures}"
-        )
+        from spectra.report.figures.files import write_figures
+
+        written = write_figures(tree, figures, image_format, elements=elements or [], force=force)
+        print(f"Wrote {counted(len(written), 'figure')} to {figures}")
 
 
 @app.command()
