@@ -26,7 +26,7 @@ def test_alignment_with_a_blank_first():
     np.testing.assert_allclose(
         spectra.Peaks().fit_transform(aligned[1:]),
         spectra.Peaks().fit_transform(labelled(values[1:], "time")),
-        rtol=3e-3,
+        rtol=6e-3,  # the noise in the area of the smallest peak
     )
 
 
@@ -103,7 +103,7 @@ def test_gaschrom_aligns(shared):
     aligned = spectra.Align().fit_transform(spectra.read(shared / "real/gc/study-gaschrom/gaschrom.csv"))
     assert np.corrcoef(aligned)[np.triu_indices(16, 1)].mean() >= 0.97
     table = spectra.Peaks().fit_transform(aligned)  # three runs share a peak, beside a commoner one
-    assert not table.below_detection.sel(variable="point 1737")[:3].any()
+    assert not table.below_detection.sel(variable="point 1741")[:3].any()
     assert not table.alert[:3].any()
 
 

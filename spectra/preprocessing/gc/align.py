@@ -7,7 +7,7 @@ from pydantic import PositiveFloat
 from spectra.core.arrays import Array
 from spectra.core.chunk import Chunk
 from spectra.core.graphs import Cost
-from spectra.core.kernel import kernel
+from spectra.core.kernel import kernel, subroutine
 from spectra.core.retention import REACH, assign
 from spectra.core.warping import KNOTS, MOST_ANCHORS, find_warp, knots_between, most_typical, usual_max_shift
 from spectra.preprocessing.gc.blanks import called_blank, flag_blanks, is_blank
@@ -93,19 +93,27 @@ def _floor(smooth: Array) -> Array:
 @kernel
 def _resample(y: Array, times: Array, knots: Array, shifts: Array, floor: Array, out: Array) -> None:
     """Peaks keep their area where time is stretched, and the baseline its level. It holds beyond the ends."""
-    spacing, last, below = knots[1] - knots[0], len(knots) - 1, 0
-    for i in range(len(y)):
+    spacing, last, i, below = knots[1] - knots[0], len(knots) - 1, 0, 0
+    for knot in range(len(knots)):
         # A quadratic B-spline, since a step in the stretch would put a step in the trace.
-        place = min(max((times[i] - knots[0]) / spacing, 0.0), last)
-        knot = int(place + 0.5)
-        part = place - knot
-        before = shifts[knot] - shifts[knot - 1] if knot else shifts[1] - shifts[0]
-        after = shifts[knot + 1] - shifts[knot] if knot < last else before
-        source = times[i] + shifts[knot] + (before + after) / 2 * part + (after - before) / 2 * (part**2 + 0.25)
-        stretch = ((before + after) / 2 + (after - before) * part) / spacing
-        while below < len(y) - 2 and times[below + 1] < source:
-            below += 1
-        weight = min(max((source - times[below]) / (times[below + 1] - times[below]), 0.0), 1.0)
-        value = y[below] + weight * (y[below + 1] - y[below])
-        left = min(int(place), last - 1)
-        out[i] = value + stretch * (value - floor[left] - (place - left) * (floor[left + 1] - floor[left]))
+        slope, bend = _parabola(shifts, knot)
+        floor_slope, floor_bend = _parabola(floor, knot)
+        while i < len(y) and (knot == last or times[i] < knots[knot] + spacing / 2):
+            part = (times[i] - knots[knot]) * (1 / spacing)
+            curve = (part * part + 0.25) / 2
+            source = times[i] + shifts[knot] + slope * part + bend * curve
+            while below < len(y) - 2 and times[below + 1] < source:
+                below += 1
+            weight = min(max((source - times[below]) / (times[below + 1] - times[below]), 0.0), 1.0)
+            value = y[below] + weight * (y[below + 1] - y[below])
+            net = value - (floor[knot] + floor_slope * part + floor_bend * curve)
+            out[i] = value + net * (slope + bend * part) * (1 / spacing)
+            i += 1
+
+
+@subroutine
+def _parabola(values: Array, knot: int) -> tuple[float, float]:
+    """The first and second differences at a knot."""
+    before = values[knot] - values[knot - 1] if knot else values[1] - values[0]
+    after = values[knot + 1] - values[knot] if knot < len(values) - 1 else before
+    return (before + after) / 2, after - before

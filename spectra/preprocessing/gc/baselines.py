@@ -9,9 +9,6 @@ DWARFED = 10  # a rider stands out by less than its parent's height over this
 TAIL = 0.05  # of a rider's height: the least that the parent's tail still holds beyond it
 CLAIM = 4  # times their ratio of heights, if that is more
 UNRESOLVED = 0.85  # of the smaller height: a valley above this is no guide to where two peaks part
-BULGE = 0.1  # of its height: how sharply a shoulder must curve
-SIGNIFICANT = 10  # times the noise
-LEVELLING = 0.35  # of the slope beyond it: a large shoulder all but levels off
 STEEP = 0.3  # of a peak's height: a baseline that falls by more under it is a tail
 SLACK = 3  # times the noise: how far the trace may lie under a baseline
 
@@ -111,94 +108,17 @@ def _drop_between(y: Array, one: Array, other: Array) -> None:
     smaller = one if one.height < other.height else other
     if y[one.end] - one.baseline_end < UNRESOLVED * smaller.height:
         return
-    lag = max((other.top - one.top) // 5, 1)
+    if DWARFED * smaller.height < max(one.height, other.height):  # the sharpest bend is then the larger one's own
+        return
+    lag, reach = max((other.top - one.top) // 5, 1), int(max(one.width, other.width) / 2) + 1
     drop, sharpest = one.end, 0.0
-    for i in range(one.top + lag, other.top - lag + 1):
+    for i in range(max(one.top + lag, one.end - reach), min(other.top - lag, one.end + reach) + 1):
         bend = y[i - lag] + y[i + lag] - 2 * y[i]
         if bend > sharpest:
             drop, sharpest = i, bend
     one.baseline_end = other.baseline_start = _level(one, drop)
     one.end = other.start = drop
     smaller.kind = SHOULDER
-
-
-@kernel
-def part_shoulders(y: Array, peaks: Array, count: int, rules: Array, noise: float, width: float, reach: int) -> int:
-    """Add a peak for each bulge of a flank that has a hollow on both sides. Returns the new count."""
-    found, least = count, SIGNIFICANT * noise
-    for place in range(found):
-        peak = peaks[place]
-        peak.height += _bulge(y, peak.top, reach) * (reach + 1) / (6 * max(reach, 1))  # what smoothing took
-        if peak.rippled or peak.kind == RIDER:
-            continue
-        lag = max(round(min(max(peak.width, width / 2), 2 * width) / 4), 1)
-        end = min(peak.end, peaks[place + 1].start) if place + 1 < found else peak.end
-        for foot in (max(peak.start, lag), min(end, len(y) - 1 - lag)):
-            step = max(lag // 3, 1) * (1 if foot < peak.top else -1)
-            outer = crest = inner = -1
-            for i in range(foot, peak.top, step):
-                bulge = _bulge(y, i, lag)
-                if bulge > 0 and inner < 0:
-                    crest = i if outer >= 0 and (crest < 0 or bulge > _bulge(y, crest, lag)) else crest
-                elif crest < 0:
-                    outer = i
-                elif inner < 0:
-                    inner = i
-                if inner < 0 or _bulge(y, i + step, lag) < bulge:
-                    continue
-                length, level = abs(inner - outer), y[crest] - _level(peak, crest)
-                clear = min(_bulge(y, crest, lag), -bulge) > max(least, BULGE * level)
-                flattest = _steepness(y, (crest + i) // 2, lag) < LEVELLING * _steepness(y, outer, lag)
-                small = DWARFED * level < peak.height and not _is_knee(y, crest, outer, lag)
-                clear = clear and (flattest or small)
-                if clear and length >= 1.5 * lag and count < len(peaks):
-                    new = peaks[count]
-                    new.top, new.apex, new.width, new.height = crest, crest, 1.18 * length, level
-                    new.topless = True
-                    if _part_shoulder(y, peak, peaks[count : count + 1], i, end, rules[crest], noise):
-                        count, end = count + 1, min(end, new.start) if crest > peak.top else end
-                outer, crest, inner = i, -1, -1
-    return count
-
-
-@subroutine
-def _part_shoulder(y: Array, parent: Array, room: Array, hollow: int, limit: int, rule: int, noise: float) -> bool:
-    """By a drop at the hollow, or by skimming if it is a small one on the tail. A small one in front is left."""
-    new, level = room[0], _level(parent, hollow)
-    small = DWARFED * new.height < parent.height
-    if new.top > parent.top and (rule == SKIM or (small and rule == AS_FOUND)):
-        new.kind, new.end = RIDER, min(new.top + int(2 * new.width) + 1, limit)
-        _stretch_under(y, room, max(new.top - int(2 * new.width) - 1, parent.top), SLACK * noise)
-        return new.height > SIGNIFICANT * noise
-    if small and rule != DROP:
-        return False
-    if new.top > parent.top:
-        new.start, new.end, new.baseline_start, new.baseline_end = hollow, parent.end, level, parent.baseline_end
-        parent.end, parent.baseline_end = hollow, level
-    else:
-        new.start, new.end, new.baseline_start, new.baseline_end = parent.start, hollow, parent.baseline_start, level
-        parent.start, parent.baseline_start = hollow, level
-    new.kind, parent.kind = SHOULDER, max(parent.kind, FUSED)
-    return True
-
-
-@subroutine
-def _is_knee(y: Array, crest: int, outer: int, lag: int) -> bool:
-    """Where a tail breaks off, the hollow beyond is as sharp as the bulge. A peak's is under half as sharp."""
-    sharpest = 0.0
-    for i in range(outer, min(max(2 * outer - crest, 0), len(y) - 1), 1 if outer > crest else -1):
-        sharpest = max(sharpest, -_bulge(y, i, lag))
-    return sharpest > 0.8 * _bulge(y, crest, lag)
-
-
-@inlined
-def _steepness(y: Array, i: int, lag: int) -> float:
-    return abs(y[min(i + lag // 2 + 1, len(y) - 1)] - y[max(i - lag // 2 - 1, 0)])
-
-
-@inlined
-def _bulge(y: Array, i: int, lag: int) -> float:
-    return 2 * y[i] - y[max(i - lag, 0)] - y[min(i + lag, len(y) - 1)]
 
 
 @kernel
@@ -225,10 +145,15 @@ def follow_tails(y: Array, peaks: Array) -> None:
             continue
         chord = (y[end] - y[start]) / (end - start)
         before, after = chord - (y[start] - y[start - step]) / step, (y[end + step] - y[end]) / step - chord
-        if 0 < after < 4 * before and before < 4 * after:
+        if not (0 < after < 4 * before and before < 4 * after):
+            continue
+        sag = (before * after) ** 0.5 / (end - start + step) * (end - start) ** 2 / 4
+        above = max(
+            _curve(y, start, end, sag, peak.start) - y[peak.start], _curve(y, start, end, sag, peak.end) - y[peak.end]
+        )
+        if above < 0.03 * peak.height:  # else the curve would cut through the peak's feet
             peak.start, peak.end, peak.baseline_start, peak.baseline_end = start, end, y[start], y[end]
-            peak.sag = (before * after) ** 0.5 / (end - start + step) * (end - start) ** 2 / 4
-            peak.height = y[peak.top] - _level(peak, peak.top) + peak.sag
+            peak.sag, peak.height = sag, y[peak.top] - _curve(y, start, end, sag, peak.top)
 
 
 @kernel
@@ -247,6 +172,11 @@ def measure(bridged: Array, raw: Array, axis: Array, peaks: Array) -> None:
             parent = place
         elif peak.kind == RIDER and peak.top < peaks[parent].end and place != parent:
             peaks[parent].area -= peak.area
+
+
+@inlined
+def _curve(y: Array, left: int, right: int, sag: float, at: int) -> float:
+    return _line(y, left, right, at) - 4 * sag * (at - left) * (right - at) / (right - left) ** 2
 
 
 @inlined

@@ -119,8 +119,10 @@ def _foot(y: Array, top: int, valley: int, side: int, width: int, noise: float) 
         fall = y[i] - y[i + side * step]
         if distance + 4 * width <= room:
             ends = abs(fall - (y[i + side * step] - y[i + 2 * side * step])) < tolerance
+            # A bump on a tail straightens it for a moment, but the tail then falls more slowly.
+            ends = ends and fall - (y[i + 2 * side * step] - y[i + 3 * side * step]) < 3 * tolerance
         else:  # this near the next peak, a level stretch high above the valley is a shoulder
             ends = fall < tolerance and y[i] - y[valley] < 5 * tolerance
         if ends:
-            return i + side * (width // 2)
+            return i + (3 * width // 4 if side > 0 else -(width // 2))  # a tail goes on under the noise
     return valley

@@ -8,19 +8,12 @@ import numpy as np
 from spectra.core.arrays import Array
 from spectra.core.axis import Axis
 from spectra.core.retention import PeakList
-from spectra.preprocessing.gc.baselines import (
-    AS_FOUND,
-    DROP,
-    SKIM,
-    draw_baselines,
-    follow_tails,
-    measure,
-    part_shoulders,
-)
+from spectra.preprocessing.gc.baselines import AS_FOUND, DROP, SKIM, draw_baselines, follow_tails, measure
 from spectra.preprocessing.gc.detection import DETECTION, FUSED, NEGATIVE, OUTLINE, RIDER, SHOULDER
 from spectra.preprocessing.gc.dips import find_dips
 from spectra.preprocessing.gc.events import Event
 from spectra.preprocessing.gc.mass_spectra import Scans, apex_ions
+from spectra.preprocessing.gc.shoulders import part_shoulders
 from spectra.preprocessing.gc.trace import Trace, maxima, turns_of
 
 MOST_SHOULDERS = 100
@@ -136,10 +129,15 @@ class Integration:
                 left.baseline_end = right.baseline_start = _level(old, drop)
                 left.end = right.start = drop
                 return
-        beyond = range(drop + 1, old.end + 1) if drop >= old.top else range(old.start, drop)
-        if len(beyond) > 1:
-            weights = np.maximum([self.net(peak, place) for place in beyond], 1e-300) ** 2
-            self.split(peak, drop, round(np.average(beyond, weights=weights)), FUSED)
+        if old.start + 1 < drop < old.end - 1:
+            before, after = (self._centre(peak, range(*ends)) for ends in ((old.start, drop), (drop + 1, old.end + 1)))
+            kept, parted = (before, after) if drop >= old.top else (after, before)
+            if abs(drop - old.top) < old.width / 4:  # the top was the two peaks' together
+                old.top, old.apex = kept, kept
+            self.split(peak, drop, parted, FUSED)
+
+    def _centre(self, peak: int, places: range) -> int:
+        return round(np.average(places, weights=np.maximum([self.net(peak, at) for at in places], 1e-100) ** 2))
 
 
 def _level(outline: np.record, place: int) -> float:

@@ -64,8 +64,9 @@ def _resolution(values: Array) -> float:
 
 def _clear_widths(values: Array, resolution: float) -> list[float]:
     """Of the tallest peaks that stand free, as ripple does not, and that noise of their own width could not make."""
-    middle = np.median(values[:: len(values) // 1000 + 1])
-    values = -values if middle - values.min() > 10 * (values.max() - middle) else values
+    some = values[:: len(values) // 4000 + 1]
+    excursions = some - Trace(some, len(some) / 4).smooth
+    values = -values if -excursions.min() > 3 * excursions.max() else values
     noise = cache(lambda octave: Trace(values, 2.0**octave, resolution).noise)
     for guess in (4, 32):  # a weak, finely sampled peak shows only once smoothed
         trace = Trace(values, guess, resolution)
