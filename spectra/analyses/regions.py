@@ -99,7 +99,7 @@ def _beyond_chance(flagged: Region, failed: int, limits: Array, maps: int) -> li
     pairs = KDTree(flagged.places / flagged.within.reach).query_pairs(1, output_type="ndarray")
     patch = connected_components(coo_array((np.ones(len(pairs), bool), pairs.T), (size, size)), directed=False)[1]
     # Chance shows in the pixels that fail alone, and a quarter as many again have a neighbour that fails too.
-    alone = np.count_nonzero(np.bincount(patch) == 1)
+    alone = int(np.count_nonzero(np.bincount(patch) == 1))
     rate = np.clip(1.25 * alone / max(len(flagged.within.y) - failed + alone, 1), *USUAL_RATES)
     fewest = np.log(trials) / -np.log(SHAPES * rate)
     is_large = np.bincount(patch) >= fewest

@@ -73,7 +73,8 @@ def _chosen(maps: list[Map], file: str | None) -> Map:
 
 def image_files(results: xr.DataTree) -> dict[str, tuple[Map, Any]]:
     """The name of each TIFF file of an export, with the map and the values that it shows."""
-    maps, files = maps_of(results["samples"].dataset), {}
+    maps = maps_of(results["samples"].dataset)
+    files: dict[str, tuple[Map, Any]] = {}
     for one in maps:
         for title, values in _columns(results):
             stem = re.sub(r"[^\w.-]+", "_", f"{one.name} {title}" if len(maps) > 1 else title)

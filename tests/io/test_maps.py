@@ -145,6 +145,14 @@ def test_the_elements_of_an_aps_map_add_up(tmp_path):
     assert np.array_equal(summed, 3 * FLAT) and np.allclose(summed.live_time, live.sum(axis=0).ravel())
 
 
+@pytest.mark.parametrize(("name", "shape"), [("MAPS_RAW/data_a", (256, 9000, 9000)), ("counts", (9000, 9000, 256))])
+def test_a_map_that_stores_nothing_is_refused(tmp_path, name, shape):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset(name, shape, "i2", chunks=True)
+    with pytest.raises(spectra.DataError, match="81,000,000 pixels"):
+        spectra.read(tmp_path / "a.h5")
+
+
 DWELL, FLUX, ALIVE = np.random.default_rng(1).uniform(0.4, 1, (3, 12, 15))
 
 
@@ -193,6 +201,17 @@ def test_a_table_of_positions_among_point_spectra_is_used(tmp_path, key):
     assert np.array_equal(image, np.arange(12).reshape(3, 4))
     assert (image.x.units, image.x[-1], image.y[-1]) == ("mm", pytest.approx(0.3), pytest.approx(0.4))
     assert "from stage.csv" in data.attrs["notes"]
+
+
+@pytest.mark.parametrize(("first", "placed"), [(1, 11), (0, 0)])
+def test_numbered_positions_may_have_a_gap_but_no_other_start(tmp_path, first, placed):
+    for point in range(12):
+        (tmp_path / f"p{point + 1}.mca").write_bytes(amptek())
+    rows = [f"{point % 4 if point else ''},{point // 4},{point + first}.0\n" for point in range(12)]
+    (tmp_path / "stage.csv").write_text("x,y,Point\n" + "".join(rows), encoding="ascii")
+    data = spectra.read(tmp_path)
+    assert sum(len(one.y) for one in maps_of(data)) == placed
+    assert placed or "Did not use the places in stage.csv" in data.attrs["notes"]
 
 
 @pytest.fixture(scope="session")

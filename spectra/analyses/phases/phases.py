@@ -133,7 +133,7 @@ def _cloud(scores: xr.DataArray) -> Cloud:
     rows = np.union1d(ends, drawn_rows(scores, DRAWN))
     chunk = unpacked(take(scores, rows))
     chunk, is_end = chunk.rows(chunk.measured), np.isin(rows, ends)[chunk.measured]
-    weights = np.where(is_end, 1, (count - len(ends)) / max(np.count_nonzero(~is_end), 1))
+    weights = np.where(is_end, 1, (count - len(ends)) / max(int((~is_end).sum()), 1))
     return Cloud(chunk.values.astype(float), chunk.cells["error"].astype(float) ** 2, weights)
 
 

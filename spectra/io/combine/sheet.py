@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from spectra.core.arrays import Array, as_text, folded, texts
+from spectra.core.arrays import Array, folded, texts
 from spectra.core.errors import DataError, counted, listing
 from spectra.core.places import place_columns
 from spectra.io.combine.names import RESERVED
@@ -13,6 +13,8 @@ from spectra.io.record import POINT
 from spectra.io.tables.grid import Grid
 from spectra.io.tables.measurements import coordinate, unique_names
 from spectra.io.tables.roles import naming_rank
+
+NUMBERING = re.compile(r"(pmc|point|pt|spot|spectrum|index|id|number|no|nr|#)\.?( ?(no|nr|number|#)\.?)?")
 
 
 def join_sheet(coords: Mapping[str, Array], sheet: Grid, path: str) -> tuple[dict[str, Array], Array, Array]:
@@ -63,14 +65,17 @@ def join_sheet(coords: Mapping[str, Array], sheet: Grid, path: str) -> tuple[dic
 
 
 def _point_numbers(coords: Mapping[str, Array], sheet: Grid) -> Array:
-    """A table of positions may open with the points' numbers, which end their files' names, in place of the names."""
+    """A table of positions may number the points, as the ends of their names do. Gives each number as it spells it."""
+    endings = (re.search(r"(\d{1,15})\D*$", str(name)) for name in coords["sample"])
+    numbers = coords[POINT].tolist() if POINT in coords else [int(one[1]) if one else None for one in endings]
     places = place_columns(sheet.header)
-    if POINT in coords and folded(POINT) == folded(sheet.header[0]):
-        return as_text(coords[POINT])
-    endings = (re.search(r"(\d+)\D*$", str(name)) for name in coords["sample"])
-    numbers = texts(ending[1].lstrip("0") or "0" if ending else "" for ending in endings)
-    fits = len(set(numbers)) == len(numbers) and set(numbers) <= set(sheet.text(0))
-    return numbers if places and sheet.header[0] not in places and fits else texts([""] * len(numbers))
+    for place, title in enumerate(sheet.header if places else []):
+        if NUMBERING.fullmatch(folded(title)) or (place == 0 and places and title not in places):
+            spelt = dict(zip(sheet.numbers(place).tolist(), map(folded, sheet.text(place)), strict=True))
+            # Numbers from 0 beside numbers from 1 would nearly all match, each with the wrong point.
+            if folded(title) == folded(POINT) or (len(set(numbers)) == len(numbers) and set(numbers) <= spelt.keys()):
+                return texts(spelt.get(number, "") for number in numbers)
+    return texts([""] * len(numbers))
 
 
 def sheet_notes(unlisted: Sequence[object], unused: Sequence[object]) -> list[str]:

@@ -8,6 +8,7 @@ from itertools import takewhile, zip_longest
 import numpy as np
 
 from spectra.core.arrays import Array, texts
+from spectra.core.places import place_columns
 from spectra.io.axes import is_axis_title
 from spectra.io.decimals import is_number, to_number
 from spectra.io.record import NotData, TableError
@@ -79,7 +80,8 @@ def _search(rows: Rows) -> tuple[list[str], int]:
         # Lines of "key, value" may precede a spectrum, so take the last lines before the numbers.
         first = next(line for line in range(len(rows)) if numeric[line] and widths[line] >= usual)
         upper = rows[first - 2] if first > 1 else [""]
-        if is_axis_title(upper[0]) and len(upper) == len(rows[first - 1]) and not any(map(is_number, upper)):
+        is_titled = is_axis_title(upper[0]) or place_columns(upper)
+        if is_titled and len(upper) == len(rows[first - 1]) and not any(map(is_number, upper)):
             return _titles_from(rows, first - 2, stated=True)  # units, or a faulty row, stand below the titles
         return rows[first - 1] if first and len(rows[first - 1]) >= usual else [], first
     wide = max(0.6 * usual, min(usual, 2))

@@ -1,7 +1,7 @@
 """Raw maps of the Advanced Photon Source: a cube for each detector element, with the channels first."""
 
 from spectra.core.errors import DataError
-from spectra.io.formats.arrays.maps import pixel_labels, require_map
+from spectra.io.formats.arrays.maps import pixel_labels, require_map, require_stored
 from spectra.io.formats.arrays.stored import StoredArray
 from spectra.io.formats.arrays.tree import Tree, as_damaged_structure
 from spectra.io.options import Input
@@ -20,6 +20,8 @@ def records_in(tree: Tree, options: Input) -> list[Record]:
             raise DataError(f"{path} has the shape {node.shape}, and is no map of spectra")
         channels, height, width = node.shape
         require_map(height, width)
+        with as_damaged_structure():
+            require_stored(node.handle, height * width)
         axis, meta = linear_axis("channel", channels), pixel_labels(height, width)
         for key, name in TIMES.items():
             if times := options.exposure and tree.dataset(name):

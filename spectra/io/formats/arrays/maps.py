@@ -8,8 +8,10 @@ import numpy as np
 from spectra.core.arrays import Array, folded
 from spectra.core.errors import DataError
 from spectra.core.places import PIXEL_SIZE
+from spectra.io.damage import damaged
 
 MOST_SPECTRA = 500_000_000
+UNCHECKED = 2**22  # pixels
 MICRONS = {"nm": 1e-3, "um": 1, "μm": 1, "micron": 1, "microns": 1, "mm": 1e3, "cm": 1e4, "m": 1e6}
 STEADY = 0.05  # a dwell time whose logarithm has less spread shows nothing about the monitor
 
@@ -17,6 +19,13 @@ STEADY = 0.05  # a dwell time whose logarithm has less spread shows nothing abou
 def require_map(height: int, width: int) -> None:
     if height < 1 or width < 1 or height * width > MOST_SPECTRA:
         raise DataError(f"it declares {height:,} x {width:,} pixels, but a map has 1 to {MOST_SPECTRA:,}")
+
+
+def require_stored(dataset: Any, pixels: int) -> None:
+    """HDF5 can declare any shape and store nothing, and each pixel's labels take memory before any is read."""
+    is_own = hasattr(dataset, "id") and not (dataset.is_virtual or dataset.external)
+    if is_own and pixels > max(dataset.id.get_storage_size(), UNCHECKED):
+        raise damaged(f"it declares {pixels:,} pixels but stores under a byte for each")
 
 
 def microns(length: float, unit: str) -> float:

@@ -21,7 +21,7 @@ from spectra.io.formats.arrays.dimensions import (
     element_dimension,
     may_be_elements,
 )
-from spectra.io.formats.arrays.maps import MOST_SPECTRA, exposure, microns, pixel_labels
+from spectra.io.formats.arrays.maps import MOST_SPECTRA, exposure, microns, pixel_labels, require_stored
 from spectra.io.formats.arrays.stored import Elements, StoredArray
 from spectra.io.formats.arrays.tree import Node, Tree, as_damaged_structure, as_text
 from spectra.io.options import Input
@@ -94,6 +94,8 @@ class _Array:
         packing = self.tree.packing(self.node)
         with as_damaged_structure():
             stored = StoredArray.of(self.tree.path, self.path, self.node.handle, self.channel, elements, packing)
+            if len(stored.layout) == 3:
+                require_stored(self.node.handle, stored.shape[0])
         values = stored if len(self.node.shape) > 1 else self.tree.load(self.node)[None]
         grid, notes = stored.layout[:-1], list[str]()
         meta = self._exposures(grid, elements, notes) | self._labels(grid, elements)
