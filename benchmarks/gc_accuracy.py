@@ -1,4 +1,4 @@
-"""Agreement with vendors' areas, false alarms and missed contaminants on real runs:  python benchmarks/gc_accuracy.py"""
+"""Vendors' areas, and false and missed alarms on real runs:  python benchmarks/gc_accuracy.py"""
 
 import json
 import sys

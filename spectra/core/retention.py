@@ -1,11 +1,12 @@
 """Matching peaks between runs, whether they were integrated here or listed by a vendor's software."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from spectra.core.arrays import Array, Selection
+from spectra.core.arrays import Array, Selection, texts
 from spectra.core.errors import listing
 
 REACH = 0.8  # of a peak's width: how far from its usual time a compound is sought
@@ -61,7 +62,8 @@ def consensus(runs: Sequence[PeakList], least_reach: float) -> tuple[PeakList, l
     every, owner = joined(runs), np.repeat(np.arange(len(runs)), sizes)
     order = np.argsort(every.time, kind="stable")
     every, owner = every.take(order), owner[order]
-    group, seeds, centres = np.full(len(order), -1), [], []
+    group, centres = np.full(len(order), -1), []
+    seeds: list[int] = []
     for seed in np.argsort(-every.area, kind="stable").tolist():
         if group[seed] >= 0:
             continue
@@ -79,7 +81,8 @@ def consensus(runs: Sequence[PeakList], least_reach: float) -> tuple[PeakList, l
         group[members] = len(seeds)
         seeds.append(seed)
         centres.append((centre, _middle(every.width[members]), _middle(every.area[members])))
-    compounds = PeakList(*np.reshape(centres, (-1, 3)).T, None if every.ions is None else every.ions[seeds])
+    times, widths, areas = np.reshape(centres, (-1, 3)).T
+    compounds = PeakList(times, widths, areas, None if every.ions is None else every.ions[seeds])
     by_time = np.argsort(compounds.time, kind="stable")
     return compounds.take(by_time), np.split(np.argsort(by_time)[group][np.argsort(order)], np.cumsum(sizes)[:-1])
 
@@ -121,21 +124,22 @@ def match_times(times: Array, targets: Array, reach: Array) -> tuple[Array, Arra
 
 
 def time_names(times: Array, units: str) -> list[str]:
-    """Names such as "3.20 min", with as many decimals as it takes to tell them apart."""
-    distinct = len(set(times.round(7).tolist()))
+    """Names such as "3.20 min". Those that would clash get more decimals or, if that fails, a number."""
+    names = texts(evenly_named(times[[place]], units)[0] for place in range(len(times)))
+    for name in [name for name, count in Counter(names).items() if count > 1]:
+        finer = evenly_named(times[names == name], units)
+        numbered = [f"{name} ({number})" for number in range(1, len(finer) + 1)]
+        names[names == name] = finer if len(set(finer)) == len(finer) else numbered
+    return list(names)
+
+
+def evenly_named(times: Array, units: str) -> list[str]:
+    """All with as many decimals as it takes to tell them apart."""
     for decimals in range(2 if units else 0, 8):
         names = [f"{time:.{decimals}f} {units}" if units else f"point {time:.{decimals}f}" for time in times]
-        if len(set(names)) >= distinct:
+        if len(set(names)) == len(names):
             break
-    # Only their spectra tell apart compounds that share a time.
-    repeats = [names[:place].count(name) for place, name in enumerate(names)] if distinct < len(names) else []
-    return [f"{name} ({count + 1})" if count else name for name, count in zip(names, repeats, strict=False)] or names
-
-
-def usual_threshold(strays: Sequence[float]) -> float:
-    """From the share of each reference run's largest stray peak. One bad run among them does not count."""
-    ordinary = np.quantile(strays, 0.9, method="lower") if len(strays) > 3 else 0
-    return round(float(np.clip(5 * 100 * ordinary, *THRESHOLDS)), 2)
+    return names
 
 
 def new_peaks_text(times: Array, shares: Array, units: str) -> str:

@@ -145,7 +145,7 @@ def test_events_overrule_the_integrator_and_are_saved(tmp_path):
     spectra.run({"preprocess": [{"peaks": {"events": events}}]}, folder, output=tmp_path / "m.h5", report=False)
     table = peaks_in(spectra.apply(tmp_path / "m.h5", folder / "run00.csv"))
     assert table["time"][1:].tolist() == pytest.approx([1.9, 3, 3.03, 5, 5.08, 8], abs=0.01)
-    assert table["kind"][[1, 5]].tolist() == ["fused", "rider"]
+    assert table["kind"][[1, 5]].tolist() == ["shoulder", "rider"]
     assert usual["kind"][["1.90 min", "5.08 min"]].tolist() == ["rider", "fused"]
     assert table["area"][1] > 5 * usual["area"]["1.90 min"]
     assert table["area"][2] == pytest.approx(table["area"][3], rel=0.15)

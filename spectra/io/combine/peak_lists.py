@@ -18,6 +18,7 @@ from spectra.core.retention import (
     PeakList,
     assign,
     consensus,
+    evenly_named,
     joined,
     match_times,
     new_peaks_text,
@@ -52,7 +53,7 @@ def match_peaks(signals: Sequence[Signal], target: Axis | None) -> tuple[list[Si
 
 def _alert(times: Array, shares: Array, axis: Axis) -> str:
     if "usual_area" not in axis.coords:
-        return f"new peak at {listing(time_names(times, 'min'), 10)}" if len(times) else ""
+        return f"new peak at {listing(evenly_named(times, 'min'), 10)}" if len(times) else ""
     large = 100 * shares > THRESHOLDS[1]
     return new_peaks_text(times[large], shares[large], "min")
 
@@ -67,8 +68,8 @@ def _aligned(run: PeakList, reference: PeakList) -> PeakList:
     if len(run.time) < 2:
         return run
     knots = knots_between(run.time.min(), run.time.max() + WIDTH)
-    ordered = (one.take(np.argsort(one.time)) for one in (run, reference))
-    return run.at(find_warp(*ordered, knots, usual_max_shift(knots, WIDTH))[0].aligned(run.time))
+    ours, theirs = (one.take(np.argsort(one.time)) for one in (run, reference))
+    return run.at(find_warp(ours, theirs, knots, usual_max_shift(knots, WIDTH))[0].aligned(run.time))
 
 
 def _columns(record: Record, axis: Axis) -> tuple[Array, PeakList]:

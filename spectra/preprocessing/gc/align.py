@@ -8,7 +8,7 @@ from spectra.core.arrays import Array
 from spectra.core.chunk import Chunk
 from spectra.core.graphs import Cost
 from spectra.core.kernel import kernel, subroutine
-from spectra.core.retention import REACH, assign
+from spectra.core.retention import REACH, PeakList, assign, consensus, joined
 from spectra.core.warping import KNOTS, MOST_ANCHORS, find_warp, knots_between, most_typical, usual_max_shift
 from spectra.preprocessing.gc.blanks import called_blank, flag_blanks, is_blank
 from spectra.preprocessing.gc.compounds import restored_peaks, saved_peaks
@@ -47,9 +47,11 @@ class Align(Stage):
         if not runs:
             return xr.Dataset(attrs={"note": "No run has a peak above its noise, so none was aligned."})
         name = list(runs)[most_typical(list(runs.values()))]
-        anchors, knots = runs.pop(name).largest(MOST_ANCHORS), knots_between(*chunk.axis.values[[0, -1]])
+        typical, knots = runs.pop(name), knots_between(*chunk.axis.values[[0, -1]])
         max_shift = self.max_shift or usual_max_shift(knots, settings["peak_width"] * chunk.axis.step)
-        matches = [find_warp(run, anchors, knots, max_shift)[1] for run in runs.values()] or [0.0]
+        found_warps = [find_warp(run, typical, knots, max_shift) for run in runs.values()]
+        aligned = [run.at(warp.aligned(run.time)) for run, (warp, _) in zip(runs.values(), found_warps, strict=True)]
+        anchors, matches = _with_shared(typical, aligned), [match for _, match in found_warps] or [0.0]
         attrs = {"max_shift": max_shift, "reference": name, "poor_match": POOR_MATCH * float(np.quantile(matches, 0.2))}
         attrs |= {"names_tell": names_tell, "note": f"Aligned the runs to {name}."}
         return xr.Dataset({"knot_time": ("knot", knots), **saved_peaks("anchor", anchors)}, attrs=settings | attrs)
@@ -81,6 +83,15 @@ class Align(Stage):
         span = {"_warp_start": np.full(len(chunk), knots[0]), "_warp_end": np.full(len(chunk), knots[-1])}
         chunk = chunk.having(values=values, cells={}).with_flags(warp=warps, match=match, **span)
         return flag_blanks(chunk, blank).alerted({row: f"aligns poorly (match {match[row]:.2f})" for row in poor})
+
+
+def _with_shared(typical: PeakList, others: list[PeakList]) -> PeakList:
+    """The typical run's peaks, and those that it lacks but several others share, as samples do among standards."""
+    peaks, groups = consensus([run.largest(MOST_ANCHORS) for run in (typical, *others)], 0)
+    shared = np.bincount(np.concatenate(groups)) > max(len(others) / 4, 1)
+    shared[groups[0]] = False
+    both = joined([typical.largest(MOST_ANCHORS), peaks.take(shared)])
+    return both.take(np.argsort(both.time)).largest(MOST_ANCHORS)
 
 
 def _floor(smooth: Array) -> Array:

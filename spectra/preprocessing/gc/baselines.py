@@ -2,6 +2,7 @@
 
 from spectra.core.arrays import Array
 from spectra.core.kernel import inlined, kernel, subroutine
+from spectra.preprocessing.gc.detection import Outline
 
 RESOLVED, FUSED, SHOULDER, RIDER, NEGATIVE = range(5)  # as in `detection`: a kernel may use no other module's constants
 AS_FOUND, SKIM, DROP = range(3)
@@ -91,7 +92,7 @@ def _part(y: Array, peaks: Array, rules: Array, slack: float) -> None:
 
 
 @subroutine
-def _rides(y: Array, parent: Array, previous: Array, peak: Array, rule: int) -> bool:
+def _rides(y: Array, parent: Outline, previous: Outline, peak: Outline, rule: int) -> bool:
     if previous.end != peak.start or rule != AS_FOUND:
         return previous.end == peak.start and rule == SKIM
     beyond = min(peak.top + int(1.5 * peak.width) + 1, peak.end)
@@ -103,7 +104,7 @@ def _rides(y: Array, parent: Array, previous: Array, peak: Array, rule: int) -> 
 
 
 @subroutine
-def _drop_between(y: Array, one: Array, other: Array) -> None:
+def _drop_between(y: Array, one: Outline, other: Outline) -> None:
     """A shallow valley slides towards the smaller peak and vanishes, while the sharpest bend stays in place."""
     smaller = one if one.height < other.height else other
     if y[one.end] - one.baseline_end < UNRESOLVED * smaller.height:
@@ -180,7 +181,7 @@ def _curve(y: Array, left: int, right: int, sag: float, at: int) -> float:
 
 
 @inlined
-def _level(peak: Array, at: int) -> float:
+def _level(peak: Outline, at: int) -> float:
     return peak.baseline_start + (peak.baseline_end - peak.baseline_start) * (at - peak.start) / (peak.end - peak.start)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from spectra.core.arrays import Array
 from spectra.core.labelled import Group, over
-from spectra.core.retention import REACH, PeakList, assign, consensus, usual_threshold, wander
+from spectra.core.retention import REACH, THRESHOLDS, PeakList, assign, consensus, wander
 from spectra.core.warping import Warp, find_warp, knots_between, most_typical, usual_max_shift
 from spectra.preprocessing.gc.detection import NEGATIVE, RIDER, SHOULDER
 from spectra.preprocessing.gc.integration import Integration
@@ -63,7 +63,12 @@ class Run:
         places = [times, run.positions[outlines["start"]], run.positions[outlines["end"]], times + widths]
         time, start, end, later = self.observed(np.array(places))
         height = outlines["height"] * widths / (later - time)
-        sizes = {"height": height, "area": run.peaks.area, "share": self.shares, "width": later - time}
+        sizes = {
+            "height": height,
+            "area": run.peaks.area,
+            "share": np.where(self.solvent, np.nan, self.shares),
+            "width": later - time,
+        }
         rest = {name: outlines[name] for name in ("kind", "baseline_start", "baseline_end")}
         rest["baseline_sag"] = outlines["sag"]
         return (
@@ -97,11 +102,9 @@ class Compounds:
 
     @classmethod
     def of(cls, peaks: PeakList, reach: Array) -> Self:
-        count = len(reach)
-        numbers = np.zeros((2, count))
-        return cls(
-            peaks, reach, np.zeros(count, bool), np.full(count, -1), *numbers, np.full(count, -1), *np.zeros((3, count))
-        )
+        blank = {field.name: np.zeros(len(reach)) for field in fields(cls)[2:]}
+        blank |= {"common": np.zeros(len(reach), bool)} | {name: np.full(len(reach), -1) for name in ("column", "host")}
+        return cls(peaks, reach, **blank)
 
     @classmethod
     def restored(cls, state: Group) -> Self:
@@ -125,7 +128,7 @@ class Compounds:
         place, split = np.full(len(self.host) + 1, -1), False
         place[found] = np.arange(len(found))
         for compound in np.flatnonzero((self.host >= 0) & (place[:-1] < 0) & (place[self.host] >= 0)):
-            split |= self._split_off(compound, run.integration, place[self.host[compound]])
+            split |= self._split_off(int(compound), run.integration, int(place[self.host[compound]]))
         if split:
             run.integration.settle()
         return assign(run.aligned, self.peaks, self.reach) if split else found
@@ -195,6 +198,13 @@ def _note_shoulders(compounds: Compounds, runs: Sequence[Run], groups: Sequence[
         compounds.ratio[compound] = min(ratios.min(), 1)
 
 
+def _usual_threshold(strays: Sequence[float], shares: Array) -> float:
+    """Well above the stray peaks of ordinary runs, and not lost in how much their compositions differ."""
+    ordinary = np.quantile(strays, 0.9, method="lower") if len(strays) > 3 else 0
+    difference = np.median(np.abs(shares - np.median(shares, axis=0)).sum(axis=1))
+    return round(float(np.clip(100 * max(5 * ordinary, difference / 15), *THRESHOLDS)), 2)
+
+
 def fewest(runs: int) -> int:
     """In how many runs a peak must be found to be known."""
     return max(round(RECURS * runs), 2 if runs > 3 else 1)
@@ -217,7 +227,7 @@ def survey(compounds: Compounds, runs: Sequence[Run], threshold: float | None, n
     if threshold is None:
         recurs = np.append(clear.sum(axis=0) >= enough, False)
         strays = (run.shares[~recurs[found] & ~run.solvent] for run, found in zip(runs, identities, strict=True))
-        threshold = usual_threshold([own.max(initial=0) for own in strays])
+        threshold = _usual_threshold([own.max(initial=0) for own in strays], shares * (1 - solvent))
     no_spike = compounds.peaks.width > SPIKE * trace.width * runs[0].integration.axis.step
     large = (100 * (shares * clear).max(axis=0) > threshold) & no_spike
     is_solvent = solvent.sum(axis=0) > (heights > 0).sum(axis=0) / 2

@@ -1,5 +1,7 @@
 """Finding the peaks of a smoothed trace: its maxima, and how far each reaches. Places are in points."""
 
+from typing import Any
+
 import numpy as np
 
 from spectra.core.arrays import Array
@@ -8,6 +10,7 @@ from spectra.core.kernel import kernel, subroutine
 PLACES = [(name, np.int64) for name in ("top", "start", "end", "kind", "rippled", "topless")]
 SIZES = [(name, np.float64) for name in ("apex", "width", "height", "area", "baseline_start", "baseline_end", "sag")]
 OUTLINE = np.dtype((np.record, PLACES + SIZES))
+Outline = Any  # one record of that type
 RESOLVED, FUSED, SHOULDER, RIDER, NEGATIVE = range(5)
 DETECTION = 10  # a peak rises and falls by this many standard deviations of the smoothed noise
 FLAT = 2e-4  # a flank ends where it bends by less than this share of the height over one peak width

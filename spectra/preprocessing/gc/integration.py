@@ -9,7 +9,7 @@ from spectra.core.arrays import Array
 from spectra.core.axis import Axis
 from spectra.core.retention import PeakList
 from spectra.preprocessing.gc.baselines import AS_FOUND, DROP, SKIM, draw_baselines, follow_tails, measure
-from spectra.preprocessing.gc.detection import DETECTION, FUSED, NEGATIVE, OUTLINE, RIDER, SHOULDER
+from spectra.preprocessing.gc.detection import DETECTION, FUSED, NEGATIVE, OUTLINE, RIDER, SHOULDER, Outline
 from spectra.preprocessing.gc.dips import find_dips
 from spectra.preprocessing.gc.events import Event
 from spectra.preprocessing.gc.mass_spectra import Scans, apex_ions
@@ -93,9 +93,8 @@ class Integration:
         if len(dips):
             dips["kind"] = NEGATIVE
             self._values, self._smooth = self._values.copy(), self._smooth.copy()
-        for dip in dips:
-            bridge = np.linspace(dip.baseline_start, dip.baseline_end, dip.end + 1 - dip.start)
-            self._values[dip.start : dip.end + 1] = self._smooth[dip.start : dip.end + 1] = bridge
+        for start, end, first, last in dips[["start", "end", "baseline_start", "baseline_end"]].tolist():
+            self._values[start : end + 1] = self._smooth[start : end + 1] = np.linspace(first, last, end + 1 - start)
         return dips
 
     def _with_baselines(self, turns: Array) -> Array:
@@ -140,6 +139,6 @@ class Integration:
         return round(np.average(places, weights=np.maximum([self.net(peak, at) for at in places], 1e-100) ** 2))
 
 
-def _level(outline: np.record, place: int) -> float:
+def _level(outline: Outline, place: int) -> float:
     rise = outline.baseline_end - outline.baseline_start
     return float(outline.baseline_start + rise * (place - outline.start) / (outline.end - outline.start))

@@ -42,7 +42,7 @@ class Peaks(Stage):
         How many minutes from its usual time a peak is sought.
     threshold : float, optional
         The reporting threshold, in per cent of a run's area without the solvent. By default from 0.3 to 1, by
-        how large the peaks are that come and go among the reference runs.
+        how much the reference runs differ, and how large their stray peaks are.
     solvent : bool or float, default True
         Whether to look for a solvent and leave it out of the table, or its time.
     events : list of dict, optional

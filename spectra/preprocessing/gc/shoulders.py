@@ -2,6 +2,7 @@
 
 from spectra.core.arrays import Array
 from spectra.core.kernel import inlined, kernel, subroutine
+from spectra.preprocessing.gc.detection import Outline
 
 RESOLVED, FUSED, SHOULDER, RIDER = range(4)  # as in `detection`: a kernel may use no other module's constants
 AS_FOUND, SKIM, DROP = range(3)
@@ -45,7 +46,7 @@ def part_shoulders(y: Array, peaks: Array, count: int, rules: Array, noise: floa
 
 
 @subroutine
-def _take(y: Array, parent: Array, new: Array, hollow: int, outer: int, lag: int, rule: int, noise: float) -> bool:
+def _take(y: Array, parent: Outline, new: Outline, hollow: int, outer: int, lag: int, rule: int, noise: float) -> bool:
     """Part a large bulge off by a drop, and skim a small one off a tail, unless it is no peak."""
     new.height, bulge = y[new.top] - _level(parent, new.top), _bulge(y, new.top, lag)
     curve, small = min(bulge, -_bulge(y, hollow, lag)), DWARFED * min(new.height, 3 * bulge) < parent.height
@@ -93,5 +94,5 @@ def _bulge(y: Array, i: int, lag: int) -> float:
 
 
 @inlined
-def _level(peak: Array, at: int) -> float:
+def _level(peak: Outline, at: int) -> float:
     return peak.baseline_start + (peak.baseline_end - peak.baseline_start) * (at - peak.start) / (peak.end - peak.start)

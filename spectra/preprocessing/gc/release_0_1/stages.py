@@ -12,7 +12,7 @@ from spectra.core.errors import listing
 from spectra.core.kernel import kernel
 from spectra.core.labelled import Group, axis_of, over
 from spectra.core.rebin import rebin
-from spectra.core.retention import match_times, time_names
+from spectra.core.retention import evenly_named, match_times
 from spectra.preprocessing.gc.blanks import flag_blanks
 from spectra.preprocessing.gc.release_0_1.detection import DETECTION, Trace, integrate
 
@@ -47,7 +47,7 @@ def peaks(state: Group, chunk: Chunk) -> Chunk:
         new &= heights > max(2 * DETECTION * trace.noise, state.attrs["clutter"])
         new[chosen[row, chosen[row] >= 0]] = False
         if new.any() and not blank[row]:
-            alerts[row] = f"new peak at {listing(time_names(trace.times[new], axis.units), 10)}"
+            alerts[row] = f"new peak at {listing(evenly_named(trace.times[new], axis.units), 10)}"
     starts, ends, _, _, areas = outlines.transpose(1, 0, 2) * (60 if axis.name == "time" else 1)
     cells = {"error": noise * (ends - starts) / np.sqrt(2), "below_detection": chosen < 0}
     units = f"{chunk.units or 'signal'}*{'s' if axis.name == 'time' else 'points'}"
