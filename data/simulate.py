@@ -193,6 +193,24 @@ def beer() -> None:
         sheet.to_csv(HERE / "beer" / f"{name}-samples.csv", index=False)
 
 
+def beer_standards() -> None:
+    """Six standards of two esters and three beers. Their amyl alcohols are two isomers, too close to part."""
+    rng, time = np.random.default_rng(6), np.arange(2400) / 300
+    response = {"ethyl acetate": 10.5, "isoamyl acetate": 15.0}  # pA s for 1 mg/L
+    levels = {f"std{n}": (4 * level, 0.4 * level) for n, level in enumerate([0.5, 1, 2, 4, 7, 10], 1)}
+    beers = {"lager": (18, 1.5), "wheat": (33, 3.4), "pilsner": (12, 0.9)}
+    runs = {}
+    for name, amounts in (levels | beers).items():
+        peaks = {BEER[ester][0]: size * amount for (ester, size), amount in zip(response.items(), amounts, strict=True)}
+        peaks |= {0.75: 3e4, 5.25: 150} | ({1.35: 40, 6.08: 120, 6.115: 300} if name in beers else {})
+        injected = rng.lognormal(0, 0.08) * rng.lognormal(0, 0.01, len(peaks))
+        runs[name] = chromatogram(time, dict(zip(peaks, injected * list(peaks.values()), strict=True)), rng)
+    traces = pd.DataFrame(runs, pd.Index([f"{t:.5f}" for t in time], name="time (min)"))
+    traces.to_csv(HERE / "beer" / "esters.csv.xz", float_format="%.2f")
+    sheet = pd.DataFrame(levels, [f"{ester} (mg/L)" for ester in response]).T.reindex(list(runs))
+    sheet.to_csv(HERE / "beer" / "esters-samples.csv", index_label="sample", float_format="%.4g")
+
+
 if __name__ == "__main__":
-    for write in (obsidian, standards, porcelain, hair, beer):
+    for write in (obsidian, standards, porcelain, hair, beer, beer_standards):
         write()
