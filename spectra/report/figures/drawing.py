@@ -75,6 +75,8 @@ def draw(plot: Plot, ax: Axes | None = None) -> Axes:
             _draw(layer, panels[layer.panel])
         for panel, scale in zip(panels, plot.y, strict=True):
             _set_scale(panel, "y", scale)
+            if len(panels) > 1:
+                panel.set_ylabel(panel.get_ylabel().replace(" (", "\n("))
             panel.set_aspect(plot.aspect or "auto")
         _set_scale(panels[-1], "x", plot.x)
         for layer in plot.layers:

@@ -65,12 +65,6 @@ def write_report(results: Any, path: str | os.PathLike[str], *, force: bool = Fa
     return path
 
 
-def write_figures(*arguments: Any, **options: Any) -> list[Path]:
-    from spectra.report.figures import files
-
-    return files.write_figures(*arguments, **options)
-
-
 def _is_report(path: Path) -> bool:
     if not path.is_file():
         return False

@@ -56,7 +56,7 @@ def usual_plot(results: xr.DataTree, view: View) -> Plot:
         return next(iter(view.plots.values()))
     row = row_of_most_interest(results)
     if ANY_ROW in view.plots:
-        return causes.one_row(view.plots[ANY_ROW], row)
+        return causes.contributions(results)
     return view.plots.get(row) or next(iter(view.plots.values()))
 
 

@@ -38,7 +38,7 @@ def contributions(results: xr.DataTree, *, sample: object = None) -> Plot:
     """
     row = row_of_most_interest(results) if sample is None else row_named(results, sample)
     if "table" in results.children:
-        return replace(one_row(deviations(results), row), title=names_of(results)[row])
+        return replace(_one_row(deviations(results), row), title=names_of(results)[row])
     plots = contribution_plots(results, results["pca"].dataset)
     if sample is not None and row not in plots:
         raise UsageError(
@@ -82,7 +82,8 @@ def deviations(results: xr.DataTree) -> Plot:
     values, reference = (_logged(one[:, kept], least) for one in (table["values"].values, reference))
     groups = pd.DataFrame(reference).groupby([classes, parts])
     spread = (pd.DataFrame(reference) - groups.transform("mean")).std(ddof=groups.ngroups).to_numpy()
-    lengths, nearest, own = np.zeros(values.shape, np.float32), np.full(len(values), np.inf), usual_class(results)
+    lengths, nearest = np.zeros(values.shape, np.float32), np.full(len(values), np.inf)
+    own = usual_class(results) if _has_members(results) else np.full(len(values), "")
     for (name, _), centre in groups.mean().iterrows():
         rows = np.flatnonzero(own == name)
         offsets = np.nan_to_num((values[rows] - centre.to_numpy()) / np.where(spread > 0, spread, np.nan))
@@ -91,12 +92,12 @@ def deviations(results: xr.DataTree) -> Plot:
     names = table["variable"].values[kept]
     lines = table["line"].values[kept] if "line" in table else names
     bars = Bars(shortened(names), lengths, colour=FAIL, marked=_named_causes(results, names, lines))
-    usual = "its class" if is_judged_within_classes(results) else "the usual"
+    usual = "its class" if _has_members(results) else "the usual"
     rules = [Rule(at, upright=True, colour=GREY, dashed=True) for at in (-2, 2)]
     return Plot(Scale(f"Standard deviations from {usual}"), [Scale()], [bars, *rules])
 
 
-def one_row(plot: Plot, row: int) -> Plot:
+def _one_row(plot: Plot, row: int) -> Plot:
     """As the page shows a chosen sample: the causes and the longest bars, in the variables' order."""
     bars, *rest = plot.layers
     assert isinstance(bars, Bars) and bars.marked is not None
@@ -120,10 +121,16 @@ def _logged(values: Array, least: Array) -> Array:
     return np.where(positive, np.log(np.maximum(values, floor)), values)
 
 
+def _has_members(results: xr.DataTree) -> bool:
+    """Whether samples are judged within classes whose members' values are kept. A classifier of scores has none."""
+    classified = class_result(results)
+    return classified is not None and is_judged_within_classes(results) and "member_values" in classified
+
+
 def _reference(results: xr.DataTree) -> tuple[Array, Array, Array]:
     """The rows that say what is usual, with their classes and parts. Without the model's, a batch is its own."""
     model, classified = results.children.get("reference"), class_result(results)
-    if classified is not None and is_judged_within_classes(results):
+    if classified is not None and _has_members(results):
         members = classified["member_values"].reindex(variable=results["table"].dataset["variable"].values)
         return members.values, classified["member_class"].values, classified["member_part"].values
     if model is not None and "table_values" in model.dataset:

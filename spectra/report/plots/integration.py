@@ -141,7 +141,7 @@ def _calibration(results: xr.DataTree, fit: xr.Dataset, name: str) -> Plot:
     if fit.attrs.get("method") == "matrix":  # the line is that of the usual matrix
         corrected = (held_out - intercept) / (slope or np.nan)
         layers[1] = Points(content, area, rows=rows, names=names, label="as measured", marker="ring", colour=GREY)
-        layers.insert(1, Points(content, corrected, rows=rows, names=names, label="corrected for the matrix, held out"))
+        layers.insert(1, Points(content, corrected, rows=rows, names=names, label="matrix-corrected"))
     title = f"{name}: r² {fit['r2'].item():.4f}, RMSECV {fit['rmsecv'].item():.3g} {unit}"
     scales = [Scale("Area", share=2), Scale(with_unit("Held-out error", unit))]
     return Plot(Scale(with_unit(f"Given {name}", unit)), scales, layers, title=title)

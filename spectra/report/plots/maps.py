@@ -157,7 +157,7 @@ def phase_spectra(results: xr.DataTree, *, name: str | None = None) -> Plot:
         for place, spectrum in enumerate(values)
         for _, part in signals_of(axis)
     ]
-    return Plot(axis_scale(axis), [Scale("Signal of the pure phase")], layers, log_option="y")
+    return Plot(axis_scale(axis), [Scale("Signal of the pure phase", switchable=True)], layers)
 
 
 def phase_names(result: xr.Dataset) -> list[str]:

@@ -50,9 +50,9 @@ def plane(cloud: Cloud, choice: Choice, by: str | None, log: bool | None = None)
     has_ratios = len(choice.slots) > 2
     if log is None:
         log = has_ratios and not ((x <= 0) | (y <= 0)).any() and any(map(_is_wide, (x, y)))
-    layers = [*cloud.layers(x, y, by), *cloud.failures(x, y)]
-    across, up = Scale(x_title, log=log), Scale(y_title, log=log)
-    return Plot(across, [up], layers, legend=by, choice=choice, log_option="xy" * has_ratios)
+    layers = [*cloud.layers(x, y, by, ellipses=bool(by) or not has_ratios), *cloud.failures(x, y)]
+    across, up = (Scale(title, log=log, switchable=has_ratios) for title in (x_title, y_title))
+    return Plot(across, [up], layers, legend=by, choice=choice)
 
 
 def score_choice(cloud: Cloud, x: int = 1, y: int = 2) -> Choice:

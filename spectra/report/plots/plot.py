@@ -112,6 +112,7 @@ class Scale:
     title: str = ""
     _: KW_ONLY
     log: bool = False
+    switchable: bool = False  # by the reader, between linear and logarithmic
     limits: tuple[float, float] | None = None
     ticks: tuple[Array, Texts] | None = None
     share: float = 1  # of the height, where there are several panels
@@ -138,7 +139,6 @@ class Plot:
     title: str = ""
     legend: str = ""  # its heading
     aspect: float = 0  # of an image: the length of a unit of y over that of x
-    log_option: str = ""  # the axes that the reader may make logarithmic: "y" or "xy"
     bare: bool = False  # without axes
     choice: Choice | None = None
     table: dict[str, Array] = field(default_factory=dict)  # listed under it on the page

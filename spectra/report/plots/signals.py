@@ -43,7 +43,8 @@ def baseline(results: xr.DataTree) -> Plot:
     plot = by_signal(steps[0], [Curve(x, gross, label=name), Curve(x, floor, colour=FAIL, width=1.5, label="baseline")])
     for scale in plot.y:
         scale.limits = floor.min() - 0.2 * span, min(floor.max() + 2 * span, gross.max() + 0.1 * span)
-    return replace(plot, log_option="")
+        scale.switchable = False
+    return plot
 
 
 def spectrum(results: xr.DataTree, *, sample: object = None) -> Plot:
@@ -88,8 +89,8 @@ def by_signal(step: xr.Dataset, curves: list[Curve], title: str = "") -> Plot:
         for panel, (_, part) in enumerate(signals)
         for one in curves
     ]
-    scales = [signal_scale(step, signal) for signal, _ in signals]
-    return Plot(axis_scale(axis), scales, layers, title=title, log_option="y" * (axis.name != "time"))
+    scales = [replace(signal_scale(step, signal), switchable=axis.name != "time") for signal, _ in signals]
+    return Plot(axis_scale(axis), scales, layers, title=title)
 
 
 def kept(traces: Traces) -> list[tuple[int, int, str]]:
@@ -128,27 +129,35 @@ def as_read(traces: Traces) -> dict[int, Plot]:
 
 
 def line_fits(traces: Traces) -> dict[int, Plot]:
-    fit, plots = traces.corrected, {}
+    """With two panels for each beam."""
+    fit = traces.corrected
     if "fit_model" not in fit:
         return {}
+    plots = {row: Plot(axis_scale(traces.axis), [], [], title=name) for _, row, name in kept(traces)}
+    for signal, _ in signals_of(traces.axis):
+        own = {dim: fit[f"{dim}_signal"].values == signal for dim in ("fit_energy", "fitted_line") if signal}
+        _add_fits(plots, traces, fit.isel(own), signal)
+    return plots
+
+
+def _add_fits(plots: dict[int, Plot], traces: Traces, fit: xr.Dataset, signal: str) -> None:
     x, measured, models, noise = (fit[f"fit_{key}"].values for key in ("energy", "measured", "model", "deviation"))
     residuals = (measured - models) / np.where(noise > 0, noise, np.nan)
     energies, lines = fit["line_energy"].values, fit["line_name"].values
     inside = (energies > x[0]) & (energies < x[-1])
     energies, lines, channels = energies[inside], lines[inside], np.searchsorted(x, energies[inside])
-    for place, row, name in kept(traces):
-        heights = np.fmax(models[place], measured[place])[channels]
+    up = replace(signal_scale(fit, signal), share=3, log=True, switchable=True)
+    for place, row, _ in kept(traces):
+        heights, panel = np.fmax(models[place], measured[place])[channels], len(plots[row].y)
         order, top = np.argsort(-heights), float(measured[place].max())
-        layers: list[Layer] = [
-            Curve(x, measured[place], colour=INK, label="measured"),
-            Curve(x, models[place], colour=FAIL, label="fitted", width=1.3),
-            Labels(energies[order], heights[order], list(lines[order]), upright=True),
-            Curve(x, residuals[place], colour=BLUE, panel=1),
-            *(Rule(at, colour=GREY, dashed=True, panel=1) for at in (-3, 3)),
+        plots[row].y += [replace(up, limits=(top / 1e4, 8 * top) if top > 0 else (0.1, 10)), Scale("Residual (σ)")]
+        plots[row].layers += [
+            Curve(x, measured[place], colour=INK, label="measured", panel=panel),
+            Curve(x, models[place], colour=FAIL, label="fitted", width=1.3, panel=panel),
+            Labels(energies[order], heights[order], list(lines[order]), upright=True, panel=panel),
+            Curve(x, residuals[place], colour=BLUE, panel=panel + 1),
+            *(Rule(at, colour=GREY, dashed=True, panel=panel + 1) for at in (-3, 3)),
         ]
-        up = replace(signal_scale(fit), share=3, log=top > 0, limits=(top / 1e4, 8 * top) if top > 0 else None)
-        plots[row] = Plot(axis_scale(traces.axis), [up, Scale("Residual (σ)")], layers, title=name, log_option="y")
-    return plots
 
 
 def alignments(traces: Traces) -> dict[int, Plot]:

@@ -59,10 +59,10 @@ class Figure {
       const sameAxes = choice || view.plots[0][1].aspect;
       this.menu(view.menu, keys, 0, (place) => update({ key: keys[place], hidden: new Set(), zoom: sameAxes ? this.zoom : {} }));
     }
-    if (view.plots[0][1].log_option) {
+    if (view.plots[0][1].y[0].switchable) {
       const label = add(this.controls, "label"), box = add(label, "input", { type: "checkbox", checked: this.log });
       label.append(" log");
-      box.onchange = () => update({ log: box.checked, zoom: view.plots[0][1].log_option === "y" ? { xaxis: this.zoom.xaxis } : {} });
+      box.onchange = () => update({ log: box.checked, zoom: this.plot.x.switchable ? {} : { xaxis: this.zoom.xaxis } });
     }
   }
 
@@ -82,7 +82,7 @@ class Figure {
     const number = this.panels?.findIndex((panel) => panel?.holds(x, y, 6)) ?? -1;
     if (number < 0) return null;
     const panel = this.panels[number], layers = this.layers.filter((layer) => layer.panel === number);
-    return { found: pointedAt(layers, panel, x, y), value: gridValue(layers, panel, x, y), place: [panel.xValue(x), panel.yValue(y)] };
+    return { found: pointedAt(layers, panel, x, y, event.type === "pointerdown"), value: gridValue(layers, panel, x, y), place: [panel.xValue(x), panel.yValue(y)] };
   }
 
   describe(event) {
@@ -112,7 +112,7 @@ class Figure {
     const usual = this.inPanel ? 210 : plot.aspect && isWide ? 480 : isWide && (this.choice || this.view.follows) ? 440 : 320;
     const names = plot.x.ticks?.[1] ?? [], longest = LETTER * Math.max(0, ...names.map((name) => name.length));
     const upright = longest * names.length > 0.6 * this.node.clientWidth ? longest : 0; // what such names take from the plot
-    return upright + Math.max(usual, 50 + (this.inPanel ? 115 : 95) * plot.y.length, rows && 90 + 18 * rows);
+    return upright + Math.max(usual, 50 + (this.inPanel ? 115 : 95) * plot.y.length, 70 * plot.y.reduce((sum, scale) => sum + scale.share, 0), rows && 90 + 18 * rows);
   }
 
   draw() {

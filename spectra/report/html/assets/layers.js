@@ -151,14 +151,15 @@ const layoutName = (panel) => axisName(panel).replace("y", "yaxis");
 
 // Plotly's traces and layout. `zoom` holds the ranges that the reader has set, and `log` the option's state.
 function plotly(plot, layers, zoom, log) {
-  const isLog = (scale, side, panel) => (!panel && plot.log_option?.includes(side) ? log : Boolean(scale.log));
-  const logs = plot.y.map((scale, panel) => isLog(scale, "y", plot.y[0].share > 1 && panel));
-  const xaxis = { ...axisLayout(plot.x, isLog(plot.x, "x"), zoom.xaxis), anchor: axisName(plot.y.length - 1), visible: !plot.bare };
+  const isLog = (scale) => (scale.switchable ? log : Boolean(scale.log)), logs = plot.y.map(isLog);
+  const xaxis = { ...axisLayout(plot.x, isLog(plot.x), zoom.xaxis), anchor: axisName(plot.y.length - 1), visible: !plot.bare };
   const layout = { xaxis, shapes: [] }, total = plot.y.reduce((sum, scale) => sum + scale.share, 0);
   let top = 1;
   plot.y.forEach((scale, panel) => {
     const bottom = Math.max(top - scale.share / total, 0), domain = [bottom, top - (panel ? 0.05 / plot.y.length + 0.015 : 0)];
-    layout[layoutName(panel)] = { ...axisLayout(scale, logs[panel], zoom[layoutName(panel)]), domain, visible: !plot.bare };
+    const axis = { ...axisLayout(scale, logs[panel], zoom[layoutName(panel)]), domain, visible: !plot.bare };
+    if (plot.y.length > 1) axis.title.text = axis.title.text.replace(" (", "<br>(");
+    layout[layoutName(panel)] = axis;
     top = bottom;
   });
   const bars = layers.find((layer) => layer.kind === "Bars" && !layer.upright);

@@ -51,9 +51,10 @@ function drawRings(overlay, layers, panels, row) {
 }
 
 // The samples under the pointer, the nearest first. There are several only where they lie on one another.
-function pointedAt(layers, panel, x, y) {
+function pointedAt(layers, panel, x, y, isClick) {
   const found = [], grid = layers.find((layer) => layer.kind === "Grid");
-  const cell = grid && Math.hypot(panel.x(grid.step[0]) - panel.x(0), panel.y(grid.step[1]) - panel.y(0)) / 2;
+  // A large map lists only some of its pixels, so a click takes the nearest.
+  const cell = grid && !isClick && Math.hypot(panel.x(grid.step[0]) - panel.x(0), panel.y(grid.step[1]) - panel.y(0)) / 2;
   for (const layer of layers) {
     if (layer.kind === "Curve" && layer.row >= 0) {
       const [first, last] = [x - 2, x + 2].map((edge) => placeOf(layer.x, panel.xValue(edge)));
@@ -63,7 +64,7 @@ function pointedAt(layers, panel, x, y) {
     } else if (layer.kind === "Points" && (layer.rows || layer.names)) {
       for (let place = 0; place < layer.x.length; place++) {
         const across = panel.x(layer.x[place]), down = panel.y(layer.y[place]), distance = Math.hypot(across - x, down - y);
-        if (distance <= (cell || REACH) && panel.holds(across, down)) found.push({ distance, across, down, row: layer.rows?.[place] ?? -1, name: layer.names?.[place], group: layer.label });
+        if (distance <= (cell || (grid ? 3 * REACH : REACH)) && panel.holds(across, down)) found.push({ distance, across, down, row: layer.rows?.[place] ?? -1, name: layer.names?.[place], group: layer.label });
       }
     }
   }

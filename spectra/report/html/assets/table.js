@@ -58,7 +58,7 @@ class SampleTable {
       line.onclick = () => this.page.choose(row);
       line.onkeydown = (event) => this.step(event, row);
       for (const column of columns) {
-        const text = column.text(row), cell = add(line, "td", { className: column.isNumber ? "number" : "" });
+        const text = column.text(row), cell = add(line, "td", { className: column.kind === "verdict" || column.kind === "name" ? "" : "one-line" });
         add(cell, "span", { className: column === statusColumn && STATUS_ORDER.has(text) ? text : "" }, text);
       }
       if (hadFocus && row === this.page.row) line.focus({ preventScroll: true });
