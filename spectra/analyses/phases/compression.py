@@ -99,9 +99,9 @@ def compression_of(sums: Sums, example: Chunk, fewest: int) -> Compression:
     level = level + FLOOR * level.mean() if counted else np.where(level > 0, level, np.inf)
     weight = np.sqrt(sums.rows / level)
     eigenvalues, vectors = np.linalg.eigh(sums.products * np.outer(weight, weight) / sums.rows)
-    rank = min(sums.rows, np.count_nonzero(np.diag(sums.products)))
+    rank = min(sums.rows, int(np.count_nonzero(np.diag(sums.products))))
     eigenvalues, vectors = np.maximum(eigenvalues[::-1][:rank], 0), vectors.T[::-1][:rank]
-    bins = np.count_nonzero(sums.variances / level > 0.5) if stated else len(level)
+    bins = int(np.count_nonzero(sums.variances / level > 0.5)) if stated else len(level)
     widest = (1 + np.sqrt(bins / sums.rows)) ** 2  # the largest eigenvalue of unit noise
     if has_errors and (is_counted(example) or eigenvalues[-1] < widest):  # otherwise the errors are not the scatter
         noise = 1.0

@@ -20,8 +20,9 @@ from spectra.io.record import OnDisk
 SHUFFLE, DEFLATE = 2, 1  # HDF5's filter numbers
 SKIPPED_BYTES = 2**15  # cost less to read than to pass over
 READ_BYTES = 2**25
+INFLATE_FAULT: Any = isal_zlib.error
 # h5py and Zarr report bad bytes as the nearest built-in exception.
-LIBRARY_FAULTS = (OSError, RuntimeError, KeyError, ValueError, TypeError, zlib.error, isal_zlib.error)
+LIBRARY_FAULTS = (OSError, RuntimeError, KeyError, ValueError, TypeError, zlib.error, INFLATE_FAULT)
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from isal import isal_zlib
 from spectra.core.arrays import Array
 from spectra.core.errors import DataError
 from spectra.io.damage import as_damage, damaged
+from spectra.io.formats.arrays.stored import INFLATE_FAULT
 from spectra.io.formats.parsing import fields_at
 
 FIRST_BLOCK, BLOCK_HEADER, ENTRY = 280, 32, 512
@@ -49,7 +50,7 @@ class Member:
             data = self.stored(file, *self.pieces[number].tolist())
         if not self.compressed:
             return data
-        with as_damage("compressed data", isal_zlib.error):
+        with as_damage("compressed data", INFLATE_FAULT):
             unpacked = (stream := isal_zlib.decompressobj()).decompress(data.data, MOST_PIECE + 1)
         if len(unpacked) > MOST_PIECE:
             raise DataError(f"a piece of it unpacks to more than the limit of {MOST_PIECE >> 20} MiB")
@@ -99,7 +100,7 @@ class Container:
         head = plain.stored(self.file, 0, min(entry.size, 16)).tobytes()
         if not head.startswith(b"AACS"):
             return plain
-        pieces = np.fromiter(self._pieces(plain, *fields_at("<I", head, 12), entry.size), (np.int64, 2))
+        pieces = np.fromiter(self._pieces(plain, fields_at("<I", head, 12)[0], entry.size), (np.int64, 2))
         return replace(plain, pieces=pieces, compressed=True)
 
     def _pieces(self, member: Member, count: int, size: int) -> Iterator[tuple[int, int]]:

@@ -1,10 +1,13 @@
 """Kernels for the rows of packed pixels. They trust no length, and report damage by their result."""
 
+from typing import Any
+
 import numpy as np
 
 from spectra.core.arrays import Array
 from spectra.core.kernel import inlined, kernel, subroutine
 
+Int64: Any = np.int64  # bytes are widened first, since numba takes a mixture of signed and unsigned for floats
 HEADER = 22  # bytes of a pixel
 WORDS, TWELVE_BITS, LAST_PACKING = 0, 1, 3
 DAMAGED, BYTE = -1, 255
@@ -14,7 +17,7 @@ DAMAGED, BYTE = -1, 255
 def _number(data: Array, at: int, size: int) -> int:
     value = 0
     for place in range(size):
-        value |= np.int64(data[at + place]) << (8 * place)
+        value |= Int64(data[at + place]) << (8 * place)
     return value
 
 
@@ -38,8 +41,8 @@ def _ceiling(data: Array, at: int, packing: int, photons: int, length: int) -> i
         return photons if length >= 2 * (photons if packing == WORDS else (3 * photons + 3) // 4) else DAMAGED
     stop, ceiling = at + length - 4, 0
     while at + 2 <= stop:
-        width = np.int64(data[at])
-        end = _run_end(at, width, np.int64(data[at + 1]))
+        width = Int64(data[at])
+        end = _run_end(at, width, Int64(data[at + 1]))
         if end > stop or width > 8 or width & (width - 1) or (width == 8 and data[at + 9] >= 64):
             return DAMAGED
         ceiling = max(ceiling, _number(data, at + 2, width) + (1 << 4 * width) - 1)
@@ -81,7 +84,7 @@ def _add_photons(data: Array, photons: int, packing: int, out: Array) -> bool:
     for photon in range(photons):
         if packing == TWELVE_BITS:  # the words run high bit first, but each is stored low byte first
             byte = 3 * photon >> 1
-            pair = np.int64(data[np.uint64(byte ^ 1)]) << 8 | np.int64(data[np.uint64((byte + 1) ^ 1)])
+            pair = Int64(data[np.uint64(byte ^ 1)]) << 8 | Int64(data[np.uint64((byte + 1) ^ 1)])
             channel = pair & 4095 if photon & 1 else pair >> 4
         else:
             channel = _number(data, 2 * photon, 2)
@@ -95,7 +98,7 @@ def _add_photons(data: Array, photons: int, packing: int, out: Array) -> bool:
 def _set_runs(data: Array, out: Array) -> bool:
     at = channel = 0
     while at + 2 <= len(data):
-        width, count = np.int64(data[at]), np.int64(data[at + 1])
+        width, count = Int64(data[at]), Int64(data[at + 1])
         end = _run_end(at, width, count)
         if width and (end > len(data) or channel + count > len(out)):
             return False
