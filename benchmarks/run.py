@@ -10,6 +10,7 @@ import warnings
 
 import jobs
 from features import features
+from maps import maps
 from pages import pages
 from readers import readers, tables
 from threadpoolctl import threadpool_info
@@ -28,6 +29,7 @@ SECTIONS = {
         readers,
         tables,
         features,
+        maps,
         pages,
     )
 }

@@ -15,10 +15,11 @@ preprocess:
   - normalize: {method: live_time}   # or compton, or total. Remove this if the files state no live time
   - snip: {}                         # the continuum. For organic samples, keep the scatter: {keep: [17, 23]}
   - scale: {method: poisson}         # weight by counting noise
-# For a table of elements instead, replace the last two by  - lines: {}  and  - scale: {method: auto}
+# For a table of elements or element maps, replace the last two by  - lines: {}  and  - scale: {method: auto}
 # For concentrations, put  - calibrate: {}  between those, and columns such as "Rb (ppm)" in the sheet
 
 pca: {}                              # chosen by cross-validation; or {components: 10}
 
 # analyses:
+#   - phases: {}                     # what a map or a batch of mixtures is made of
 #   - classify: {label: folder, method: lda}
