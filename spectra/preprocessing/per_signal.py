@@ -24,7 +24,7 @@ class PerSignal(Stage):
     stage: Stage
 
     def __post_init__(self) -> None:
-        for trait in ("key", "cost", "makes_table", "rescales"):
+        for trait in ("key", "cost", "makes_table", "rescales", "moves_peaks"):
             setattr(self, trait, getattr(self.stage, trait))
 
     @property
@@ -49,6 +49,19 @@ class PerSignal(Stage):
 
     def remark(self, samples: Any) -> str:
         return self.stage.remark(samples)
+
+    def illustrate(self, before: Chunk) -> dict[str, Any]:
+        """The signals' variables end to end. For each dimension, `<dimension>_signal` tells them apart."""
+        if before.axis.name != "energy":
+            return {}
+        stages = zip(_signals(before), self._stages, strict=True)
+        shown = {signal: stage.illustrate(_only(signal, before)) for signal, stage in stages}
+        joined = {}
+        for name, (dims, _) in next(iter(shown.values())).items():
+            parts = [own[name][1] for own in shown.values()]
+            joined[name] = dims, np.concatenate(parts, axis=-1)
+            joined[f"{dims[-1]}_signal"] = dims[-1:], np.repeat(texts(shown), [np.shape(part)[-1] for part in parts])
+        return joined
 
     def learn_from(self, data: Data, sample: Data) -> xr.DataTree:
         states = {}

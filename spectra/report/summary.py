@@ -144,8 +144,9 @@ def _model(results: xr.DataTree) -> list[str]:
     pca, samples, totals = results["pca"].dataset, results["samples"].dataset, results.attrs["totals"]
     count, share = len(pca["component"].values), pca["explained_variance_ratio"].values.sum()
     if results.attrs["kind"] == "apply":
+        file = PurePath(results.attrs.get("model_file", "")).name
         return [
-            f"Judged against a model of {counted(pca.attrs['samples'], 'sample')} with "
+            f"Judged against {f'{file}, ' * bool(file)}a model of {counted(pca.attrs['samples'], 'sample')} with "
             f"{counted(count, 'component')}. Nothing was refitted."
         ]
     states = list(results.children["preprocess"].children.items())[1:]
