@@ -35,6 +35,7 @@ def test_only_the_solvent_leaves_the_model():
     assert "98.9 % of the total" in results.summary or "99.0 % of the total" in results.summary
     np.testing.assert_allclose(results["samples/solvent_area"], 2e5, rtol=0.1)
     assert 1 in times_in(results_of(rows, solvent=False))
+    assert "solvent" not in results_of(rows, compounds={"product": 1.0})["peaks/compound"]
     assert 2 not in times_in(results_of(rows, solvent=2.0))
     assert 1.05 < spectra.Crop().fit(labelled(noisy(rows), "time")).low_ < 1.5
 

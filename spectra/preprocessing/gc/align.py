@@ -10,7 +10,7 @@ from spectra.core.graphs import Cost
 from spectra.core.kernel import kernel, subroutine
 from spectra.core.retention import REACH, PeakList, assign, consensus, joined
 from spectra.core.warping import KNOTS, MOST_ANCHORS, find_warp, knots_between, most_typical, usual_max_shift
-from spectra.preprocessing.gc.blanks import called_blank, flag_blanks, is_blank
+from spectra.preprocessing.gc.blanks import called_blank, flag_blanks, is_blank, without_called_blanks
 from spectra.preprocessing.gc.compounds import restored_peaks, saved_peaks
 from spectra.preprocessing.gc.settings import RUNS, integrations, trace_settings
 from spectra.preprocessing.stage import Stage
@@ -38,9 +38,7 @@ class Align(Stage):
     def learn(self, chunk: Chunk) -> xr.Dataset:
         chunk = chunk.spread(RUNS)
         settings = trace_settings(chunk)
-        called = called_blank(chunk.names)
-        names_tell = bool(called.mean() < 0.5)
-        chunk = chunk.rows(~called) if names_tell and called.any() else chunk
+        chunk, names_tell = without_called_blanks(chunk)
         chunk = chunk.rows(slice(None, None, EVERY if len(chunk) > RUNS / 2 else 1))
         found = zip(chunk.names, integrations(chunk, settings), strict=True)
         runs = {str(name): run.peaks.take(run.clear) for name, run in found if run.clear.any()}

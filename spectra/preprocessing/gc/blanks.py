@@ -106,6 +106,13 @@ def called_blank(names: Array) -> Array:
     return np.array([bool(CALLED_BLANK.search(str(name))) for name in names], bool)
 
 
+def without_called_blanks(chunk: Chunk) -> tuple[Chunk, bool]:
+    """Also whether names tell anything, which they do not if most runs are called blanks."""
+    called = called_blank(chunk.names)
+    names_tell = bool(called.mean() < 0.5)
+    return chunk.rows(~called) if names_tell and called.any() else chunk, names_tell
+
+
 def is_blank(compounds: Array, areas: Array, usual: Array) -> bool:
     """For a run that is called one. `compounds` says which its peaks are, and `usual` is 0 for the uncommon."""
     own = np.bincount(compounds[compounds >= 0], areas[compounds >= 0], len(usual))

@@ -232,6 +232,7 @@ def survey(compounds: Compounds, runs: Sequence[Run], threshold: float | None, n
     large = (100 * (shares * clear).max(axis=0) > threshold) & no_spike
     is_solvent = solvent.sum(axis=0) > (heights > 0).sum(axis=0) / 2
     deserving = ((clear.sum(axis=0) >= enough) | large) & ~is_solvent
+    deserving = deserving if deserving.any() else ((heights > 0).sum(axis=0) >= enough) & ~is_solvent
     # The model follows common compounds, but a contaminant can hide in the spread of a variable one.
     followed = compounds.common & (compounds.column >= 0 if named else deserving)
     factor = np.inf if named or len(runs) < FEWEST_FOR_CEILING else OUTGROWN

@@ -11,13 +11,13 @@ from spectra.core.chunk import Chunk
 from spectra.core.errors import DataError, UsageError, counted, listing
 from spectra.core.labelled import along, over
 from spectra.core.retention import THRESHOLDS, PeakList, joined, time_names
-from spectra.preprocessing.gc.blanks import called_blank
+from spectra.preprocessing.gc.blanks import without_called_blanks
 from spectra.preprocessing.gc.compounds import Compounds, Run, fewest, gather, survey
 from spectra.preprocessing.gc.events import parse_events
 from spectra.preprocessing.gc.naming import locate
 from spectra.preprocessing.gc.retention_index import find_alkanes, retention_indices
 from spectra.preprocessing.gc.settings import integrations, trace_settings, warps_of
-from spectra.preprocessing.gc.solvent import NO_FRONT, find_front
+from spectra.preprocessing.gc.solvent import NO_FRONT, Front, find_front
 
 if TYPE_CHECKING:
     from spectra.preprocessing.gc.peaks import Peaks
@@ -27,29 +27,25 @@ LEAST_INDEX = 100
 
 def learn(stage: "Peaks", reference: Chunk, others: Chunk, ladder: Chunk) -> xr.Dataset:
     """`others` are runs outside the reference, which may be the only ones to hold a named compound."""
-    settings, called = trace_settings(reference), called_blank(reference.names)
-    names_tell = bool(called.mean() < 0.5)
-    runs = _runs(stage, reference.rows(~called) if names_tell and called.any() else reference, settings)
+    settings, axis = trace_settings(reference), reference.axis
+    reference, names_tell = without_called_blanks(reference)
+    runs, extra = _runs(stage, reference, settings), _runs(stage, others, settings)
     runs = [run for run in runs if run.integration.clear.any()] or runs
     front = find_front([run.integration for run in runs], stage.solvent_time) if stage.solvent else NO_FRONT
-    extra = _runs(stage, others, settings)
-    for run in [*runs, *extra]:
-        run.front = front
+    _set_front([*runs, *extra], front)
     runs = [run for run in runs if (run.integration.clear & ~run.solvent).any()] or runs
     alkanes = alkanes_of(stage, ladder, settings) if len(ladder) else None
     compounds, found_in = gather([*runs, *extra], stage.tolerance)
-    names, notes, axis = list(stage.compounds or ()), [], reference.axis
+    names, notes = list(stage.compounds or ()), []
     if names:
         width, given = settings["peak_width"] * axis.step, _given_times(stage.compounds or {}, axis, alkanes)
         tolerance = np.full(len(given), stage.tolerance or np.maximum(2 * width, 0.01 * np.abs(given)))
         chosen, times, note = locate(names, given, [*runs, *extra], compounds.peaks, found_in, tolerance)
         compounds, notes = _with_names(compounds, chosen, times, width), [note]
-    # Of the peaks that one run alone has, those stay that are large, named, or might merge with a neighbour.
-    least_share = (THRESHOLDS[0] if stage.threshold is None else stage.threshold) / 100
-    least_area = least_share * min(run.integration.peaks.area[~run.solvent].sum() for run in runs)
-    kept = (compounds.peaks.area > least_area) | (compounds.column >= 0) | (compounds.host >= 0)
-    kept[: len(found_in)] |= found_in * (len(runs) + len(extra)) > fewest(len(runs)) - 0.5
-    compounds = compounds.take(kept)
+        named = compounds.peaks.take(compounds.column >= 0)
+        if front.holds(named.time, named.area).any():  # what has a name is no solvent
+            _set_front(runs, front := NO_FRONT)
+    compounds = _worth_keeping(compounds, found_in * (len(runs) + len(extra)), runs, stage.threshold)
     deserving, threshold = survey(compounds, runs, stage.threshold, named=bool(names))
     if not names:
         if not deserving.any():
@@ -63,10 +59,24 @@ def learn(stage: "Peaks", reference: Chunk, others: Chunk, ladder: Chunk) -> xr.
         coords["retention_index"] = retention_indices(observed, *alkanes)
         state |= saved_ladder(alkanes)
         notes.append(ladder_note(ladder, alkanes))
-    notes = [f"Integrated {counted(len(names), 'peak')}.", _solvent_note(runs, compounds, reference), *notes]
+    notes = [f"Integrated {counted(len(names), 'peak')}.", _solvent_note(runs, axis.units), *notes]
     attrs = {"threshold": threshold, "names_tell": names_tell, "note": " ".join(filter(None, notes))}
     attrs |= {f"solvent_{name}": value for name, value in front._asdict().items()}
     return along(Axis.of_variables(names, **coords), state, **settings, **attrs)
+
+
+def _set_front(runs: list[Run], front: Front) -> None:
+    for run in runs:
+        run.front = front
+
+
+def _worth_keeping(compounds: Compounds, counts: Array, runs: list[Run], threshold: float | None) -> Compounds:
+    """Those that recur, and the lone ones that are large, named, or might merge with a neighbour."""
+    least_share = (THRESHOLDS[0] if threshold is None else threshold) / 100
+    least_area = least_share * min(run.integration.peaks.area[~run.solvent].sum() for run in runs)
+    kept = (compounds.peaks.area > least_area) | (compounds.column >= 0) | (compounds.host >= 0)
+    kept[: len(counts)] |= counts.round() >= fewest(len(runs))
+    return compounds.take(kept)
 
 
 def alkanes_of(stage: "Peaks", ladder: Chunk, settings: dict[str, float]) -> tuple[Array, Array]:
@@ -124,17 +134,18 @@ def _with_names(compounds: Compounds, chosen: Array, times: Array, width: float)
     return both
 
 
-def _solvent_note(runs: list[Run], compounds: Compounds, chunk: Chunk) -> str:
-    found = [(run.integration.peaks, run.solvent) for run in runs if run.solvent.any()]
+def _solvent_note(runs: list[Run], units: str) -> str:
+    found = []
+    for run in runs:
+        peaks, solvent = run.integration.peaks, run.integration.peaks.take(run.solvent)
+        if len(solvent.time):
+            found.append(
+                (solvent.time[solvent.area.argmax()], solvent.area.sum(), solvent.area.sum() / peaks.area.sum())
+            )
     if not found:
         return ""
-    parts = [(peaks.take(solvent), peaks.area.sum()) for peaks, solvent in found]
-    time, area, share = np.median(
-        [(own.time[own.area.argmax()], own.area.sum(), own.area.sum() / total) for own, total in parts], axis=0
-    )
-    if (runs[0].front.holds(compounds.peaks.time, compounds.peaks.area) & (compounds.column >= 0)).any():
-        return ""
+    time, area, share = np.median(found, axis=0)
     return (
-        f"Cut the solvent front at {time_names(np.array([time]), chunk.axis.units)[0]} out of the model: its area of "
+        f"Cut the solvent front at {time_names(np.array([time]), units)[0]} out of the model: its area of "
         f"{area:.4g} is {100 * share:.1f} % of the total. If it is the sample, set solvent: false under peaks."
     )
