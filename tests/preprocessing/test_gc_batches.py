@@ -5,13 +5,14 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from scipy.stats import norm
 
 import spectra
-from spectra.core.errors import UsageError
+from spectra.core.errors import DataError, UsageError
 from spectra.io.scans import read_scans
 from tests.preprocessing.test_gc_integration import noisy, peaks_in, results_of, signal
-from tests.simulated import labelled, write_traces
+from tests.simulated import TIME, labelled, write_traces
 
 
 def varied(peaks, count, spread=0.03):
@@ -145,6 +146,30 @@ def test_scans_add_up_to_the_total_ion_current(shared, name):
     top = int(current.argmax("time"))
     assert scans.minutes[top] == pytest.approx(current.time.values[top], abs=1e-3)
     assert scans.spectrum(top)[1].sum() == pytest.approx(current.values[top], rel=0.04)
+
+
+def write_gc_ms(path, compounds):
+    """An ANDI file. `compounds` maps minutes to the m/z of a compound's only ion."""
+    masses = np.array([18.0, *compounds.values()])
+    scans = np.column_stack([noisy(0 * TIME)[0], *(signal({at: 300}) for at in compounds)])
+    rows = np.arange(len(TIME))
+    by_scan = {"scan_acquisition_time": 60 * TIME, "total_intensity": scans.sum(axis=1)}
+    by_scan |= {"scan_index": rows * len(masses), "point_count": 0 * rows + len(masses)}
+    by_point = {"mass_values": np.tile(masses, len(TIME)), "intensity_values": scans.ravel()}
+    variables = {name: ("scan", one) for name, one in by_scan.items()} | {k: ("point", v) for k, v in by_point.items()}
+    xr.Dataset(variables).to_netcdf(path, engine="scipy")
+
+
+def test_compounds_at_one_time_are_told_apart_by_their_ions(tmp_path):
+    for run, ion in enumerate([91, 105, 91]):
+        write_gc_ms(tmp_path / f"run{run}.cdf", {2: 57, 6: ion})
+    results = spectra.run(tmp_path)
+    assert results["peaks/base_peak"].values.tolist() == [57, 91, 57, 105, 57, 91]
+    assert sorted(results["table/values"].values.round(-1).T.tolist()) == [[0, 300, 0], [300, 0, 300], [300, 300, 300]]
+    traces = spectra.read(tmp_path)
+    (tmp_path / "run1.cdf").unlink()
+    with pytest.raises(DataError, match=r"run1\.cdf: its mass spectra cannot be read"):
+        spectra.run(traces)
 
 
 def test_products_with_different_spectra_stay_apart(shared, studies):

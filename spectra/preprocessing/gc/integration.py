@@ -8,11 +8,12 @@ import numpy as np
 from spectra.core.arrays import Array
 from spectra.core.axis import Axis
 from spectra.core.retention import PeakList
+from spectra.io.formats.gc.scans import Scans
 from spectra.preprocessing.gc.baselines import AS_FOUND, DROP, SKIM, draw_baselines, follow_tails, measure
 from spectra.preprocessing.gc.detection import DETECTION, FUSED, NEGATIVE, OUTLINE, RIDER, SHOULDER, Outline
 from spectra.preprocessing.gc.dips import find_dips
 from spectra.preprocessing.gc.events import Event
-from spectra.preprocessing.gc.mass_spectra import Scans, apex_ions
+from spectra.preprocessing.gc.mass_spectra import apex_ions
 from spectra.preprocessing.gc.shoulders import part_shoulders
 from spectra.preprocessing.gc.trace import Trace, maxima, turns_of
 

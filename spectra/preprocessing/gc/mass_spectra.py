@@ -7,9 +7,7 @@ from spectra.core.chunk import Chunk
 from spectra.core.peak_table import IONS
 from spectra.core.warping import Warp
 from spectra.io.formats.gc.scans import SCANS_FILE, Scans
-from spectra.io.scans import read_scans
-
-__all__ = ["Scans", "apex_ions", "scans_of"]
+from spectra.io.scans import naming_file, read_scans
 
 
 def scans_of(chunk: Chunk, row: int, warp: Warp | None) -> Scans | None:
@@ -24,7 +22,10 @@ def apex_ions(scans: Scans, starts: Array, apexes: Array, ends: Array) -> Array:
     ions = np.zeros((len(apexes), 2, IONS))
     places = np.interp([starts, apexes, ends], scans.minutes, np.arange(len(scans.minutes))).round().astype(int)
     for peak, (start, apex, end) in enumerate(places.T.tolist()):
-        spectra = [scans.spectrum(scan) for scan in (apex, min(start, apex - 1), max(end, apex + 1))]
+        if not scans.minutes[0] <= apexes[peak] <= scans.minutes[-1]:
+            continue
+        with naming_file(scans.path):
+            spectra = [scans.spectrum(scan) for scan in (apex, min(start, apex - 1), max(end, apex + 1))]
         masses = np.unique(spectra[0][0])
         top, before, after = (_at(masses, *spectrum) for spectrum in spectra)
         net = top - np.minimum(before, after)

@@ -36,7 +36,7 @@ def read(export: Export) -> list[Record]:
 
 
 def scans(export: Export) -> Scans | None:
-    tables = [table for _, table in TABLE.findall(export.data)]
+    tables = [table for form, table in TABLE.findall(export.data) if b"++" not in form]
     minutes = np.asarray(_total_ion_current(export.data).axis.values)
 
     def read(scan: int) -> tuple[Array, Array]:

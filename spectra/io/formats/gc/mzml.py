@@ -34,6 +34,9 @@ def read(export: Export) -> list[Record]:
     minutes, current = stored or run.tic_of_scans()
     start = re.search(rb'startTimeStamp="([^"]*)"', export.data[:100_000])
     record = trace(minutes, current, "counts", "TIC", date=timestamp(decode(start[1])) if start else "")
+    if re.search("|".join(NUMPRESS).encode(), export.data):
+        record.notes = ["Spectra packed with MS-Numpress cannot be read, so peaks are matched by their times alone."]
+        return [record]
     return [with_scans(record, export.path) if MASS.encode() in export.data else record]
 
 
