@@ -60,9 +60,7 @@ def simulated(rng: np.random.Generator, sizes: list[int], apart: float = 0) -> p
     codes = np.repeat(range(len(sizes)), sizes)
     shared = rng.normal(size=(len(codes), 3)) @ rng.normal(size=(3, 10))
     values = 100 + apart * rng.normal(size=(len(sizes), 10))[codes] + shared + rng.normal(size=shared.shape)
-    return pd.DataFrame(values, columns=[f"compound {letter}" for letter in "abcdefghij"]).assign(
-        label=codes.astype(str)
-    )
+    return pd.DataFrame(values, columns=[f"VOC{number}" for number in range(10)]).assign(label=codes.astype(str))
 
 
 def judged(table: pd.DataFrame, reference: np.ndarray, *analyses: Any) -> Any:

@@ -28,7 +28,7 @@ def spectra_in(count: int, classes: int, apart: float = 0.15) -> xr.DataArray:
 def table_in(count: int, classes: int, apart: float = 1) -> pd.DataFrame:
     rng, codes = np.random.default_rng(0), np.arange(count) % classes
     values = 100 + apart * rng.normal(size=(classes, 20))[codes] + rng.normal(size=(count, 20))
-    return pd.DataFrame(values, columns=[f"compound {letter}" for letter in "abcdefghijklmnopqrst"]).assign(y=codes)
+    return pd.DataFrame(values, columns=[f"VOC{number}" for number in range(20)]).assign(y=codes)
 
 
 def classify(**settings: Any) -> dict[str, Any]:

@@ -56,6 +56,7 @@ def test_chance_eigenvalues_are_those_of_random_tables(samples, variables):
 def test_parallel_analysis_keeps_no_factor_of_noise():
     rng = np.random.default_rng(0)
     x = 0.6 * rng.normal(size=(100, 3))[:, np.arange(30) % 3] + 0.8 * rng.normal(size=(100, 30))
+    x[:, 7] = 1  # a constant column is left out
     assert spectra.Factor().fit(x).factors_ == 3 < spectra.Factor(threshold=1).fit(x).factors_
 
 

@@ -124,7 +124,7 @@ class Factor(Analysis, Transformer):
             named = listing(f"{axis.values[row]} {column[row]:+.2f}" for row in marked)
             notes.append(f"Factor {place}: {named or 'no loading reaches 0.5'}.")
         result.attrs["note"] = "\n".join(notes)
-        fitted = over("column score", weights=weights) | over("column", centre=centre + offset)
+        fitted = over("input score", weights=weights) | over("input", centre=centre + offset)
         model = tree(xr.Dataset(fitted), filler=as_dataset(filler))
         return tree(_scores(model, study).merge(result, combine_attrs="no_conflicts"), model=model)
 
