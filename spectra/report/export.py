@@ -25,6 +25,7 @@ from spectra.report.methods import portable_recipe
 from spectra.report.summary import summary_text
 from spectra.report.tables import Table, all_tables, table_over
 
+LISTS = {"regions": "region", "peaks": "peak"}  # groups that are one table, and the dimension of its rows
 ROWS_TOGETHER = 10_000
 MOST_SHEET_ROWS, MOST_SHEET_COLUMNS = 1_048_575, 16_384
 
@@ -42,8 +43,10 @@ def export(results: Any, path: str | os.PathLike[str], *, force: bool = False) -
     """
     tree, path = loaded(opened(results)), Path(path)
     tables, summary = all_tables(tree), f"{summary_text(abridged(tree))}\n\n{portable_recipe(tree, path.parent)}"
-    if "regions" in tree.children and tree["regions"].sizes["region"]:
-        tables["regions"] = table_over(tree["regions"].dataset, "region")
+    for name, dim in LISTS.items():
+        if name in tree.children and tree[name].sizes.get(dim):
+            group = tree[name].to_dataset()
+            tables[name] = table_over(group.drop_dims(set(group.dims) - {dim}).drop_vars("row", errors="ignore"), dim)
     spare_inputs(tree, path)
     if path.suffix.lower() == ".xlsx":
         _write_workbook(path, {EXPORT_SHEET: {"summary": texts(summary.splitlines())}, **tables}, force)

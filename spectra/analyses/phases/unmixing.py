@@ -9,7 +9,8 @@ from spectra.analyses.phases.compression import Compression
 from spectra.core.arrays import Array
 
 PURE_WITHIN = 1.5  # standard deviations of the noise
-DISTINCT, DISTINCT_IF_RARE = 0.05, 0.15  # the share of a phase's spectrum that must be its own
+# The share of a phase's spectrum that must be its own. Absorption at a boundary of two can make a twentieth.
+DISTINCT, DISTINCT_IF_RARE = 0.07, 0.15
 RARE = 0.02  # of the samples
 NEARLY_PURE, MOST = 0.75, 0.6  # where most samples are nearly one phase, as in a rock, the purest are the phases
 GAINS = np.linspace(0.985, 1.015, 21)
