@@ -16,7 +16,6 @@ from spectra.analyses import ANALYSES
 from spectra.core.errors import UsageError
 from spectra.preprocessing import STAGES
 from spectra.report.abridging import abridged
-from spectra.report.figures.files import write_figures
 from spectra.report.html.listings import spelt
 from spectra.report.html.packing import Packer
 from spectra.report.methods import SOURCES
@@ -114,11 +113,11 @@ def test_fifteen_sources_have_fifteen_colours_and_finds_lie_over_them_after_appl
         planes.pair(results, x="Rb/Zn")
 
 
-def test_figures_for_papers_take_the_elements(provenance, tmp_path):
-    write_figures(provenance / "r.h5", tmp_path, "svg", elements=["Nb/Y", "Sr"])
-    figure = (tmp_path / "pair.svg").read_text(encoding="utf-8")
-    assert ">Nb / Y<" in figure
-    assert all(f"{number:02} in the" in figure for number in range(14))
+def test_the_provenance_figure_takes_ratios_and_tells_long_names_apart(provenance):
+    ax = spectra.figures.pair(provenance / "r.h5", x="Nb/Y", y="Sr")
+    names = [text.get_text() for text in ax.get_legend().get_texts()]
+    assert ax.get_xlabel() == "Nb / Y"
+    assert all(f"{number:02} in the" in name for number, name in enumerate(names[1:15]))
 
 
 def test_line_fits_and_calibration_curves():

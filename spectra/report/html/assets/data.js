@@ -19,6 +19,12 @@ function spelt(value, digits = 4) {
   return String(Math.abs(value) >= 1e4 && Math.abs(value) < 1e12 ? Math.round(value) : Number(value.toPrecision(digits)));
 }
 
+// All the digits that a user could have typed, and none that only the binary form added.
+function asTyped(value) {
+  const isSingle = !Number.isInteger(value) && Math.fround(value) === value && String(value).length > 15;
+  return Number.isNaN(value) ? "" : String(Number.isInteger(value) ? value : Number(value.toPrecision(isSingle ? 7 : 15)));
+}
+
 function numbers(text, type) {
   const letters = atob(text), bytes = new Uint8Array(letters.length);
   for (let place = 0; place < bytes.length; place++) bytes[place] = letters.charCodeAt(place);
@@ -77,8 +83,7 @@ const columns = [{ name: "sample", kind: "name", text: (row) => data.names[row],
 for (const { name, kind, levels, values } of data.columns) {
   let cells;
   const cell = (row) => (cells ??= unpacked(values))[row];
-  const exact = (row) => (Number.isNaN(cell(row)) ? "" : String(cell(row)));
-  const text = levels ? (row) => levels[cell(row)] : kind === "label" ? exact : (row) => spelt(cell(row));
+  const text = levels ? (row) => levels[cell(row)] : (row) => (kind === "label" ? asTyped : spelt)(cell(row));
   columns.push({ name, kind, text, key: levels ? text : cell, isNumber: !levels });
 }
 const statusColumn = columns.find(({ name, kind }) => kind === "verdict" && name.startsWith("status"));
