@@ -42,6 +42,12 @@ def test_real_maps_match_count_for_count(shared, place):
         assert maps_of(data)[0].pixel_um == pytest.approx(expected["pixel_um_y_x"], rel=1e-5)
 
 
+def test_a_real_bcf_that_lacks_its_last_bytes_is_refused(shared, tmp_path):
+    (tmp_path / "a.bcf").write_bytes((shared / "real/xrf/maps/over16bit.bcf").read_bytes()[:-100])
+    with pytest.raises(spectra.DataError, match="cut short"):
+        spectra.read(tmp_path / "a.bcf")
+
+
 @pytest.mark.parametrize("piece", [0, 500])
 @pytest.mark.parametrize("factor", [1, 300, 2**17])
 def test_bcf_in_every_packing(tmp_path, monkeypatch, piece, factor):

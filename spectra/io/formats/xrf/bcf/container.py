@@ -69,10 +69,12 @@ class Entry(NamedTuple):
 class Container:
     def __init__(self, file: BinaryIO) -> None:
         self.file, self.size = file, os.fstat(file.fileno()).st_size
-        head = file.read(328)
-        [self.block_size], (first, count) = fields_at("<I", head, 296), fields_at("<II", head, 320)
+        head = file.read(332)
+        [self.block_size], (first, count, blocks) = fields_at("<I", head, 296), fields_at("<III", head, 320)
         if not BLOCK_HEADER + ENTRY <= self.block_size <= MOST_BLOCK or count > MOST_ENTRIES:
             raise damaged(f"it declares blocks of {self.block_size:,} bytes and {count:,} members")
+        if self.size < (declared := FIRST_BLOCK + blocks * self.block_size):
+            raise damaged(f"it declares {declared:,} bytes but has {self.size:,}")
         self.payload = self.block_size - BLOCK_HEADER
         self.entries: list[Entry] = []
         for block in self._chain(first, -(-count // (self.payload // ENTRY))):
