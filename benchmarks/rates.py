@@ -26,6 +26,8 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 PERU = "real/xrf/study-obsidian-peru/KRA21_sources.csv"
 BEADS = "real/xrf/study-iberian-beads/maclas_training.csv"
 BEETLES = "real/gc/study-beetle-hydrocarbons/published_areas.csv"
+SEALS = "real/gc/study-fur-seals/peak_data.txt"
+SHEETS = {SEALS: SHARED / "real/gc/study-fur-seals/samples.csv"}
 TABLES = {
     "Peru obsidian, source": (PERU, "Group"),
     "Peru obsidian, sub-source": (PERU, "Sample"),
@@ -42,6 +44,8 @@ TABLES = {
     "Forensic glass, type": ("reference/data/glass.csv", "group"),
     "Wine, cultivar": ("reference/data/wine.csv", "group"),
     "Pottery, origin": ("reference/data/pottery.csv", "group"),
+    "Fur seals, colony": (SEALS, "colony"),
+    "Fur seals, age": (SEALS, "age"),
 }
 # Split at random for the rates: one label for each table, and none with classes of one member.
 SPLIT = [list(TABLES)[place] for place in (0, 2, 4, 5, 6, 9, 10, 12, 13, 14)]
@@ -179,7 +183,8 @@ def tables() -> None:
     print("| --- " * 8 + "|")
     peers = LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto"), RandomForestClassifier(random_state=0)
     for title, (path, label) in TABLES.items():
-        results = spectra.run({"analyses": [{"classify": {"label": label}}]}, SHARED / path)
+        recipe = {"input": {"samples": SHEETS.get(path)}, "analyses": [{"classify": {"label": label}}]}
+        results = spectra.run(recipe, SHARED / path)
         found = results["classify"]
         x, y, folds = results["table/values"].values, found["label"].values, PredefinedSplit(found["fold"].values)
         theirs = (np.mean(cross_val_predict(make_pipeline(SimpleImputer(), one), x, y, cv=folds) == y) for one in peers)

@@ -184,3 +184,11 @@ def test_a_short_count_is_allowed_its_own_noise(method):
     found = spectra.run({"preprocess": stages, "pca": {"components": 2}, "analyses": [analysis]}, data)["classify"]
     assert np.mean(found.predicted[90:180] == "unassigned") < 0.06
     assert all("Zn" in reason and "high" in reason for reason in found.reason.values[180:])
+
+
+def test_a_forest_finds_the_few_telling_peaks_among_hundreds():
+    x, labels = np.random.default_rng(0).normal(size=(40, 600)), np.arange(40) % 2
+    x[:, :12] = labels[:, None] + x[:, :12] / 10
+    model = spectra.Classify(method="forest", cv=2).fit(x, labels)
+    assert model.space_ == "variables"
+    assert model.accuracy_ > 0.9

@@ -84,8 +84,8 @@ def performance_in_words(result: xr.Dataset) -> list[str]:
     if "candidate" in result:
         tried = zip(result["candidate"].values, result["candidate_accuracy"].values, strict=True)
         lines.append(
-            f"{attrs['method']} is the simplest method that does about as well as any "
-            f"({listing(f'{name} {share:.0%}' for name, share in tried)}). Each fold made this choice anew."
+            f"Chose {attrs['method']}, the simplest method that no other clearly beats (tried: "
+            f"{listing(f'{name} {share:.0%}' for name, share in tried)}). Each fold made this choice anew."
         )
     if np.isfinite(share := float(result["strangers_accepted"])):
         each = result["accepted_if_left_out"].values

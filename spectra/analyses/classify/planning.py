@@ -36,7 +36,8 @@ def plan_for(method: str, components: int | None, priors: str, space: str | None
 
     direct: set[str] = set()
     if space != "scores" and not fixed:
-        direct = {"plsda"} if axis.is_spectral or len(axis) > WIDEST else {"plsda", "shrinkage", "forest"}
+        direct = {"plsda"} if axis.is_spectral else {"plsda", "forest"}
+        direct |= set() if axis.is_spectral or len(axis) > WIDEST else {"shrinkage"}
     suits = {
         "shrinkage": "shrinkage" in direct,
         "lda": on_scores or not crowded,
