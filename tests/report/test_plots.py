@@ -143,6 +143,7 @@ def test_elements_of_a_map_are_images_and_colours(tmp_path):
     table = pd.DataFrame({"y": y, "x": x, "Fe": 1.0 + x, "Ca": 1.0 + y**2, "Zr": 1 + 9.0 * ((y == 1) & (x == 7))})
     results = abridged(spectra.run({"input": {"variables": ["Fe", "Ca", "Zr"]}, "preprocess": []}, table))
     assert np.argwhere(maps.element_image(results, element="Zr").layers[0].values > 1).tolist() == [[1, 7]]
+    assert maps.element_image(results).layers[0].label != "Zr"  # one bright pixel is no structure
     colours = spectra.figures.composite(results, elements=["Zr", "Fe"]).images[0].get_array()
     np.testing.assert_allclose(colours[1, 7], [1, 8 / 9, 0], atol=0.01)
 
@@ -185,3 +186,10 @@ def test_every_cited_source_is_listed():
         source for registry in (STAGES, ANALYSES) for key in registry for source in registry.find(key).cites.values()
     }
     assert set(re.findall(r"[A-Z][\w-]+ \d{4}", " ".join(cited))) <= set(SOURCES)
+
+
+def test_each_beam_has_its_own_line_fit(shared):
+    recipe = {"input": {"signal": [0, 1]}, "preprocess": ["crop", "lines"], "pca": {"components": 2}}
+    plot = signals.line_fit(abridged(spectra.run(recipe, shared / "real/xrf/olympus-delta-csv")))
+    assert [scale.title.partition(" (")[0] for scale in plot.y[::2]] == ["40 kV filter 3", "40 kV filter 1"]
+    assert all((np.diff(curve.x) > 0).all() for curve in layers(plot, Curve))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import PurePath
 from typing import Any
 
@@ -52,6 +53,16 @@ class Images:
         return {f"PC{place + 1}": self._shaded(image, titles[place], "cividis") for place, image in enumerate(images)}
 
     def elements(self) -> dict[str, Plot]:
+        """The one with the most structure first, since the table's first may be only noise."""
+        plots = self._elements()
+        first = [list(plots)[place] for place in self._telling[:1]] if plots else []
+        return {name: plots[name] for name in [*first, *plots]}
+
+    @cached_property
+    def _telling(self) -> list[int]:
+        return _most_telling(self.folded["values"].values)
+
+    def _elements(self) -> dict[str, Plot]:
         if "values" not in self.folded:
             return {}
         table = self.results["table"].dataset
@@ -59,14 +70,14 @@ class Images:
         return {name: self._shaded(image, title, "inferno") for name, title, image in layers}
 
     def composite(self, elements: Sequence[str] = ()) -> Plot:
-        names = list(self.elements())
+        names = list(self._elements())
         if len(names) < 2:
             raise UsageError("Colours need the maps of two or three elements. Add the stage lines.")
         for name in set(elements) - set(names):
             raise UsageError(f"There is no map of '{name}'. {suggestion(name, names)}")
         images = list(self.folded["values"].values)
         tops = [_limits(image)[1] for image in images]
-        places = [names.index(name) for name in elements] or _most_telling(images, tops)
+        places = [names.index(name) for name in elements] or self._telling
         slots = dict(zip(CHANNELS, [*places, -1, -1], strict=False))
         grids = [
             self._grid(images[place], 0, tops[place], label=names[place], colour=CHANNELS[slot], palette="channel")
@@ -181,14 +192,11 @@ def _limits(image: Array) -> tuple[float, float]:
     return float(low), float(high if high > low else low + 1)
 
 
-def _most_telling(images: list[Array], tops: list[float]) -> list[int]:
+def _most_telling(images: Array) -> list[int]:
     """Each is the image with the most structure that those before it do not explain."""
-    shown = np.nan_to_num(
-        [
-            np.clip(image / (top or 1), 0, 1).ravel()[:: image.size // 50_000 + 1]
-            for image, top in zip(images, tops, strict=True)
-        ]
-    )
+    tops = np.array([_limits(image)[1] or 1 for image in images])
+    shown = images.reshape(len(images), -1)[:, :: images[0].size // 50_000 + 1] / tops[:, None]
+    shown = np.nan_to_num(shown.clip(0, 1))
     shown -= shown.mean(axis=1, keepdims=True)
     places: list[int] = []
     for _ in range(min(len(CHANNELS), len(images))):
