@@ -21,6 +21,7 @@ from .preprocessing.baseline.stages import SNIP as SNIP
 from .preprocessing.baseline.stages import AirPLS as AirPLS
 from .preprocessing.baseline.stages import ArPLS as ArPLS
 from .preprocessing.baseline.stages import AsLS as AsLS
+from .preprocessing.calibrate import Calibrate as Calibrate
 from .preprocessing.crop import Crop as Crop
 from .preprocessing.gc.align import Align as Align
 from .preprocessing.gc.blanks import Blank as Blank
@@ -32,7 +33,6 @@ from .preprocessing.smooth import Bin as Bin
 from .preprocessing.smooth import SavitzkyGolay as SavitzkyGolay
 from .preprocessing.transfer import Transfer as Transfer
 from .preprocessing.transform import Transform as Transform
-from .preprocessing.calibrate import Calibrate as Calibrate
 from .preprocessing.xrf.despike import Despike as Despike
 from .preprocessing.xrf.drift import Drift as Drift
 from .preprocessing.xrf.lines import Lines as Lines
