@@ -100,6 +100,22 @@ def test_each_name_stands_on_its_own_peak(brewery):
         assert top == pytest.approx(trace.y[np.abs(trace.x - time) < 0.05].max(), rel=0.03)
 
 
+def test_the_area_that_is_filled_is_the_area_that_is_reported():
+    time, rng = np.arange(0, 10, 0.004), np.random.default_rng(0)
+    bells = [height * np.exp(-0.5 * ((time - at) / 0.02) ** 2) for at, height in [(1, 2e4), (1.9, 40), (6, 90)]]
+    tail = np.where(time > 1, 3000 * np.exp(-np.abs(time - 1) / 0.25), 0)
+    results = spectra.run(
+        {}, simulated.labelled(5 + sum(bells) + tail + rng.normal(0, 0.02, (1, len(time))), "time", time)
+    )
+    ax, peaks = spectra.figures.peaks(results), results["peaks"].dataset
+    filled = {}
+    for x, y in (fill.get_paths()[0].vertices.T for fill in ax.collections):
+        filled[x.min()] = 60 * abs(np.trapezoid(y, x))
+    assert peaks["baseline_sag"].values.any()
+    for start, area in zip(peaks["start"].values[1:], peaks["area"].values[1:], strict=True):
+        assert filled[start] == pytest.approx(area, rel=0.01)
+
+
 def test_fifteen_sources_have_fifteen_colours_and_finds_lie_over_them_after_apply(provenance):
     table = pd.read_csv(provenance / "t.csv")
     results = abridged(spectra.apply(provenance / "r.h5", table[["name", *ELEMENTS]][3:8]))

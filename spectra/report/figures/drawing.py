@@ -195,11 +195,12 @@ def _curve(layer: Curve, ax: Axes) -> None:
 
 @_draw.register
 def _areas(layer: Areas, ax: Axes) -> None:
-    for start, end, first, last in layer.corners.T:
+    for start, end, first, last, sag in layer.corners.T:
         inside = slice(*np.searchsorted(layer.x, [start, end]))
         x = np.concatenate([[start], layer.x[inside], [end]])
-        y = np.interp(x, layer.x, layer.y)
-        ax.fill([start, *x, end], [first, *y, last], color=layer.colour, alpha=0.6, linewidth=0.5)
+        along = (x - start) / (end - start or 1)
+        floor = first + (last - first) * along - 4 * sag * along * (1 - along)
+        ax.fill_between(x, floor, np.interp(x, layer.x, layer.y), color=layer.colour, alpha=0.6, linewidth=0.5)
 
 
 @_draw.register

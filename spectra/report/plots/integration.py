@@ -41,7 +41,7 @@ def integrations(results: xr.DataTree, traces: Traces) -> dict[int, Plot]:
     if "peaks" not in results.children:
         return _of_format_1(results)
     found = results["peaks"].dataset
-    columns = {key: found[key].values for key in dict.fromkeys([*LISTED, *CORNERS]) if key in found}
+    columns = {key: found[key].values for key in dict.fromkeys([*LISTED, *CORNERS, "baseline_sag"]) if key in found}
     rows, values, plots = rows_named(results, found["run"].values), traces.corrected["values"].values, {}
     for place, row, name in kept(traces):
         own = np.flatnonzero(rows == row)
@@ -66,6 +66,7 @@ def _integration(step: xr.Dataset, trace: Array, found: Table, name: str) -> Plo
     axis, count = axis_of(step), len(found["time"])
     plot, windows = by_signal(step, [Curve(axis.values, trace, colour=INK)], name), np.zeros((count, 5))
     corners, kinds = np.array([found[key] for key in CORNERS]), found.get("kind", np.full(count, ""))
+    outlines = np.vstack([corners, found.get("baseline_sag", np.zeros(count))])
     solvent = found["compound"] == "solvent"
     fills = np.select([solvent, kinds == "rider", kinds == "negative"], [0, 3, 4], 1 + np.arange(count) % 2)
     styles = [(GREY, "solvent"), (COLOURS[0], ""), (COLOURS[2], ""), (COLOURS[1], "rider"), (COLOURS[3], "negative")]
@@ -80,7 +81,7 @@ def _integration(step: xr.Dataset, trace: Array, found: Table, name: str) -> Plo
         x, y = axis.values[part], trace[part]
         for fill, (colour, label) in enumerate(styles):
             if (chosen := own & (fills == fill)).any():
-                areas.append(Areas(x, y, corners[:, chosen], colour=colour, label=label, panel=panel))
+                areas.append(Areas(x, y, outlines[:, chosen], colour=colour, label=label, panel=panel))
         tops = np.interp(found["time"], x, y)
         low, high = np.minimum(corners[2:].min(axis=0), tops), np.maximum(corners[2:].max(axis=0), tops)
         width, height = corners[1] - corners[0], high - low

@@ -67,11 +67,11 @@ class Curve(Layer):
 
 @dataclass
 class Areas(Layer):
-    """Parts of the trace `x`, `y`, each filled down to a straight baseline."""
+    """Parts of the trace `x`, `y`, each filled down to its baseline."""
 
     x: Array
     y: Array
-    corners: Array  # a row each of starts, ends, and the baseline's levels there
+    corners: Array  # a row each of starts, ends, the baseline's levels there, and how far it sags midway
 
 
 @dataclass

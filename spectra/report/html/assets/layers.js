@@ -66,7 +66,7 @@ const TRACES = {
     return [line(layer.x, shown(layer.low), layer), { ...curve, fill: "tonexty", fillcolor: layer.colour }];
   },
 
-  Areas({ x, y, corners: [starts, ends, firsts, lasts], colour }) {
+  Areas({ x, y, corners: [starts, ends, firsts, lasts, sags], colour }) {
     const xs = [], ys = [];
     const to = (across, up) => xs.push(across) && ys.push(up);
     starts.forEach((start, peak) => {
@@ -74,8 +74,9 @@ const TRACES = {
       to(start, interpolated(start, x, y));
       for (let place = placeOf(x, start); x[place] < ends[peak]; place++) to(x[place], y[place]);
       to(ends[peak], interpolated(ends[peak], x, y));
-      to(ends[peak], lasts[peak]);
-      to(start, firsts[peak]);
+      for (let along = 1; along >= 0; along -= sags[peak] ? 1 / 16 : 1) {
+        to(start + (ends[peak] - start) * along, firsts[peak] + (lasts[peak] - firsts[peak]) * along - 4 * sags[peak] * along * (1 - along));
+      }
       to(null, null);
     });
     return [{ ...line(xs, ys, { colour, width: 1.2 }), fill: "toself", fillcolor: `${colour}66` }];
