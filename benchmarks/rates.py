@@ -186,7 +186,9 @@ def tables() -> None:
         recipe = {"input": {"samples": SHEETS.get(path)}, "analyses": [{"classify": {"label": label}}]}
         results = spectra.run(recipe, SHARED / path)
         found = results["classify"]
-        x, y, folds = results["table/values"].values, found["label"].values, PredefinedSplit(found["fold"].values)
+        known = found["cross_validated"].values
+        x, y = results["table/values"].values[known], found["label"].values[known]
+        folds = PredefinedSplit(found["fold"].values[known])
         theirs = (np.mean(cross_val_predict(make_pipeline(SimpleImputer(), one), x, y, cv=folds) == y) for one in peers)
         shares = (
             f"{100 * share:.1f} %" for share in (float(found["accuracy"]), *theirs, int(found["unassigned"]) / len(y))
