@@ -43,7 +43,7 @@ FEATURES = [
     Feature("align", "msalign", "align", {}, 130, "traces"),
     Feature("peaks", "SciPy", "peaks", {}, 330, "traces"),
     Feature("pca", "scikit-learn", "pca", {"components": 10}, 21_000),
-    Feature("lda", "scikit-learn", "classify", {"label": "y", "components": 10}, 2300),
+    Feature("lda", "scikit-learn", "classify", {"label": "y", "method": "lda", "components": 10}, 2300),
     Feature("plsda", "scikit-learn", "classify", {"label": "y", "method": "plsda", "components": 5}, 2300),
     Feature(
         "mahalanobis", "scikit-learn QDA", "classify", {"label": "y", "method": "mahalanobis", "components": 10}, 2300

@@ -213,7 +213,7 @@ def studies(only: list[str]) -> None:
     recipe = {
         "preprocess": ["scale"],
         "pca": {"components": 10},
-        "analyses": [{"classify": {"label": "y", "components": 10, "cv": "loo"}}],
+        "analyses": [{"classify": {"label": "y", "method": "lda", "components": 10, "cv": "loo"}}],
     }
     compare(
         "Leave-one-out scaling, PCA and LDA, 300 x 2,048",

@@ -3,6 +3,7 @@ from .analyses.classify.classify import Classify as Classify
 from .analyses.cluster import Cluster as Cluster
 from .analyses.consistency import Consistency as Consistency
 from .analyses.correspondence import Correspondence as Correspondence
+from .analyses.effects.effects import Effects as Effects
 from .analyses.factor.factor import Factor as Factor
 from .analyses.mds import MDS as MDS
 from .analyses.phases.phases import Phases as Phases

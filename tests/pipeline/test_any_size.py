@@ -46,7 +46,7 @@ def test_regression_from_chunks_is_that_of_scikit_learn(many):
 
 def test_discriminants_from_chunks_are_those_of_scikit_learn(many):
     x = many.values[:, :480].astype(float)
-    model = spectra.Classify(space="variables", cv=2).fit(da.from_array(x, (2000, -1)), many.kind)
+    model = spectra.Classify(method="lda", space="variables", cv=2).fit(da.from_array(x, (2000, -1)), many.kind)
     expected = LinearDiscriminantAnalysis().fit(x, many.kind).predict_proba(x[:200])
     np.testing.assert_allclose(model.predict_proba(x[:200]), expected, atol=1e-3)
 
