@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spectra.analyses.classify.classifier import TrainingSet
+from spectra.analyses.classify.training import TrainingSet
 from spectra.core.arrays import Array
 
 # How far short of the best a simpler method may fall: over all the samples, and over classes weighted equally,

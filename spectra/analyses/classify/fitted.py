@@ -7,10 +7,11 @@ import numpy as np
 import xarray as xr
 
 from spectra.analyses.analysis import as_dataset, from_dataset
-from spectra.analyses.classify.classifier import Classifier, Plan, TrainingSet, Verdict
+from spectra.analyses.classify.classifier import Classifier, Plan, Verdict
 from spectra.analyses.classify.forest import Forest
 from spectra.analyses.classify.gaussians import Gaussians
 from spectra.analyses.classify.simca import Simca
+from spectra.analyses.classify.training import TrainingSet
 from spectra.analyses.gaps import Filler
 from spectra.analyses.predictors import Predictors, predictors_of
 from spectra.analyses.regress.pls import Latent

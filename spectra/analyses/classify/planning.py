@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from spectra.analyses.classify.classifier import MOST_PLS_COMPONENTS, TEXTBOOK, Plan
+from spectra.analyses.classify.classifier import TEXTBOOK, Plan
+from spectra.analyses.classify.training import MOST_PLS_COMPONENTS
 from spectra.analyses.gaps import WIDEST
 from spectra.core.arrays import Array
 from spectra.core.axis import Axis
