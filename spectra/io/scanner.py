@@ -22,10 +22,16 @@ def scan(text: Array, mark: int, grouping: int, out: Array) -> tuple[int, bool, 
     whole = even = True
     while i < len(text):
         end, plain, _ = _digits(text, i, 0)
-        if text[end] <= RETURN and i < end < i + 10:  # a plain count, as most numbers are
+        byte = text[np.uint64(end)]
+        if byte <= RETURN and i < end < i + 10:  # a plain count, as most numbers are
             out[count] = plain
             count, i = count + 1, end
-        byte = text[i]
+        elif byte == mark and end > i and not whole:  # or a short decimal, as in a trace
+            stop, plain, _ = _digits(text, end + 1, plain)
+            if end + 1 < stop < i + 17 and _separates(text[np.uint64(stop)]):
+                out[np.uint64(count)] = plain / POWERS[np.uint64(stop - end - 1)]
+                count, i = count + 1, stop
+        byte = text[np.uint64(i)]
         if _ends_line(byte):
             if count > line_start:
                 even &= columns == 0 or columns == count - line_start

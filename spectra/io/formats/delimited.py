@@ -77,7 +77,8 @@ def _bare_numbers(data: bytes) -> Grid | None:
     values, columns, stop = scan(data[start.start() :])
     if stop >= 0 or not 0 < columns <= 2:
         return None
-    if columns == 2 and np.ptp(np.sign(np.diff(values[::2]))) == 2:
+    first, *others = values.reshape(-1, columns).T.copy()
+    if others and (first[1:] > first[:-1]).any() and (first[1:] < first[:-1]).any():
         return None  # no axis, so perhaps one column with decimal commas
     *_, before, last_line = ["", "", *decode(data[: start.start()]).strip("\r\n").splitlines()]
     is_faulty_row = re.search(r"(^|[,;\t])[-\d.]+([,;\t]|$)", last_line)
@@ -87,7 +88,7 @@ def _bare_numbers(data: bytes) -> Grid | None:
         title.strip(' "#')
         for title in re.split(r"[,;\t]" if re.search("[,;\t]", last_line) else r" +(?![(\[])", last_line.lstrip("# "))
     ]
-    return Grid(titles if len(titles) == columns else [""] * columns, list(values.reshape(-1, columns).T))
+    return Grid(titles if len(titles) == columns else [""] * columns, [first, *others])
 
 
 def _records(grid: Grid, options: Input) -> list[Record]:
