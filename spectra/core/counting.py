@@ -33,7 +33,7 @@ def counting_variance(chunk: Chunk) -> Array:
         return np.nan_to_num(chunk.cells.get("counting_error", chunk.cells["error"])) ** 2
     variance = np.abs(gross_of(chunk))
     for signal, columns in _signals(chunk):
-        variance[:, columns] /= divisor_of(chunk, signal)[:, None]
+        variance[:, columns] /= divisor_of(chunk, signal)[:, None].astype(variance.dtype)
     return variance
 
 

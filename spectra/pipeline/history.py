@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from spectra.analyses.consistency import sortable
+from spectra.analyses.ordering import sortable
 from spectra.core.arrays import Array, as_text
 from spectra.core.engine import first_marked, picked
 from spectra.core.errors import SpectraError, UsageError

@@ -27,13 +27,13 @@ CHANGES = {
 
 
 class Scratch(Store):
-    """Scratch is cleared when the run ends, unless it is interrupted or its output cannot be written."""
+    """Scratch is cleared when the run ends, unless it is `resumable` and was interrupted or could not write."""
 
-    def __init__(self, job: Job, measurements: Measurements) -> None:
+    def __init__(self, job: Job, measurements: Measurements, *, resumable: bool = False) -> None:
         super().__init__(job.budget, job.scratch, Cost.LOW)
         self.job, self.measurements = job, measurements
         self.recipe = job.recipe.dump(job.recipe.preprocess or [], job.recipe.pca)
-        self.attempt = token_hex(8)
+        self.attempt, self.resumable = token_hex(8), resumable and bool(job.output)
 
     def must_spill(self, name: str) -> bool:
         return self.job.resume and bool(name)
@@ -52,9 +52,9 @@ class Scratch(Store):
         error = failure[1]
         if self.folder:
             self.lock.release()
-        if self.folder and isinstance(error, UnwritableError):
+        if self.folder and self.resumable and isinstance(error, UnwritableError):
             raise UnwritableError(f"{error} The work so far is in {self.folder}, for --resume.") from None
-        if not isinstance(error, KeyboardInterrupt) or not self.job.output:
+        if not isinstance(error, KeyboardInterrupt) or not self.resumable:
             super().__exit__()
         if isinstance(error, Exception):
             self.job.require_unchanged()  # which may be its cause

@@ -31,7 +31,7 @@ from spectra.validation import replicate_column
 def run(job: Job) -> Iterator[xr.DataTree]:
     """The results, once saved. Those of many samples are lazy, and last as long as the context."""
     measurements = _with_reference(job.open().as_floats(), job.recipe)
-    with Scratch(job, measurements) as store:
+    with Scratch(job, measurements, resumable=True) as store:
         data = measurements.array(job.budget)
         results = (_model if data.shape[1] else _categories_only)(job.recipe, measurements, data, store)
         job.save(results)

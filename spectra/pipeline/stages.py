@@ -7,7 +7,7 @@ import xarray as xr
 
 from spectra.core.arrays import Array
 from spectra.core.axis import Axis
-from spectra.core.engine import Fetch, drawn, drawn_rows, is_lazy
+from spectra.core.engine import Fetch, drawn, drawn_rows, is_lazy, take
 from spectra.core.labelled import axis_of
 from spectra.core.store import Store
 from spectra.io.combine.measurements import Measurements
@@ -41,8 +41,9 @@ def prepare(
     stages: Sequence[Stage], measurements: Measurements, data: xr.DataArray, store: Store
 ) -> tuple[xr.DataArray, xr.DataArray, Fetch | None]:
     """Fit the stages. Returns the data after them, rows drawn from those, and any quick way to fetch others."""
-    sample = measurements.take(drawn_rows(data)) if is_lazy(data) else drawn(data)
     last = next((place for place, stage in enumerate(stages) if stage.makes_table), len(stages))
+    rows = drawn_rows(data, stages[last].most_rows if last < len(stages) else 0)
+    sample = measurements.take(rows) if is_lazy(data) else take(data, rows)
     before, drawn_before = fit_stages(stages[:last], data, sample)
     if last == len(stages):
         return before, drawn_before, fetching(measurements, stages, before)

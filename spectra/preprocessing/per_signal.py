@@ -24,7 +24,7 @@ class PerSignal(Stage):
     stage: Stage
 
     def __post_init__(self) -> None:
-        for trait in ("key", "cost", "makes_table", "rescales", "moves_peaks"):
+        for trait in ("key", "cost", "makes_table", "rescales", "moves_peaks", "most_rows"):
             setattr(self, trait, getattr(self.stage, trait))
 
     @property

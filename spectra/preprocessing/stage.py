@@ -25,6 +25,7 @@ class Stage(Transformer):
     rescales: ClassVar[bool] = False  # leaves values in no natural unit
     removes_baseline: ClassVar[bool] = False
     moves_peaks: ClassVar[bool] = False
+    most_rows: ClassVar[int] = 0  # that are worth drawing for a stage that makes a table; 0 for the usual number
 
     @property
     def refits(self) -> bool:

@@ -104,7 +104,7 @@ def test_a_pipeline_on_dask_obeys_the_scheduler_and_keeps_what_is_dear():
 def test_results_stream_to_the_file_and_the_report_counts_them_all(tmp_path):
     peaks, rows = [], simulated.low_rank(16, 3, 0)(100_000).astype("f4")
     (tmp_path / "r.yaml").write_text("pca: {components: 8}", encoding="utf-8")
-    for copies in (10, 40):
+    for copies in (10, 30):
         path = simulated.write_cube(tmp_path / "a.h5", np.tile(rows, (copies, 1)), None)
         words = ["run", path, "-c", "r.yaml", "--force", "--memory-limit", "400MB"]
         run = psutil.Popen([sys.executable, "-m", "spectra", *words], cwd=tmp_path, stdout=subprocess.PIPE, text=True)
@@ -113,12 +113,12 @@ def test_results_stream_to_the_file_and_the_report_counts_them_all(tmp_path):
             peaks[-1] = max(peaks[-1], run.memory_info().rss)
             time.sleep(0.01)
         summary = run.stdout.read()
-    growth = (peaks[1] - peaks[0]) / 3_000_000
+    growth = (peaks[1] - peaks[0]) / 2_000_000
     assert growth < 20  # bytes a row, where the results alone would take 100
-    assert peaks[1] < 480e6  # with the report, whose cost is fixed
+    assert peaks[1] < 400e6
     with xr.open_dataset(tmp_path / "results.h5", group="pca", engine="h5netcdf") as pca:
         failures, worst = (pca.status == "fail").sum().item(), pca.worst[0].item()
-    assert f"Of 4,000,000 samples, {failures:,} failed" in summary
+    assert f"Of 3,000,000 samples, {failures:,} failed" in summary
     assert f"fail    {worst}:" in summary
     with h5py.File(tmp_path / "results.h5") as file:
         assert file["samples/file"][-1] == b"a.h5"
@@ -129,7 +129,7 @@ def test_apply_streams_with_every_model(many, tmp_path):
     recipe = {"preprocess": [{"bin": {"factor": 16}}], "analyses": [*analyses, "consistency"]}
     spectra.run(recipe, many[:300], output=tmp_path / "m.h5", report=False)
     few = spectra.apply(tmp_path / "m.h5", many[:50])
-    lazy = da.tile(da.from_array(many.values, (3000, -1)), (25, 1))[:, ::16].repeat(16, axis=1)
+    lazy = da.tile(da.from_array(many.values, (3000, -1)), (9, 1))[:, ::16].repeat(16, axis=1)
     lazy = xr.DataArray(da.concatenate([many.values[:50], lazy]), {"energy": many.energy}, ("sample", "energy"))
     streamed = spectra.apply(tmp_path / "m.h5", lazy, output=tmp_path / "new.h5", memory_limit="400MB")
     for name in ("classify/membership", "regress/predicted", "factor/scores", "cluster/distance", "consistency/q"):

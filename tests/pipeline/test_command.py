@@ -95,7 +95,7 @@ def test_init_prints_the_default_recipe(tmp_path, command, technique, data):
 
 
 def test_a_failure_while_drawing_leaves_the_results(tmp_path, monkeypatch):
-    monkeypatch.setattr(page, "_rendered", lambda *_: 1 / 0)
+    monkeypatch.setattr(page, "catalogue", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         spectra.run(OBSIDIAN, output=tmp_path / "r.h5")
     assert [path.name for path in tmp_path.iterdir()] == ["r.h5"]

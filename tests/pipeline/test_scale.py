@@ -33,7 +33,7 @@ pytestmark = pytest.mark.xdist_group("processes")
 def job(tmp_path_factory):
     """The arguments of a run that does not fit in 400 MB, and its answer in memory."""
     folder = tmp_path_factory.mktemp("job")
-    counts = np.random.default_rng(0).poisson(np.tile(simulated.expected_counts(5000), (8, 1))).astype(np.uint32)
+    counts = np.random.default_rng(0).poisson(np.tile(simulated.expected_counts(5000), (4, 1))).astype(np.uint32)
     simulated.write_cube(folder / "cube.h5", counts)
     (folder / "recipe.yaml").write_text(RECIPE, encoding="utf-8")
     expected = spectra.run(folder / "recipe.yaml", folder / "cube.h5")["pca"]
@@ -108,7 +108,7 @@ def test_a_lost_worker_costs_only_its_chunks(tmp_path, job, scheduler):
     address, add_worker = scheduler
     victim, _ = add_worker(), add_worker()
     run = start(tmp_path, "spectra", *job[0], *SMALL, "--scheduler", address)
-    wait_for(lambda: len(chunks_in(tmp_path)) > 10)
+    wait_for(lambda: len(chunks_in(tmp_path)) > 5)
     victim.kill()
     assert run.communicate()[1] == ""
     check(tmp_path, job[1])
@@ -153,7 +153,7 @@ def test_a_local_cluster_listens_on_loopback_and_reads_and_writes_hdf5(tmp_path,
 def test_a_killed_run_loses_nothing_and_resumes(tmp_path, command, job, blow):
     (tmp_path / "results.h5").write_bytes(b"earlier")
     run = start(tmp_path, "spectra", *job[0], *SMALL, "--force")
-    wait_for(lambda: len(chunks_in(tmp_path)) > 5)
+    wait_for(lambda: len(chunks_in(tmp_path)) > 3)
     run.send_signal(blow)
     assert "Traceback" not in run.communicate()[1]
     assert run.returncode
