@@ -17,7 +17,7 @@ from spectra.core.errors import DataError, UsageError, listing
 from spectra.core.estimator import Estimator
 from spectra.core.inputs import plain
 from spectra.core.labelled import Group, labels_of, tree
-from spectra.core.scheduling import compute
+from spectra.core.scheduling import compute, one_blas_thread
 from spectra.core.store import Store
 from spectra.decomposition.replicates import with_replicate_sets
 
@@ -66,7 +66,8 @@ class Analysis(Estimator):
         return None
 
     def run(self, study: Study) -> xr.DataTree:
-        result = self.analyse(self._within(study))
+        with one_blas_thread():  # large work goes to Dask's threads, and the rest is many small products
+            result = self.analyse(self._within(study))
         result.attrs["analysis"] = self.key
         return self.restore(result).state
 

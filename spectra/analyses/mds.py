@@ -18,7 +18,6 @@ from spectra.core.chunk import Chunk
 from spectra.core.engine import gathered
 from spectra.core.errors import DataError, UsageError, counted
 from spectra.core.labelled import numbered, over, tree
-from spectra.core.scheduling import one_blas_thread
 from spectra.decomposition.solvers.exact import positive_largest
 
 MOST_SAMPLES = {"classical": 5000, "nonmetric": 2000}
@@ -177,11 +176,9 @@ def _nonmetric(given: Array, start: Array) -> Array:
         spreads += [SCATTER] * FURTHER_STARTS
     starts = [start / start.std() + rng.normal(0, spread, start.shape) for spread in spreads]
     options = {"gtol": 1e-9, "ftol": 1e-9, "maxiter": 300}
-    with one_blas_thread():
-        fits = [
-            optimize.minimize(squared_stress, one.ravel(), jac=True, method="L-BFGS-B", options=options)
-            for one in starts
-        ]
+    fits = [
+        optimize.minimize(squared_stress, one.ravel(), jac=True, method="L-BFGS-B", options=options) for one in starts
+    ]
     points = min(fits, key=lambda fit: fit.fun).x.reshape(start.shape)
     points -= points.mean(axis=0)
     points = points @ np.linalg.svd(points, full_matrices=False)[2].T

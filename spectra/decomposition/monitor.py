@@ -21,6 +21,7 @@ from spectra.decomposition.limits import CONFIDENCE
 from spectra.decomposition.noise import Noise, as_judged, noise_weights, with_noise
 from spectra.decomposition.pca import PCA
 from spectra.decomposition.replicates import replicates_in_words, with_replicate_sets
+from spectra.decomposition.solvers.choice import threads_for
 from spectra.decomposition.sporadic import saved_silencing, silencing, with_sporadic
 from spectra.decomposition.thresholds import TOO_FEW, limits_of
 from spectra.preprocessing.chain import applied, split_weighting
@@ -91,9 +92,14 @@ class Monitor(Estimator):
 
         `classes` numbers the rows' known classes, none of which is then taken for a set of replicates.
         """
+        with threads_for(prepared):
+            if self.replicates is None:
+                prepared, sample = with_replicate_sets(prepared, sample, self.stages, classes)
+            return self._result(store.keep(self._trained(prepared, sample, store)), fetch or partial(take, prepared))
+
+    def _trained(self, prepared: xr.DataArray, sample: xr.DataArray, store: Store) -> xr.DataArray:
+        """Fits the stages, the PCA and the limits, and returns the judged scores."""
         stages, pca = [stage.unfitted() for stage in self.stages], (self.pca or PCA()).unfitted().checked()
-        if self.replicates is None:
-            prepared, sample = with_replicate_sets(prepared, sample, stages, classes)
         reference = gathered(sample).reference_rows()
         weights, silence = noise_weights(reference), silencing(reference)
         metered = [] if weights is None else [partial(with_noise, weights)]
@@ -110,8 +116,7 @@ class Monitor(Estimator):
         state.attrs["remarks"] = "\n".join([*replicates_in_words(sample), *remarks])
         self.adopt(stages, pca.restore(state))
         steps = partial(pca.diagnosed, weighting=training.weighting), partial(_with_status, pca, Noise.of(state))
-        scores = store.keep(mapped(training.kept, *steps, example=training.kept_sample))
-        return self._result(scores, fetch or partial(take, prepared))
+        return mapped(training.kept, *steps, example=training.kept_sample)
 
     def assess(
         self, prepared: xr.DataArray, store: Store, fetch: Fetch | None = None
@@ -121,7 +126,8 @@ class Monitor(Estimator):
         steps: list[Step] = [] if noise is None else [partial(with_noise, self.pca_.noise_weight_)]
         steps += [stage.apply for stage in self._all_stages]
         steps += [self.pca_.diagnosed, _as_new, partial(_with_status, self.pca_, noise)]
-        result, scores = self._result(store.keep(mapped(prepared, *steps)), fetch or partial(take, prepared))
+        with threads_for(prepared):
+            result, scores = self._result(store.keep(mapped(prepared, *steps)), fetch or partial(take, prepared))
         return result.assign(t2_limit=result["t2_limit_new"], q_limit=result["q_limit_new"]), scores
 
     def within_classes(self, judged: xr.Dataset, scores: xr.DataArray, found: xr.Dataset, fetch: Fetch) -> xr.Dataset:

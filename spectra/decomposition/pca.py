@@ -22,7 +22,7 @@ from spectra.core.store import Store
 from spectra.decomposition.held_out import choose_rank
 from spectra.decomposition.robust import screening
 from spectra.decomposition.solvers import exact, krylov
-from spectra.decomposition.solvers.choice import Solve, directly, is_small, iteratively
+from spectra.decomposition.solvers.choice import Solve, directly, is_small, iteratively, threads_for
 from spectra.decomposition.training import Training
 from spectra.preprocessing.stage import Stage, Weighting
 
@@ -101,7 +101,7 @@ class PCA(Transformer):
             Not used.
         """
         data = self._first_input(X)
-        with Store() as store:
+        with Store() as store, threads_for(data):
             data = store.keep(data, Cost.of(data.data))
             self.train(data, drawn(data), [], None, store)
         return self

@@ -9,6 +9,7 @@ from scipy.cluster.hierarchy import linkage
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import silhouette_score
+from threadpoolctl import threadpool_limits
 
 from spectra.analyses.distances import squared_distances
 from spectra.analyses.groups import group_means
@@ -16,12 +17,16 @@ from spectra.core.arrays import EVERYTHING, Array, Selection
 
 START_ROWS = 5000  # k-means tries its many starts on these, and then refines the best on all
 MOST_STARTS_ON_MANY = 20  # rows, or counts to try
+THREADED_CELLS = 1_000_000  # on fewer, threads spend most of each short iteration waiting for each other
 MOST_MOVES = 20
 SECOND_STEP_ROWS = 3000
 
 
 def _fitted_kmeans(x: Array, count: int, **options: Any) -> KMeans:
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # fewer distinct rows than clusters
+    with (
+        threadpool_limits(1 if x.size < THREADED_CELLS else None, "openmp"),
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),  # fewer distinct rows than clusters
+    ):
         return KMeans(count, random_state=0, **options).fit(x)
 
 

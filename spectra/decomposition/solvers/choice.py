@@ -1,7 +1,9 @@
 """Which solver serves which data."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -21,6 +23,7 @@ Solve = Callable[[int], tuple[Solution, Array]]
 EXACT_SIDE = 600
 EXACT_CELLS = {"wide": 2**24 + 2**23, "tall": 2**22}
 MOST_CELLS_WITH_GAPS = 20_000_000
+THREADED_CELLS = 2**22
 START_ROWS = 256
 DIRECT_SIDE = 170
 SPARE_DIRECTIONS, POWER_STEPS = 10, 4
@@ -29,6 +32,11 @@ SPARE_DIRECTIONS, POWER_STEPS = 10, 4
 def is_small(rows: int, columns: int) -> bool:
     """Whether a direct decomposition is the quicker."""
     return min(rows, columns) <= EXACT_SIDE and rows * columns <= EXACT_CELLS["tall" if rows > columns else "wide"]
+
+
+def threads_for(data: xr.DataArray) -> AbstractContextManager[Any]:
+    """One thread for small data. On a busy machine, more spend most of their time waiting for each other."""
+    return one_blas_thread() if data.size <= THREADED_CELLS else nullcontext()
 
 
 def directly(data: xr.DataArray, moments: Moments, weight: Array, tolerance: float) -> Solve:
