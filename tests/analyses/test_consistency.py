@@ -42,12 +42,13 @@ def test_history_extends_the_charts(tmp_path):
     assert list(today["history/origin"].values) == ["model"] * 30 + ["earlier"] * 3 + ["new"] * 2
 
 
-@pytest.mark.parametrize("compound", ["area_CH4", "area_C2H6", "area_C3H8", "area_i-C4H10", "area_n-C4H10"])
-def test_natural_gas_names_the_raised_compound(shared, tmp_path, compound):
+def test_natural_gas_names_the_raised_compound(shared, tmp_path):
+    compounds = ["area_CH4", "area_C2H6", "area_C3H8", "area_i-C4H10", "area_n-C4H10"]
     table = pd.read_csv(shared / "real/gc/study-natural-gas-qc/plot_fid.csv.gz").query("sample == 'KGM-11D-4'")
     table[:-200].to_csv(tmp_path / "earlier.csv", index=False)
     later = table[-200:].dropna()[:1]
-    later.assign(**{compound: 1.05 * later[compound]}).to_csv(tmp_path / "later.csv", index=False)
+    raised = pd.concat(later.assign(**{compound: 1.05 * later[compound]}) for compound in compounds)
+    raised.to_csv(tmp_path / "later.csv", index=False)
     recipe = {
         "input": {"variables": ["area_*"]},
         "preprocess": ["normalize", "scale"],
@@ -56,8 +57,9 @@ def test_natural_gas_names_the_raised_compound(shared, tmp_path, compound):
     model = spectra.run(recipe, tmp_path / "earlier.csv", output=tmp_path / "m.h5", report=False)
     assert (model["consistency/status"] == "ok").mean() > 0.85
     result = spectra.apply(tmp_path / "m.h5", tmp_path / "later.csv")["consistency"]
-    assert result.status.item() == "fail"
-    assert result.cause.item().startswith(f"{compound} high")
+    assert list(result.status.values) == ["fail"] * 5
+    causes = result.cause.values[np.argsort(result.worst_row.values)]
+    assert [cause.split(" high")[0] for cause in causes] == compounds
 
 
 @pytest.mark.parametrize(

@@ -14,13 +14,13 @@ def false_alarms(rows, width, count, sets):
     rates = []
     for seed in range(sets):
         draw = low_rank(width, 3, seed)
-        new = spectra.Monitor([], spectra.PCA(count)).fit(draw(rows)).judge(draw(300))
+        new = spectra.Monitor([], spectra.PCA(count)).fit(draw(rows)).judge(draw(max(300, rows // 4)))
         rates.append([(new.t2 > new.t2_limit[0]).mean(), (new.q > new.q_limit[0]).mean()])
     return np.mean(rates, axis=0)
 
 
 @pytest.mark.parametrize("count", [3, 6])
-@pytest.mark.parametrize(("rows", "width", "sets"), [(20, 10, 50), (40, 2048, 50), (5000, 50, 50), (6000, 1024, 4)])
+@pytest.mark.parametrize(("rows", "width", "sets"), [(20, 10, 50), (40, 2048, 50), (5000, 50, 12), (6000, 1024, 2)])
 def test_limits_hold_for_new_samples(rows, width, sets, count):
     np.testing.assert_allclose(false_alarms(rows, width, count, sets), 0.055, atol=0.025)
 
