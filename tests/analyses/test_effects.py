@@ -53,6 +53,21 @@ def test_no_effect_is_found_one_time_in_twenty_beside_a_strong_confounded_one():
     np.testing.assert_allclose(rates, [0.05, 1, 0.05], atol=0.03)
 
 
+def test_p_is_that_of_the_exact_test_which_shuffles_treatments_within_each_sex(shared):
+    study = json.loads((shared / "real/gc/studies.json").read_text(encoding="utf-8"))["permanova"]
+    table = pd.read_csv(shared / "real/gc" / study["path"], index_col=0).sort_values("Sex")
+    logs = np.log(table.drop(columns=study["factors"]))
+    y = logs.sub(logs.mean(axis=1), axis=0)
+    result = effects(y.join(table[study["factors"]]), study["factors"], permutations=9999)
+
+    orders = np.random.default_rng(0).permuted(np.tile(np.arange(36).reshape(2, 18), (5000, 1, 1)), axis=2)
+    by_cell = table.reset_index().sort_values(["Sex", "Treatment"]).index
+    cells = y.to_numpy()[orders].reshape(-1, 2, 3, 6, y.shape[1])
+    cells[0] = y.to_numpy()[by_cell].reshape(cells[0].shape)
+    f = cells.mean(axis=(1, 3)).var(axis=1).sum(axis=1) / cells.var(axis=3).sum(axis=(1, 2, 3))
+    assert result.p_value[1] == pytest.approx(np.mean(f >= f[0]), abs=0.001)  # vegan's free shuffles give 0.0165
+
+
 def test_replicates_count_once():
     once = experiment(12)
     thrice = once.assign(animal=range(12)).loc[np.repeat(range(12), 3)].reset_index(drop=True)
