@@ -43,7 +43,7 @@ def is_lazy(data: xr.DataArray | Chunk) -> bool:
 def lazily(data: xr.DataArray) -> xr.DataArray:
     if is_lazy(data):
         return data
-    sizes = even_sizes(len(data), CHUNK_CELLS // data.shape[1])
+    sizes = even_sizes(len(data), CHUNK_CELLS // data.shape[1], slots())
     return data.copy(deep=False, data=from_pieces([data.values[run] for run in runs(sizes)]))
 
 

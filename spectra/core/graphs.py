@@ -38,9 +38,10 @@ def is_dask(array: object) -> bool:
     return dask.is_dask_collection(array)
 
 
-def even_sizes(count: int, most: int) -> tuple[int, ...]:
-    """Of equal chunks with at most `most` rows each."""
+def even_sizes(count: int, most: int, multiple: int = 1) -> tuple[int, ...]:
+    """Of equal chunks with at most `most` rows each. Several come in a `multiple`, so that no thread idles."""
     parts = max(-(-count // max(most, 1)), 1)
+    parts = min(-(-parts // multiple) * multiple, count) if parts > multiple else parts
     return tuple(np.diff(np.arange(parts + 1) * count // parts).tolist())
 
 

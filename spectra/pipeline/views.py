@@ -7,10 +7,11 @@ import numpy as np
 import xarray as xr
 
 from spectra.core.arrays import Array
-from spectra.core.chunk import Chunk, through
+from spectra.core.chunk import Chunk
 from spectra.core.engine import drawn_rows, first_marked, gathered, is_lazy, picked, subset
 from spectra.core.labelled import REFERENCE, along, axis_of, flag_variables, flags_of, over, tree
 from spectra.io.combine.measurements import Measurements
+from spectra.preprocessing.chain import applied
 from spectra.preprocessing.stage import Stage
 from spectra.report.abridging import abridged
 from spectra.report.summary import verdicts
@@ -32,9 +33,9 @@ def with_traces(
     room = max(MOST_TRACE_CELLS // len(axis) // (1 if axis.name == "time" else COPIES_OF_A_SPECTRUM), FEWEST_TRACES)
     fits = len(data) <= min(room, MOST_TRACES)
     rows = np.arange(len(data)) if fits else _worst_and_spread(results, min(room, TRACES_OF_MANY))
-    read = gathered(measurements.take(rows) if is_lazy(data) else subset(data, rows))
+    chosen = measurements.take(rows) if is_lazy(data) else subset(data, rows)
     passed = list(takewhile(lambda stage: not any(getattr(stage, trait) for trait in KEEPS_ITS_TRACE), stages))
-    corrected = through([stage.apply for stage in passed], read)
+    read, corrected = gathered(chosen), gathered(applied(passed, chosen))
     steps = {"read": _stored(read)}
     following = stages[len(passed) :]
     shown = following[0].illustrate(corrected) if following and axis.name == "energy" else {}
@@ -79,7 +80,10 @@ def _worst_and_spread(results: xr.DataTree, count: int) -> Array:
 
 def _only_cropped(read: Chunk, corrected: Chunk) -> bool:
     kept = np.isin(read.axis.values, corrected.axis.values)
-    return bool(kept.sum() == len(corrected.axis) and np.array_equal(read.values[:, kept], corrected.values))
+    return bool(
+        kept.sum() == len(corrected.axis)
+        and all(map(np.array_equal, (row[kept] for row in read.values), corrected.values))
+    )
 
 
 def _stored(chunk: Chunk) -> xr.Dataset:

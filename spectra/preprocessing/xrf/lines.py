@@ -127,10 +127,14 @@ class Lines(Stage):
 
     def apply(self, chunk: Chunk) -> Chunk:
         estimator = self.estimator_.astype(chunk.values.dtype).T
-        areas = (chunk.values @ estimator).astype(float)
+        if "gross" in chunk.cells:
+            areas, variances = chunk.values @ estimator, chunk.cells["gross"] @ estimator**2
+        else:
+            areas, variances = np.hsplit(chunk.values @ np.hstack([estimator, estimator**2]), 2)
+        areas = areas.astype(float)
         if not np.isfinite(areas).all():
             chunk.require_finite()
-        errors = np.sqrt(np.maximum(gross_of(chunk) @ estimator**2 * self._one_count(chunk), 0))
+        errors = np.sqrt(np.maximum(variances * self._one_count(chunk), 0))
         if "fit_basis" in self.state:  # models of format 1 have none
             flags = WholeFit.load(self.state).flags(chunk.columns(self._used(chunk)), self._one_count(chunk))
             chunk = chunk.with_flags(**flags)

@@ -62,7 +62,8 @@ def _standing_out(screen: Array, least: Array, used: slice, dispersion: float, c
     """For each family: the count and summed evidence of such spectra, then their values, gross counts and variances."""
     chunk, screen = chunk.reference_rows().columns(used), screen.astype(chunk.values.dtype)
     areas = chunk.values @ screen
-    rows = np.flatnonzero((areas > least).any(axis=1))
+    fewest = REAL**2 / 2 * dispersion / divisor_of(chunk)[:, None]  # with less, its own noise would hide a line
+    rows = np.flatnonzero(((areas > least) & (areas > fewest)).any(axis=1))
     chunk, areas = chunk.rows(rows), areas[rows]
     gross = np.abs(gross_of(chunk))
     one_count = (dispersion / divisor_of(chunk)[:, None]).astype(gross.dtype)
