@@ -22,6 +22,9 @@ CONVERTED = "spectra array"
 LONG = 2**16  # rows, above which a variable is written and read a part at a time
 # Format 1 did not mark our own flags.
 FORMAT_1_FLAGS = {"alert": "O", "blank": "b", "outlier": "b", "in_reference": "b", "replaced": "i", "divisor": "f"}
+NETCDF_ATTRS = ("CLASS", "NAME", "DIMENSION_LIST", "REFERENCE_LIST", "_Netcdf4", "_NCProperties")  # their beginnings
+BARE_DIMENSION = b"This is a netCDF dimension but not a netCDF variable"
+NAMED_AS_A_DIMENSION = "_nc4_non_coord_"
 
 
 def write_tree(path: Path, results: xr.DataTree) -> None:
@@ -47,8 +50,8 @@ def write_tree(path: Path, results: xr.DataTree) -> None:
 
 def read_tree(path: str | os.PathLike[str], leave: Sequence[str] = ()) -> xr.DataTree:
     """As written. Variables with very many samples stay in the file, as Dask arrays."""
-    with h5netcdf.File(path, "r", decode_vlen_strings=True) as file:
-        return xr.DataTree.from_dict(dict(_groups(file, os.path.abspath(path), leave)))
+    with h5py.File(path, "r") as file:
+        return xr.DataTree.from_dict(dict(_groups(file, os.path.abspath(path), leave, {})))
 
 
 def read_results(path: str | os.PathLike[str]) -> xr.DataTree:
@@ -139,29 +142,57 @@ def _stream(targets: Sequence[Any], arrays: Sequence[Any]) -> None:
             target[start : start + len(part)] = part
 
 
-def _groups(group: Any, path: str, leave: Sequence[str]) -> Iterator[tuple[str, xr.Dataset]]:
-    """Not through xarray's decoding, which would load all text at once, and take units such as "min" for times."""
-    stored, attrs = xr.backends.H5NetCDFStore(group, lock=False).load()
-    attrs = {name: value.item() if isinstance(value, np.generic) else value for name, value in attrs.items()}
+def _groups(
+    group: h5py.Group, path: str, leave: Sequence[str], dims: dict[h5py.Dataset, str]
+) -> Iterator[tuple[str, xr.Dataset]]:
+    """By plain h5py. xarray is slower, would load all text at once, and takes units such as "min" for times."""
+    members = dict(group.items())
+    arrays = {name: member for name, member in members.items() if isinstance(member, h5py.Dataset)}
+    dims = dims | {array: name for name, array in arrays.items() if array.is_scale}
+    variables = {
+        name.removeprefix(NAMED_AS_A_DIMENSION): _variable(array, path, dims)
+        for name, array in arrays.items()
+        if name not in leave and not (array in dims and array.attrs["NAME"].startswith(BARE_DIMENSION))
+    }
+    attrs = {name: value.item() if isinstance(value, np.generic) else value for name, value in _attrs(group).items()}
     labels = [*np.atleast_1d(attrs.pop("labels", [])), *attrs.pop("coordinates", "").split()]
-    variables = {}
-    for name, variable in stored.items():
-        if name in leave:
-            continue
-        if variable.dims[:1] == ("sample",) and len(variable) > LONG:
-            sizes = even_sizes(len(variable), RESULT_ROWS)
-            parts = [partial(_read_rows, path, f"{group.name}/{name}", run) for run in runs(sizes)]
-            values = from_parts(parts, sizes, variable, Cost.LOW.label("results"))
-        else:
-            values = variable.values
-        own = {key: value for key, value in variable.attrs.items() if key not in ("dtype", "coordinates")}
-        variables[name] = xr.Variable(variable.dims, values.astype(bool) if "dtype" in variable.attrs else values, own)
     names = sample_names({"sample": variables.pop("sample")}) if "sample" in variables else None
     yield group.name, xr.Dataset(variables, names, attrs).set_coords(labels)
-    for child in group.groups.values():
-        yield from _groups(child, path, leave)
+    for member in members.values():
+        if isinstance(member, h5py.Group):
+            yield from _groups(member, path, leave, dims)
+
+
+def _variable(array: h5py.Dataset, path: str, dims: dict[h5py.Dataset, str]) -> xr.Variable:
+    names = [dims[array]] if array in dims else [dims[dimension[0]] for dimension in array.dims]
+    if names[:1] == ["sample"] and len(array) > LONG:
+        sizes = even_sizes(len(array), RESULT_ROWS)
+        parts = [partial(_read_rows, path, array.name, run) for run in runs(sizes)]
+        values = from_parts(parts, sizes, array, Cost.LOW.label("results"))
+    else:
+        values = _values(array, ...)
+    attrs = _attrs(array)
+    own = {key: value for key, value in attrs.items() if key not in ("dtype", "coordinates")}
+    return xr.Variable(names, values.astype(bool) if "dtype" in attrs else values, own)
+
+
+def _attrs(member: h5py.HLObject) -> dict[str, Any]:
+    """netCDF does not tell a list of one from its item."""
+    attrs = {}
+    for name in member.attrs:
+        if not name.startswith(NETCDF_ATTRS):
+            value = member.attrs[name]
+            if isinstance(value, np.ndarray):
+                value = value.item() if value.size == 1 else value.tolist() if value.dtype == object else value
+            value = b"" if isinstance(value, h5py.Empty) else value
+            attrs[name] = value.decode() if isinstance(value, bytes) else value  # as netCDF's own library writes text
+    return attrs
 
 
 def _read_rows(path: str, name: str, rows: slice) -> Array:
     with h5py.File(path, "r") as file:
-        return (file[name].asstr() if file[name].dtype == object else file[name])[rows]
+        return _values(file[name], rows)
+
+
+def _values(array: h5py.Dataset, rows: Any) -> Array:
+    return (array.asstr() if array.dtype == object else array)[rows]
