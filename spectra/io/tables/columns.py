@@ -1,6 +1,7 @@
 """Which columns of a table are analysed. They hold quantities of one kind; errors and units go with them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
@@ -79,12 +80,27 @@ def value_columns(grid: Grid, among: Sequence[int], options: Input, only_element
     chosen = of_one_kind(header, sorted(measured + unknown) or others)  # alone, weights and volumes are the data
     compounds = [column for column in chosen if column in elements or is_compound(header[column])]
     if len(compounds) >= max(3, 0.7 * len(chosen)):
-        kinds = {quantity_of(header[column]).kind for column in compounds} - {""}
-        return [column for column in chosen if column in compounds or quantity_of(header[column]).kind in kinds]
+        return _with_their_like(header, compounds, chosen)
     quantities = [header[column] for column in chosen if not quantity_of(header[column]).subject]
     if len(quantities) >= 2 and len(quantities) > len(chosen) / 2:
         raise grid.unclear(f"{listing(quantities)} are different quantities, as in a list of peaks", CHOOSE)
     return chosen
+
+
+def _with_their_like(header: list[str], compounds: Sequence[int], among: Sequence[int]) -> list[int]:
+    """No rule of spelling knows every compound. So a column also counts if it shares a kind of quantity or a word of
+    its title with them, or stands between two, since labels come before or after the measurements."""
+
+    def marks(column: int) -> set[str]:
+        subject, kind, _ = quantity_of(header[column])
+        return {kind, *re.findall(r"[^\W\d_]{2,}", folded(subject))} - {""}
+
+    known = set(compounds)
+    uses = Counter(mark for column in known for mark in marks(column))
+    shared = {mark for mark, count in uses.items() if count > 1 or mark in MEASURED}
+    plain = [column for column in known if is_compound(header[column], plainly=True)]
+    between = range(min(plain, default=0), max(plain, default=0))
+    return [column for column in among if column in known or column in between or marks(column) & shared]
 
 
 def of_one_kind(header: list[str], columns: Sequence[int], *, keep_plain: bool = False) -> list[int]:
@@ -113,7 +129,8 @@ def of_one_kind(header: list[str], columns: Sequence[int], *, keep_plain: bool =
     if keep_plain:
         return sorted(best + plain)
     if len(best) >= max(len(plain), 2):
-        return sorted(best + [column for column in plain if is_compound(header[column])])
+        compounds = best + [column for column in plain if is_compound(header[column])]
+        return _with_their_like(header, compounds, sorted(best + plain))
     return [column for column in columns if quantity_of(header[column]).kind != "physical"]
 
 
