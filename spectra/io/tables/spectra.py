@@ -107,11 +107,15 @@ def _is_axis(grid: Grid, column: int) -> bool:
     """Whether it runs one way, in steps of about one size. The times of peaks rise too, but in any steps."""
     if not grid.is_numeric(column):
         return False
-    positions = grid.numbers(column)[np.isfinite(grid.numbers(column))]
+    positions = grid.numbers(column)
+    if not (known := np.isfinite(positions)).all():
+        positions = positions[known]
     if len(positions) < 8 or positions[0] == positions[-1]:
         return False
-    steps = np.diff(positions) * np.sign(positions[-1] - positions[0])
-    return bool(np.mean(steps >= 0) >= 0.99 and (len(steps) > 500 or steps.std() < 0.6 * steps.mean()))
+    steps = np.diff(positions if positions[-1] > positions[0] else positions[::-1])
+    return bool(
+        np.count_nonzero(steps < 0) <= len(steps) / 100 and (len(steps) > 500 or steps.std() < 0.6 * steps.mean())
+    )
 
 
 def _in_columns(grid: Grid, options: Input, one_sample: bool = False) -> list[Record]:
