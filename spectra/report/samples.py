@@ -7,12 +7,13 @@ import pandas as pd
 import xarray as xr
 
 from spectra.analyses import ANALYSES
+from spectra.analyses.regions import MOST_REGIONS
 from spectra.core.arrays import Array, as_text, folded, texts
 from spectra.core.errors import UsageError, suggestion
 from spectra.core.labelled import REFERENCE, flags_of, labels_of, reference_of
-from spectra.core.places import is_cube
+from spectra.core.places import is_cube, place_columns
 from spectra.decomposition.noise import as_judged
-from spectra.report.summary import analyses_of, flagged_rows, reasons, verdicts
+from spectra.report.summary import analyses_of, flagged_rows, is_judged_by_regions, reasons, verdicts
 from spectra.report.tables import variable_titles
 
 MOST_CELLS = 1_000_000  # of a table's values that a page holds
@@ -156,10 +157,25 @@ def _of_pca(results: xr.DataTree) -> list[Column]:
         Column(title, statistic_and_limits(results, judged, name)[0], "figure") for name, title in STATISTICS.items()
     ]
     return [
-        Column("status", judged["status"].values, "verdict"),
+        Column("status", _statuses(results), "verdict"),
         Column("cause", reasons(results), "verdict"),
         *statistics,
     ]
+
+
+def _statuses(results: xr.DataTree) -> Array:
+    """As the summary has them: on a map, what lies past a limit but in no unusual region is put down to chance."""
+    status = verdicts(results)["status"].values
+    if not is_judged_by_regions(results) or results["regions"].sizes["region"] >= MOST_REGIONS:
+        return status
+    labels, regions = labels_of(results["samples"].dataset), results["regions"].dataset
+    titles = ("y", "x") if is_cube(labels) else place_columns([n for n in labels if labels[n].dtype.kind in "iuf"])
+    assert titles
+    inside = True
+    for side, title in zip("yx", titles[:2], strict=True):
+        places = labels[title][:, None]
+        inside = inside & (regions[f"{side}_min"].values <= places) & (places <= regions[f"{side}_max"].values)
+    return np.where(np.isin(status, ["warning", "fail"]) & ~np.any(inside, axis=1), "chance", status)
 
 
 def _of_table(results: xr.DataTree) -> list[Column]:

@@ -73,8 +73,12 @@ def flagged_rows(results: xr.DataTree) -> Array:
     return rows[np.lexsort((place[rows], judged["status"].values[rows] != "fail"))]
 
 
+def is_judged_by_regions(results: xr.DataTree) -> bool:
+    return "regions" in results.children and verdicts(results).attrs.get("analysis") is None
+
+
 def unusual(results: xr.DataTree) -> list[str]:
-    if "regions" in results.children and verdicts(results).attrs.get("analysis") is None:
+    if is_judged_by_regions(results):
         return results["regions"].attrs["note"].splitlines()
     judged, rows, why = verdicts(results), flagged_rows(results), reasons(results)
     status, most = judged["status"].values, MOST_NAMED[results.attrs["kind"]]
@@ -84,7 +88,7 @@ def unusual(results: xr.DataTree) -> list[str]:
         return [f"No verdicts: limits need {FEWEST_OBJECTS} reference samples, and these are too few.", *alerts]
     within = judged.attrs.get("within")
     if not len(rows):
-        limits = f"of their {within}" if within else "on T² and Q"
+        limits = f"of {'its' if count == 1 else 'their'} {within}" if within else "on T² and Q"
         return [f"None: {'it is' if count == 1 else f'all {count:,} are'} within the 95 % limits {limits}."]
     totals = results.attrs["totals"]
     flagged = totals["fail"] + totals["warning"]

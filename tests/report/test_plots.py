@@ -23,6 +23,7 @@ from spectra.report.plots import causes, charts, cores, integration, maps, plane
 from spectra.report.plots.catalogue import catalogue
 from spectra.report.plots.naming import shortened
 from spectra.report.plots.plot import Curve, Labels, Points
+from spectra.report.samples import sample_columns
 from tests import simulated
 from tests.conftest import ROOT
 from tests.report.conftest import ELEMENTS
@@ -162,6 +163,17 @@ def test_elements_of_a_map_are_images_and_colours(tmp_path):
     assert maps.element_image(results).layers[0].label != "Zr"  # one bright pixel is no structure
     colours = spectra.figures.composite(results, elements=["Zr", "Fe"]).images[0].get_array()
     np.testing.assert_allclose(colours[1, 7], [1, 8 / 9, 0], atol=0.01)
+
+
+def test_the_table_of_a_map_fails_only_the_pixels_of_its_regions():
+    y, x = np.mgrid[:30, :30].reshape(2, -1)
+    grain = (abs(y - 10) <= 1) & (abs(x - 20) <= 1)
+    values = np.random.default_rng(0).normal(50, 1, (900, 5)) + np.outer(grain, [12, 0, 0, 0, 0])
+    table = pd.DataFrame(values, columns=["Fe", "Ca", "Zr", "Rb", "Sr"]).assign(y=y, x=x)
+    results = abridged(spectra.run({}, table))
+    [status] = [column.values for column in sample_columns(results) if column.name == "status"]
+    assert (results["pca/status"].values == "fail")[~grain].any()
+    assert (set(status[grain]), set(status[~grain])) == ({"fail"}, {"ok", "chance"})
 
 
 def test_a_core_has_profiles_with_the_noisy_elements_last():
