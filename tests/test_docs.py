@@ -1,12 +1,14 @@
 """The manual's commands and code, and the bundled recipes, run as written."""
 
 import re
+import runpy
 import shlex
 import shutil
 import socket
 import subprocess
 import sys
 from contextlib import ExitStack
+from unittest.mock import patch
 
 import pytest
 import yaml
@@ -18,7 +20,6 @@ from spectra.pipeline.recipe import Recipe
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-PROGRAMS = {"spectra": ["-m", "spectra"], "dask": ["-m", "dask"], "python": []}
 
 
 def free_port():
@@ -28,21 +29,23 @@ def free_port():
 
 
 def run_commands(text):
-    with ExitStack() as servers:
+    """In this process, but for Dask's servers, which spares starting Python each time."""
+    with ExitStack() as stack:
+        servers = []
         for program, *arguments in map(shlex.split, text.replace("8786", str(free_port())).splitlines()):
-            if program not in PROGRAMS or {"venv", "benchmarks/run.py"} & set(arguments):
-                continue  # installing and timing
-            line = [sys.executable, *PROGRAMS[program], *arguments]
             if program == "dask":
-                server = servers.enter_context(subprocess.Popen(line, stderr=subprocess.PIPE))
-                servers.callback(server.terminate)
-                assert any(b"Scheduler at" in said or b"Registered to" in said for said in server.stderr)
-            elif program == "spectra" and not {"--workers", "--scheduler"} & set(arguments):
-                done = CliRunner().invoke(app, arguments, catch_exceptions=False)  # spares starting Python each time
+                line = [sys.executable, "-m", "dask", *arguments]
+                servers.append(stack.enter_context(subprocess.Popen(line, stderr=subprocess.PIPE)))
+                stack.callback(servers[-1].terminate)
+            elif program == "spectra":
+                for server in servers:
+                    assert any(b"Scheduler at" in said or b"Registered to" in said for said in server.stderr)
+                done = CliRunner().invoke(app, arguments, catch_exceptions=False)
                 assert done.exit_code == 0, done.output
-            else:
-                done = subprocess.run(line, capture_output=True, encoding="utf-8", errors="replace")
-                assert done.returncode == 0, done.stderr
+            elif program == "python" and not {"venv", "benchmarks/run.py"} & set(arguments):
+                is_module = arguments[0] == "-m"
+                with patch.object(sys, "argv", arguments[is_module:]):
+                    (runpy.run_module if is_module else runpy.run_path)(sys.argv[0], run_name="__main__")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

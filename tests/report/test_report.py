@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from typer.testing import CliRunner
 
 import spectra
+from spectra.cli import app
 from spectra.report.figures.files import write_figures
 from tests import simulated
 
@@ -37,8 +39,10 @@ def folder(tmp_path_factory):
     return folder
 
 
-def test_figures_as_files(folder, tmp_path, command):
-    command("report", folder / "r.h5", "-o", "again.html", "--figures", "figures", "-e", "u/v", "-e", "Rb/Sr")
+def test_figures_as_files(folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    options = ["-o", "again.html", "--figures", "figures", "-e", "u/v", "-e", "Rb/Sr"]
+    assert CliRunner().invoke(app, ["report", str(folder / "r.h5"), *options], catch_exceptions=False).exit_code == 0
     files = list((tmp_path / "figures").iterdir())
     assert len(files) >= 20
     shown = {file.stem: set(ElementTree.parse(file).getroot().itertext()) for file in files}
