@@ -44,6 +44,7 @@ FEATURES = [
     Feature("peaks", "SciPy", "peaks", {}, 330, "traces"),
     Feature("pca", "scikit-learn", "pca", {"components": 10}, 21_000),
     Feature("lda", "scikit-learn", "classify", {"label": "y", "method": "lda", "components": 10}, 2300),
+    Feature("forest", "scikit-learn", "classify", {"label": "y", "method": "forest"}, 2300, "table"),
     Feature("plsda", "scikit-learn", "classify", {"label": "y", "method": "plsda", "components": 5}, 2300),
     Feature(
         "mahalanobis", "scikit-learn QDA", "classify", {"label": "y", "method": "mahalanobis", "components": 10}, 2300

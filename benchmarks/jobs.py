@@ -54,6 +54,8 @@ def main(only: list[str]) -> None:
         *(("xrf-h5", 200_000, name) for name in BASELINES),
     ]
     for kind, samples, baseline in cases:
+        if only and baseline not in only:
+            continue
         path = workload(kind, samples)
         ours, theirs = (
             arguments_of("run", path, main_recipe(baseline)),
@@ -130,6 +132,8 @@ def shapes(only: list[str]) -> None:
         "43,000 x 2,048, 50 components": (lambda: usual, {}, 50),
         "43,000 x 2,048, gzip": (lambda: usual, {"compression": "gzip", "shuffle": True}, 10),
         "43,000 x 2,048, float64": (lambda: usual * 0.5, {}, 10),
+        "43,000 x 2,048, low counts": (lambda: np.random.default_rng(31).binomial(usual, 1e-3).astype("u2"), {}, 10),
+        "21,000 x 4,096": (lambda: counts(workload("xrf-h5", 21_000, 4096, 31)), {}, 10),
     }
     for name, (values, storage, components) in cases.items():
         with h5py.File(WORK / "shape.h5", "w") as file:

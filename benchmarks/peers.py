@@ -144,6 +144,13 @@ def lda(x: np.ndarray) -> np.ndarray:
     return _cross_validated(x, classes(len(x)), PCA(COMPONENTS, random_state=0), LinearDiscriminantAnalysis())
 
 
+def forest(x: np.ndarray) -> np.ndarray:
+    from sklearn.ensemble import RandomForestClassifier
+    from sklearn.model_selection import cross_val_predict
+
+    return cross_val_predict(RandomForestClassifier(n_jobs=-1, random_state=0), x, classes(len(x)), cv=10)
+
+
 def plsda(x: np.ndarray) -> np.ndarray:
     from sklearn.cross_decomposition import PLSRegression
 
