@@ -152,7 +152,7 @@ class Measurements:
         stored = getattr(layer.records[0].values, "chunk_rows", 1)
         rows = max(budget.chunk_cells(self.size, max(stored * width, CHUNK_CELLS)) // width, 1)
         if stored == 1 or not layer.rows.is_monotonic_increasing:
-            return np.cumsum([0, *even_sizes(len(self), rows)]).tolist()
+            return np.cumsum([0, *even_sizes(len(self), rows, slots())]).tolist()
         ends = [*layer.starts[1:], layer.rows[-1] + 1]
         edges = [np.arange(*run, rows // stored * stored or rows) for run in zip(layer.starts, ends, strict=True)]
         return np.unique([*selected(layer.rows).searchsorted(np.concatenate(edges)), len(self)]).tolist()
