@@ -251,6 +251,12 @@ def test_labels_survive_conversion_as_typed(write, command, tmp_path):
     assert (data.values.tolist(), data.error.values[0, 0]) == ([[1.5, 2], [3.5, 4]], 0.1)
 
 
+def test_a_standard_below_detection_has_no_known_content(write):
+    sheet = write("sample,Zr (ppm)", "s0,<5", "s1,n.d.", "s2,40", name="sheet.csv")
+    data = spectra.read(write("Sample,Fe,Rb", *named(numbers(3, 2))), samples=sheet)
+    np.testing.assert_array_equal(data["Zr (ppm)"], [np.nan, np.nan, 40])
+
+
 def test_a_sample_sheet_has_its_own_decimal_mark_and_header(write):
     table = write("Results", "Sample,Fe,Rb", *named(numbers(2, 2)))
     sheet = write("Sample;Mass", "s0;1,234", "s1;0,5", name="sheet.csv")

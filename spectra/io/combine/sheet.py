@@ -57,11 +57,19 @@ def join_sheet(coords: Mapping[str, Array], sheet: Grid, path: str) -> tuple[dic
     joined = dict(coords)
     for place, title in enumerate(unique_names(sheet.header)):
         if title and (place != key or folded(title) not in RESERVED):
-            values = coordinate(sheet, place)
+            values = _label(sheet, place)
             if (matches < 0).any():
                 values = np.append(values, "" if values.dtype == object else np.nan)
             joined[f"{title}_" if title in RESERVED else title] = values[matches]
     return joined, matches, sheet.text(key)
+
+
+def _label(sheet: Grid, column: int) -> Array:
+    """A content of "<5" or "n.d." is unknown. No curve should be drawn through the low value that stands in for it."""
+    values = coordinate(sheet, column)
+    if values.dtype != object and (below := sheet.cells(column).below).any():
+        return np.where(below, np.nan, values)
+    return values
 
 
 def _point_numbers(coords: Mapping[str, Array], sheet: Grid) -> Array:
