@@ -27,6 +27,7 @@ from spectra.io.combine.sheet import join_sheet, sheet_notes
 from spectra.io.combine.signals import Signal, choose
 from spectra.io.combine.variables import align_tables
 from spectra.io.discovery.inventory import TECHNIQUE_NAMES, Inventory, mixture, require_one_technique, take_inventory
+from spectra.io.discovery.positions import require_places
 from spectra.io.given import source_of
 from spectra.io.options import Input
 from spectra.io.record import OnDisk, Record, linear_axis, listed_axis
@@ -222,6 +223,7 @@ def _with_positions(
     """Nobody asked for the table, so one that does not fit is only noted."""
     name = os.path.basename(paths[0])
     try:
+        require_places(paths[0], options)
         parts = _with_sheet(parts, paths[0], options, notes)
         notes.append(f"Took the places of the spectra from {name}.")
     except DataError as error:

@@ -220,6 +220,14 @@ def test_numbered_positions_may_have_a_gap_but_no_other_start(tmp_path, first, p
     assert placed or "Did not use the places in stage.csv" in data.attrs["notes"]
 
 
+def test_a_place_that_is_no_number_is_named(tmp_path):
+    for point in range(12):
+        (tmp_path / f"p{point}.mca").write_bytes(amptek())
+    rows = [f"p{point},{point % 4 if point else '#REF!'},{point // 4}\n" for point in range(12)]
+    (tmp_path / "stage.csv").write_text("sample,x,y\n" + "".join(rows), encoding="ascii")
+    assert "Did not use the places in stage.csv: '#REF!' in column 'x'" in spectra.read(tmp_path).attrs["notes"]
+
+
 @pytest.fixture(scope="session")
 def pixl(shared, tmp_path_factory):
     folder = tmp_path_factory.mktemp("pixl")

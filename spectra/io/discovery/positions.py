@@ -3,6 +3,8 @@
 from collections import Counter
 from contextlib import suppress
 
+import numpy as np
+
 from spectra.core.errors import DataError
 from spectra.core.places import FEWEST_ON_GRID, place_columns
 from spectra.io.discovery.source import Source
@@ -26,6 +28,16 @@ def table_of_positions(sources: list[Source], options: Input) -> list[str]:
         with suppress(DataError):
             found += [source.path] if place_columns(read_sheet(source.path, options).header) else []
     return found if len(found) == 1 else []
+
+
+def require_places(path: str, options: Input) -> None:
+    sheet = read_sheet(path, options)
+    try:
+        for title in (place_columns(sheet.header) or ())[:2]:
+            if np.isnan(sheet.numbers(sheet.header.index(title), strict=True)).all():
+                raise DataError(f"the column '{title}' is empty")
+    except DataError as error:
+        raise DataError(f"{path}: {error}.") from None
 
 
 def _length(source: Source) -> int:
