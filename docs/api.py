@@ -24,6 +24,7 @@ def entry(name: str) -> str:
 def item(text: str) -> str:
     heading, _, description = text.partition("\n")
     names, _, kind = heading.partition(" : ")
+    kind = kind.replace("{", "").replace("}", "")
     return f"- `{names}`" + f" ({kind})" * bool(kind) + f": {' '.join(description.split())}" * bool(description)
 
 

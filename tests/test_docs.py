@@ -28,6 +28,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def anchors(page):
+    titles = re.findall(r"^#+ (.+)", page.read_text(encoding="utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
 def run_commands(text):
     """In this process, but for Dask's servers, which spares starting Python each time."""
     with ExitStack() as stack:
@@ -55,8 +60,10 @@ def test_a_page_works_as_written(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
     text, names = page.read_text(encoding="utf-8"), {}
-    for target in re.findall(r"\]\(([^)#]+)", text):
-        assert (page.parent / target).exists()
+    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)", text):
+        linked = page.parent / target if target else page
+        assert linked.exists()
+        assert not anchor or anchor in anchors(linked)
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.S | re.M):
         if language == "yaml":
             Recipe.of(yaml.safe_load(code))
@@ -68,6 +75,18 @@ def test_a_page_works_as_written(page, tmp_path, monkeypatch):
                 exec(compiled, names)
         elif language == "sh":
             run_commands(code)
+
+
+def test_the_python_reference_is_current():
+    written = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+    assert written == runpy.run_path(str(ROOT / "docs/api.py"))["page"](), "Run python docs/api.py"
+
+
+def test_the_changelogs_recipe_lines_are_recipes():
+    lines = re.findall(r"`((?:input|preprocess|analyses): [^`]+)`", (ROOT / "CHANGELOG.md").read_text(encoding="utf-8"))
+    assert lines
+    for line in lines:
+        Recipe.of(yaml.safe_load(line))
 
 
 @pytest.mark.parametrize("recipe", sorted((ROOT / "configs").glob("*.yaml")), ids=lambda recipe: recipe.stem)
