@@ -5,6 +5,7 @@ import numpy as np
 from spectra.core.arrays import Array
 from spectra.core.chunk import Chunk
 
+DETECTED = 3  # counting errors
 ROWS_FOR_DISPERSION = 64
 
 

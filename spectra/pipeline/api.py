@@ -78,6 +78,7 @@ def apply(
     *,
     output: File | None = None,
     samples: File | None = None,
+    signal: str | int | None = None,
     history: File | Sequence[File] = (),
     force: bool = False,
     skip_bad: bool = False,
@@ -92,6 +93,8 @@ def apply(
         The results file of `run`.
     inputs, output, samples, force, skip_bad, report, memory_limit
         As for `run`.
+    signal : str or int, optional
+        The beam or detector, where it is not called as the model's was.
     history : path or list of paths, optional
         Earlier outputs of `apply`, whose control charts are extended.
 
@@ -101,6 +104,7 @@ def apply(
     """
     saved, earlier = applying.SavedRun.load(Path(model)), [Path(path) for path in as_strings(history)]
     job = Job(saved.recipe, _path(output), force, skip_bad, Budget.parse(memory_limit), also_read=[Path(model)])
+    job.recipe.override([], None, [] if signal is None else [str(signal)])
     with applying.apply(saved, _reading(job, inputs, samples), earlier) as results:
         return _finish(results, job, report)
 

@@ -11,6 +11,7 @@ import xarray as xr
 
 from spectra.analyses.regions import regions_group
 from spectra.core.arrays import folded, legible
+from spectra.core.axis import Axis
 from spectra.core.errors import DataError, UsageError
 from spectra.core.labelled import axis_of, tree
 from spectra.decomposition.monitor import Monitor
@@ -63,7 +64,7 @@ class SavedRun:
         """The input, on the model's axis."""
         described = self.results["preprocess/0_input"]
         axis, units = axis_of(described), described.attrs["units"]
-        measurements = job.open(axis).as_floats(np.dtype(described.attrs["precision"]))
+        measurements = self._opened(job, axis).as_floats(np.dtype(described.attrs["precision"]))
         labels = measurements.labels
         if units and labels.units and unit_key(units) != unit_key(labels.units):
             raise DataError(
@@ -73,6 +74,18 @@ class SavedRun:
         return replace(
             measurements, labels=labels.having(axis=axis, technique=described.attrs["technique"], units=units)
         )
+
+    def _opened(self, job: Job, axis: Axis) -> Measurements:
+        """Another instrument has its own beams. If check standards will correct for it, its only one serves."""
+        try:
+            return job.open(axis)
+        except UsageError:
+            transfers = any(stage.state.attrs.get("corrects_instrument") for stage in self.stages)
+            as_saved = job.recipe.input.signals == Recipe.parse(self.results.attrs["recipe"]).input.signals
+            if not (transfers and as_saved and len(job.recipe.input.signals) == 1):
+                raise
+        job.recipe.input.signal = None
+        return job.open(axis)
 
 
 @contextmanager

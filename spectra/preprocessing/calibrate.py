@@ -9,6 +9,7 @@ import xarray as xr
 from spectra.core.arrays import Array, as_text, column, folded, texts
 from spectra.core.axis import Axis
 from spectra.core.chunk import Chunk
+from spectra.core.counting import DETECTED
 from spectra.core.engine import Data, gathered, subset
 from spectra.core.errors import DataError, UsageError, listing, suggestion
 from spectra.core.labelled import along, axis_of, labels_of, over
@@ -99,15 +100,14 @@ class Calibrate(Stage):
             values[:, number], sensitivity[:, number] = curve.predict(signals), curve.sensitivity(signals).sum(axis=0)
         counting = np.nan_to_num(own.cells.get("error", 0)) * np.abs(sensitivity)
         law = ErrorLaw(*(getattr(self, f"{name}_") for name in ErrorLaw._fields))
-        below = own.cells.get("below_detection", False) | (
-            False if "line" in axis.coords else values < self.detection_limit_
-        )
+        least = DETECTED * counting if "line" in axis.coords else self.detection_limit_
+        below = own.cells.get("below_detection", False) | (values < least)
         cells = {
             "error": law.error(values, counting),
             "counting_error": counting,
             "outside_range": law.is_outside(values),
         }
-        cells["below_detection"] = np.broadcast_to(below, values.shape).copy()
+        cells["below_detection"] = below
         return own.having(values=values, axis=axis, cells=cells, units="")
 
     def _contents(self, axis: Axis, labels: Mapping[str, Array]) -> tuple[Array, list[Content], list[str]]:

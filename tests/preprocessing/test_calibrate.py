@@ -155,3 +155,11 @@ def test_five_standards_carry_real_areas_to_another_tube_voltage(shared):
         carried = spectra.Transfer(standards=standards).fit(trace).transform(major)
         differences.append(np.median(abs(carried.values / trace.values - 1)[~trace.sample.isin(standards).values]))
     assert np.median(differences) < 0.08
+
+
+def test_a_model_with_transfer_takes_another_instruments_beam(shared, tmp_path):
+    folder, transfer = shared / "real/xrf/study-mudrock", {"transfer": {"standards": ["*BL-1-122-*", "*W17-*"]}}
+    spectra.run({"preprocess": [*RATES, transfer]}, folder / "Major", output=tmp_path / "m.h5", report=False)
+    assert "Corrected by 2 check standards" in spectra.summary(spectra.apply(tmp_path / "m.h5", folder / "Trace"))
+    with pytest.raises(spectra.UsageError, match="50 kV"):
+        spectra.apply(tmp_path / "m.h5", folder / "Trace", signal="50 kV")

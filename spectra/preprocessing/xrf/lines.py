@@ -8,7 +8,7 @@ import xarray as xr
 from spectra.core.arrays import Array, texts
 from spectra.core.axis import Axis
 from spectra.core.chunk import Chunk
-from spectra.core.counting import dispersion, divisor_of, gross_of
+from spectra.core.counting import DETECTED, dispersion, divisor_of, gross_of
 from spectra.core.engine import Data, gathered
 from spectra.core.errors import DataError, UsageError, counted, listing, suggestion
 from spectra.core.graphs import Cost
@@ -30,7 +30,6 @@ from spectra.preprocessing.xrf.whole_fit import WholeFit, line_labels
 
 LOWEST_KEV = 0.75
 FEWEST_CHANNELS, NARROWEST_KEV, COARSEST_KEV = 16, 0.5, 0.2
-DETECTED = 3  # standard errors
 WEIGHED_SHAPE = 0.003  # so that the tallest lines of a long count do not outweigh all else
 NOT_THE_SAMPLE = {"Ar"}  # from the air
 
