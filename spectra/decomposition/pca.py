@@ -13,12 +13,13 @@ from spectra.core.arrays import Array
 from spectra.core.axis import Axis
 from spectra.core.chunk import Chunk, cached_rows
 from spectra.core.engine import drawn, gathered, mapped
-from spectra.core.errors import DataError, UsageError, counted
+from spectra.core.errors import DataError, UsageError
 from spectra.core.estimator import Transformer
 from spectra.core.graphs import Cost
 from spectra.core.inputs import as_floats, as_samples, like
 from spectra.core.labelled import along, axis_of, numbered, over
 from spectra.core.store import Store
+from spectra.decomposition.components import FIRST_TRIED, components_of, require_spread
 from spectra.decomposition.held_out import choose_rank
 from spectra.decomposition.robust import screening
 from spectra.decomposition.solvers import exact, krylov
@@ -26,7 +27,6 @@ from spectra.decomposition.solvers.choice import Solve, directly, is_small, iter
 from spectra.decomposition.training import Training
 from spectra.preprocessing.stage import Stage, Weighting
 
-FIRST_TRIED = 10
 ROBUST_COMPONENTS = 2
 ROBUST_VARIANCE = 0.8  # as in ROBPCA
 
@@ -244,41 +244,12 @@ class PCA(Transformer):
         return chunk.having(values=scores, axis=self.output_axis(), cells={}, units="")
 
     def _fitted(self, scatter: krylov.Scatter, count: int | None, direct: bool) -> xr.Dataset:
-        """With no `count`, a share of the variance or Kaiser's rule decides."""
-        moments, weight, axis = scatter.moments, scatter.weight, axis_of(scatter.data)
-        variances = moments.variance * weight**2
-        if moments.rows < 2 or not variances.any():
-            held = f"only {counted(moments.rows, 'sample')}" if moments.rows < 2 else "none that do"
-            raise DataError(f"A PCA needs two samples that differ, but has {held}. To see one, use `spectra convert`.")
-        varying = int(np.count_nonzero(variances))
-        most, whole = min(moments.rows - 1, varying), (moments.squares * weight**2).sum()
+        require_spread(scatter)
         solve: Solve = partial(iteratively, scatter, self.tol, self.random_state)
-        if direct or moments.has_gaps:
-            solve = directly(scatter.data, moments, weight, self.tol)
-        tried = min(count or FIRST_TRIED, most)
-        while True:
-            solution, drops = solve(tried)
-            wanted = count or self._wanted(drops / whole, varying)
-            if wanted <= tried or tried == most:
-                break
-            tried = min(wanted if wanted <= len(drops) else 3 * tried, most)
-        kept = min(wanted, tried)
-        loadings = np.where(moments.constant, 0, solution.loadings[:kept])
-        loadings *= exact.positive_largest(loadings.T)[:, None]
-        eigenvalues, shares = solution.squares / (moments.rows - 1), drops[:kept] / whole
-        correlations = loadings * np.sqrt(eigenvalues[:kept, None] / np.where(variances > 0, variances, np.inf))
-        variables = {
-            **numbered("component", kept),
-            **over(f"component {axis.name}", loadings=loadings, correlation_loadings=correlations),
-            **over("component", explained_variance=eigenvalues[:kept], explained_variance_ratio=shares),
-            **over("component", residual=solution.residual[:kept]),
-            **over("rank", eigenvalues=eigenvalues[:most]),
-            **over(axis.name, mean=moments.mean.copy(), constant=moments.constant),
-            **over(axis.name, communality=(correlations**2).sum(axis=0)),
-        }
-        about = {"solver": solution.solver, "samples": moments.rows, "rule": self._rule_in_words(count, kept)}
-        note = f"{counted(kept, 'component')} hold {shares.sum():.1%} of the variance."
-        return along(axis, variables, **about, gaps=int((moments.rows - moments.count).sum()), note=note)
+        if direct or scatter.moments.has_gaps:
+            solve = directly(scatter.data, scatter.moments, scatter.weight, self.tol)
+        state = components_of(scatter, solve, count, self._wanted)
+        return state.assign_attrs(rule=self._rule_in_words(count, state.sizes["component"]))
 
     def _wanted(self, shares: Array, variables: int) -> int:
         """How many components the rule keeps. More than are known means that more must be found."""
