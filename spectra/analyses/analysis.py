@@ -23,7 +23,7 @@ from spectra.decomposition.replicates import with_replicate_sets
 
 Parts = TypeVar("Parts")
 
-NO_LABEL = {"", "nan", "n/a", "?", "-", "unknown"}
+NO_LABEL = {"", "nan", "n/a", "?", "-", "unknown", "unassigned"}
 
 
 class Analysis(Estimator):
@@ -132,8 +132,10 @@ def classes_of(labels: Array) -> tuple[Array, Array]:
     """The sorted class names, and each sample's index among them or -1. Case and outer spaces do not count."""
     cells = as_text(labels)
     spellings: dict[str, str] = {}
-    for spelling, _ in Counter(cells).most_common():
-        if folded(spelling) not in NO_LABEL:
+    counts = Counter(cells)
+    no_label = NO_LABEL - {"-"} if "+" in map(folded, counts) else NO_LABEL  # as in a factorial design
+    for spelling, _ in counts.most_common():
+        if folded(spelling) not in no_label:
             spellings.setdefault(folded(spelling), spelling.strip())
     names = sorted(spellings.values(), key=None if labels.dtype == object or labels.dtype == bool else float)
     places = {folded(name): place for place, name in enumerate(names)}

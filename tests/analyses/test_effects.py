@@ -79,3 +79,23 @@ def test_what_a_design_cannot_show_is_said():
     assert "cage: cannot be told from the other" in effects(experiment().eval("cage = sex"), ["sex", "cage"]).note
     with pytest.raises(spectra.DataError, match="'sex' needs two levels"):
         effects(experiment().assign(sex="f"))
+    assert "cannot give a p much below 0.1" in effects(experiment(6), ["sex"]).note
+
+
+def test_plus_and_minus_are_levels():
+    signs = experiment().replace({"sex": {"f": "-", "m": "+"}})
+    np.testing.assert_allclose(effects(signs).f, effects(experiment()).f)
+
+
+def test_a_measured_quantity_is_tested_as_a_straight_line():
+    data = experiment().assign(mass=np.random.default_rng(1).normal(20, 3, 48).round(2))
+    data["acid"] -= data["mass"] / 2
+    result = effects(data, ["mass", "sex"], {"variables": list(data)[:5]}, interactions=False)
+
+    def left_over(*columns):
+        return np.linalg.lstsq(np.column_stack([np.ones(48), *columns]), data.iloc[:, :5])[1].sum()
+
+    whole = left_over(data["sex"] == "m", data["mass"])
+    assert result.f[0] == pytest.approx((left_over(data["sex"] == "m") - whole) / (whole / 45))
+    assert result.drivers[0] == "acid (falls)"
+    assert list(effects(data, ["mass", "diet"]).df) == [1, 2, 2]

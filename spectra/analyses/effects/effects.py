@@ -7,11 +7,12 @@ import xarray as xr
 from pydantic import Field
 from scipy import special
 
-from spectra.analyses.analysis import Analysis, classes_of, require_at_most
+from spectra.analyses.analysis import Analysis, require_at_most
 from spectra.analyses.distances import distances
-from spectra.analyses.effects.permanova import Design, coordinates
+from spectra.analyses.effects.factors import Factor
+from spectra.analyses.effects.permanova import Design, cells_of, coordinates, least_p
 from spectra.analyses.gaps import without_gaps
-from spectra.analyses.groups import group_means, holm, object_means
+from spectra.analyses.groups import holm, object_means
 from spectra.analyses.study import Study
 from spectra.core.arrays import Array, folded, texts
 from spectra.core.axis import Axis
@@ -35,7 +36,8 @@ class Effects(Analysis):
     Parameters
     ----------
     factors : list of str, optional
-        The coordinates that hold the factors, if `fit` is given no `y`. Each distinct value is a level.
+        The coordinates that hold the factors, if `fit` is given no `y`. Each distinct value is a level, but numbers
+        that mostly occur once are a quantity, which is tested as a straight line.
     metric : {"euclidean", "manhattan", "cosine", "bray_curtis", "kulczynski"}, default "euclidean"
         The last two compare amounts, so in a recipe that ends with `scale` they take the values in their own units.
     interactions : bool, default True
@@ -74,61 +76,66 @@ class Effects(Analysis):
         return [self.factors] if isinstance(self.factors, str) else list(self.factors or [])
 
     def analyse(self, study: Study) -> xr.DataTree:
-        if not (factors := self.label_columns()):
+        if not (names := self.label_columns()):
             raise UsageError("effects needs factors: the columns that describe the design, as in [sex, diet].")
         study = study.on_scores() if self.space == "scores" else study
         natural = self.metric in OF_AMOUNTS and study.weighting is not None
         samples = study.in_memory(study.table if natural else study.variables, self.key)
-        names, codes = zip(*(classes_of(study.column(factor)) for factor in factors), strict=True)
-        levels = np.column_stack(codes)
+        factors = [Factor.of(name, study.column(name)) for name in names]
+        levels = np.column_stack([factor.codes for factor in factors])
         used = samples.reference & samples.measured & (levels >= 0).all(axis=1)
-        cells = self._cells(levels[used], factors)
-        x, first = object_means(without_gaps(samples.rows(used)).astype(float), study.objects_among(used, cells), cells)
-        levels = levels[used][first]
-        design, notes = self._design(levels)
+        units = study.objects()[used] if study.replicates else np.flatnonzero(used)
+        factors = [factor.among(used, units) for factor in factors]
+        cells = self._cells(factors)
+        objects = study.objects_among(used, cells)
+        x, first = object_means(without_gaps(samples.rows(used)).astype(float), objects, cells_of(levels[used]))
+        factors = [factor._replace(codes=factor.codes[first]) for factor in factors]
+        design, notes = self._design(factors)
 
         y, signs = self._points(x)
         permutations = self.permutations or (9999 if len(x) <= 200 else 999)
         explained, residual = (squares @ signs for squares in design.squares(y))
         chance, total = design.p_values(y, signs, permutations), (y**2).sum(axis=0) @ signs
-        terms = texts(":".join(factors[place] for place in term) for term in design.terms)
+        terms = texts(":".join(names[place] for place in term) for term in design.terms)
         shares, chances = _for_each_variable(design, x)
         drivers = np.full(len(terms), "", object)
         for place in np.flatnonzero(chance < LEVEL):
             factor, *crossed = design.terms[place]
-            means = group_means(x - design.others[place] @ (design.others[place].T @ x), *_numbered(levels[:, factor]))[
-                1
-            ]
-            highest = None if crossed else names[factor][np.unique(levels[:, factor])[means.argmax(axis=0)]]
+            others = design.others[place]
+            highest = None if crossed else factors[factor].highest(x - others @ (others.T @ x))
             drivers[place] = _drivers(shares[place], chances[place], samples.axis, highest)
         variables = over("term", term=terms, df=design.freedoms, sum_of_squares=explained, share=explained / total)
         variables |= over("term", f=design.f(explained, residual), p_value=chance, drivers=drivers)
         variables |= over(f"term {samples.axis.name}", variable_share=shares, variable_p=chances)
         variables |= over("", residual_df=design.spare, residual_share=residual / total)
         result = along(samples.axis, variables, permutations=permutations, metric=self.metric)
-        objects = counted(len(x), "sample" if len(x) == used.sum() else "object")
-        opening = f"PERMANOVA of {objects} on {self.metric} distances, with {permutations:,} permutations."
+        tested = counted(len(x), "sample" if len(x) == used.sum() else "object")
+        opening = f"PERMANOVA of {tested} on {self.metric} distances, with {permutations:,} permutations."
         return tree(result.assign_attrs(note="\n".join([opening, *notes, *_in_words(result)])))
 
-    def _cells(self, levels: Array, factors: list[str]) -> Array:
-        for factor, own in zip(factors, levels.T, strict=True):
-            if len(np.unique(own)) < 2:
-                raise DataError(f"effects: '{factor}' needs two levels among the reference samples with every factor.")
-        cells = np.unique(levels, axis=0, return_inverse=True)[1].ravel()
+    def _cells(self, factors: list[Factor]) -> Array:
+        """The combinations of the factors that are categories."""
+        categories = np.array([not factor.is_quantity for factor in factors])
+        cells = cells_of(np.column_stack([factor.codes for factor in factors])[:, categories])
         if cells.max() >= MOST_CELLS:
             raise DataError(
-                f"effects: {listing(factors)} make {cells.max() + 1:,} combinations, and the limit is {MOST_CELLS}. "
-                "Factors are categories; for a quantity, use regress."
+                f"effects: {listing(self.label_columns())} make {cells.max() + 1:,} combinations, and the limit is "
+                f"{MOST_CELLS}. Join levels, or name fewer factors."
             )
         return cells
 
-    def _design(self, levels: Array) -> tuple[Design, list[str]]:
+    def _design(self, factors: list[Factor]) -> tuple[Design, list[str]]:
         """With as high an order of interactions as leaves something to test them against."""
-        wanted = levels.shape[1] if self.interactions else 1
+        levels = np.column_stack([factor.values for factor in factors])
+        quantities = [place for place, factor in enumerate(factors) if factor.is_quantity]
+        notes = [f"{factors[place].name} seldom repeats, so it is tested as a straight line." for place in quantities]
+        if len(factors) == 1 and not quantities and (least := least_p(cells_of(levels))) >= LEVEL:
+            notes.append(f"With so few samples, even a plain effect cannot give a p much below {least:.2g}.")
+        wanted = len(factors) if self.interactions else 1
         for order in range(wanted, 0, -1):
-            if (design := Design.of(levels, order)).spare:
+            if (design := Design.of(levels, order, quantities)).spare:
                 left_out = f"With one sample in each cell, interactions of {order + 1} factors cannot be tested."
-                return design, [left_out] * (order < wanted)
+                return design, notes + [left_out] * (order < wanted)
         raise DataError("effects: every sample has a level of its own, so nothing is left to test against.")
 
     def _points(self, x: Array) -> tuple[Array, Array]:
@@ -140,11 +147,6 @@ class Effects(Analysis):
         centred = x - x.mean(axis=0)
         y = np.asarray(np.linalg.qr(centred.T, mode="r")).T if len(x) < x.shape[1] else centred
         return y, np.ones(y.shape[1])
-
-
-def _numbered(levels: Array) -> tuple[Array, int]:
-    codes = np.unique(levels, return_inverse=True)[1]
-    return codes, codes.max() + 1
 
 
 def _for_each_variable(design: Design, x: Array) -> tuple[Array, Array]:
@@ -159,9 +161,7 @@ def _for_each_variable(design: Design, x: Array) -> tuple[Array, Array]:
 def _drivers(shares: Array, chances: Array, axis: Axis, highest: Array | None) -> str:
     """The variables that show the effect on their own, each with the level in which it is highest."""
     places = strongest(shares * (chances < LEVEL), axis, MOST_DRIVERS)
-    named = [
-        position_name(axis, place) + ("" if highest is None else f" (most in {highest[place]})") for place in places
-    ]
+    named = [position_name(axis, place) + ("" if highest is None else f" ({highest[place]})") for place in places]
     return ", ".join(named) or "no variable shows it alone"
 
 

@@ -1,11 +1,12 @@
 """Analysis of variance on distances, with p-values by permutation (Anderson, 2001)."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import combinations
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import linalg
+from scipy.special import gammaln
 
 from spectra.analyses.distances import inner_products
 from spectra.core.arrays import Array
@@ -26,14 +27,15 @@ class Design(NamedTuple):
     others: list[Array]
 
     @classmethod
-    def of(cls, levels: Array, order: int) -> Self:
-        """`levels` has a column for each factor. Terms cross up to `order` of them."""
+    def of(cls, levels: Array, order: int, quantities: Collection[int] = ()) -> Self:
+        """`levels` has a column for each factor. Terms cross up to `order` of them. `quantities` act linearly."""
         terms = [term for size in range(1, order + 1) for term in combinations(range(levels.shape[1]), size)]
         cells, cell, sizes = np.unique(levels, axis=0, return_inverse=True, return_counts=True)
         roots = np.sqrt(sizes)[:, None]  # the algebra is done on the cells, which are few
 
         def span(chosen: Sequence[Term]) -> Array:
-            return linalg.orth(roots * np.hstack([np.ones_like(roots), *(_indicators(cells, term) for term in chosen)]))
+            columns = (_columns(cells, term, quantities) for term in chosen)
+            return linalg.orth(roots * np.hstack([np.ones_like(roots), *columns]))
 
         own, others = [], []
         for term in terms:
@@ -87,6 +89,20 @@ def coordinates(distances: Array) -> tuple[Array, Array]:
     return vectors * np.sqrt(np.abs(values)), np.sign(values)
 
 
-def _indicators(cells: Array, term: Term) -> Array:
-    codes = np.unique(cells[:, list(term)], axis=0, return_inverse=True)[1].ravel()
-    return np.eye(codes.max() + 1)[codes]
+def cells_of(levels: Array) -> Array:
+    """A number for each row's combination of levels. With no columns, all share one."""
+    return np.unique(np.c_[np.zeros(len(levels)), levels], axis=0, return_inverse=True)[1].ravel()
+
+
+def least_p(cells: Array) -> float:
+    """The share of all shuffles that keep the cells together, and so match even a perfect separation."""
+    sizes = np.bincount(cells)
+    alike = np.bincount(sizes)[1:]
+    return float(np.exp(gammaln(sizes + 1).sum() + gammaln(alike + 1).sum() - gammaln(len(cells) + 1)))
+
+
+def _columns(cells: Array, term: Term, quantities: Collection[int]) -> Array:
+    codes = cells_of(cells[:, [factor for factor in term if factor not in quantities]])
+    amounts = cells[:, [factor for factor in term if factor in quantities]]
+    slope = ((amounts - amounts.mean(axis=0)) / amounts.std(axis=0)).prod(axis=1, keepdims=True)
+    return np.eye(codes.max() + 1)[codes] * slope
