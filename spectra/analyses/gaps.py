@@ -9,7 +9,7 @@ from spectra.core.chunk import Chunk
 from spectra.decomposition.solvers.exact import observed_mean
 
 WIDEST = 500
-SHRINKAGE = 0.02
+LEAST_SHRINKAGE = 0.02
 ROUNDS = 3
 
 
@@ -59,4 +59,6 @@ def _covariance(values: Array) -> Array:
     centred = values - values.mean(axis=0)
     scatter = centred.T @ centred
     spread = np.diag(scatter)
-    return scatter + np.diag(np.where(spread > 0, SHRINKAGE * spread, 1))
+    # With about as many variables as rows, chance correlations would fill a gap with wild values.
+    shrinkage = np.clip((values.shape[1] / len(values)) ** 2, LEAST_SHRINKAGE, 1)
+    return scatter + np.diag(np.where(spread > 0, shrinkage * spread, 1))

@@ -192,3 +192,21 @@ def test_a_forest_finds_the_few_telling_peaks_among_hundreds():
     model = spectra.Classify(method="forest", cv=2).fit(x, labels)
     assert model.space_ == "variables"
     assert model.accuracy_ > 0.9
+
+
+def test_members_of_a_wide_table_that_lack_most_peaks_still_fit():
+    rng, labels = np.random.default_rng(0), np.arange(156) % 3
+    x = rng.normal(size=(156, 120)) + 0.6 * rng.normal(size=(3, 120))[labels]
+    x[36:, :80] = np.nan
+    assert np.mean(spectra.Classify(cv=4).fit(x[:36], labels[:36]).predict(x[36:]) == labels[36:]) > 0.9
+
+
+def test_plsda_is_not_firm_on_a_filled_gap():
+    data = contents([20, 20, 20])
+    finds = contents([20, 20, 0], seed=3).assign(Sr=np.nan, Zr=np.nan, source="").rename(index="new {}".format)
+    assert np.mean(classify(pd.concat([data, finds]), method="plsda")["classify/uncertain"][60:]) > 0.9
+
+
+def test_samples_that_a_laboratory_left_unassigned_are_no_class():
+    found = classify(contents([20, 20, 5]).replace("Ridge", "Unassigned"))["classify"]
+    assert list(found["class"].values) == ["Coast", "Lake"]

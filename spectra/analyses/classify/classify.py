@@ -12,7 +12,7 @@ from pydantic import Field, PositiveInt
 from spectra.analyses.analysis import Analysis, classes_of
 from spectra.analyses.classify.judge import Judge
 from spectra.analyses.classify.judge_format_1 import JudgeFormat1
-from spectra.analyses.classify.learning import MOST_WITH_NEIGHBOURS, Learning, metered
+from spectra.analyses.classify.learning import MOST_IN_DETAIL, Learning, metered
 from spectra.analyses.classify.performance import assignments_in_words, object_verdicts, performance_in_words
 from spectra.analyses.classify.planning import plan_for, scheme_for
 from spectra.analyses.study import Study
@@ -119,7 +119,7 @@ class Classify(Analysis):
         judge = Judge.load(model, classes) if "calibration" in model.children else JudgeFormat1(model, classes)
         if "noise_weight" in model:
             study = metered(study, model.dataset["noise_weight"].values)
-        result = study.per_sample(partial(judge.place, count <= MOST_WITH_NEIGHBOURS))
+        result = study.per_sample(partial(judge.place, count <= MOST_IN_DETAIL))
         shown = {name: one for name, one in self.result_.data_vars.items() if OF_THE_MODEL & set(one.dims)}
         result = self._completed(result.assign(shown), classes, model, study)
         return result.assign_attrs(note="\n".join(assignments_in_words(result, True)))

@@ -12,6 +12,7 @@ from spectra.analyses.classify.classifier import BY_MEMBERSHIP, RESPONSE_SCALE, 
 from spectra.analyses.classify.fitted import Fitted
 from spectra.analyses.classify.reasons import Profiles
 from spectra.analyses.distances import squared_distances
+from spectra.analyses.regress.pls import Latent
 from spectra.core.arrays import Array
 from spectra.core.chunk import Chunk, cached_rows
 from spectra.core.labelled import over
@@ -77,8 +78,11 @@ class Judge:
             from_dataset(Residuals, parts["residuals"]) if "residuals" in parts else None,
         )
 
-    def place(self, with_neighbours: bool, chunk: Chunk, known: Known | None = None) -> dict[str, Any]:
-        """Training samples get the verdict of the model that had not seen them."""
+    def place(self, in_detail: bool, chunk: Chunk, known: Known | None = None) -> dict[str, Any]:
+        """Training samples get the verdict of the model that had not seen them.
+
+        Neighbours, and the lines in which a spectrum differs, take long to find, and are only given `in_detail`.
+        """
         verdict, own, barred = measured(self.fitted, self.residuals, chunk), np.full(len(chunk), -1), None
         if known:
             places = known.places[chunk.flags["row"]]
@@ -86,13 +90,13 @@ class Judge:
             own[trained] = known.codes[places[trained]]
             for whole, held in zip(verdict, known.held_out, strict=True):
                 whole[trained] = held[places[trained]]
-            if with_neighbours:  # a sample is no neighbour of its own object
+            if in_detail:  # a sample is no neighbour of its own object
                 barred = known.objects[chunk.flags["row"], None] == known.member_objects
         verdict.log_tail[~chunk.measured] = -np.inf
-        variables = self._verdicts(verdict, own, chunk)
-        return variables | (self.members.nearest(self.fitted.points(chunk), barred) if with_neighbours else {})
+        variables = self._verdicts(verdict, own, chunk, in_detail)
+        return variables | (self.members.nearest(self.fitted.points(chunk), barred) if in_detail else {})
 
-    def _verdicts(self, verdict: Verdict, own: Array, chunk: Chunk) -> dict[str, Any]:
+    def _verdicts(self, verdict: Verdict, own: Array, chunk: Chunk, in_detail: bool) -> dict[str, Any]:
         rows, usable, classifier = np.arange(len(chunk)), chunk.measured, self.fitted.classifier
         fits, best = verdict.log_tail >= self.calibration.least, verdict.evidence.argmax(axis=1)
         assigned = fits.any(axis=1)
@@ -104,9 +108,11 @@ class Judge:
         reason = np.full(len(chunk), "", object)  # of those that apply, the last is given
         reason[small] = "its class has too few members"
         close = confidence < self.calibration.firm
+        if isinstance(classifier.own, Latent):  # it takes a filled gap for a measurement
+            close |= np.isnan(chunk.values).any(axis=1) & (fits.sum(axis=1) > 1)
         reason[close] = "could be " + self.classes[rival[close]]
         reason[said != best] = "more like " + self.classes[best[said != best]] + ", but outside it"
-        reason[~assigned] = self._unlike(chunk, best, usable & ~assigned)[~assigned]
+        reason[~assigned] = self._unlike(chunk, best, usable & ~assigned, in_detail)[~assigned]
         reason[~usable] = "nothing to judge by"
 
         # A sample stands or falls by its own class or, without one to compare it with, by the one that it was given.
@@ -114,7 +120,7 @@ class Judge:
         own = np.where((own >= 0) & np.isfinite(verdict.distance[rows, own]), own, said)
         standing = membership[rows, own]
         cause = np.where(~assigned & (own == best), reason, "")
-        cause += self._unlike(chunk, own, usable & (cause == "") & (standing < 1 - CONFIDENCE[0]))
+        cause += self._unlike(chunk, own, usable & (cause == "") & (standing < 1 - CONFIDENCE[0]), in_detail)
         variables = over(
             "sample class",
             membership=np.exp(verdict.log_tail) if classifier.method in BY_MEMBERSHIP else membership,
@@ -137,11 +143,11 @@ class Judge:
     def _is_textbook(self, method: str) -> bool:
         return self.fitted.classifier.method == method and not self.fitted.classifier.lumpy
 
-    def _unlike(self, chunk: Chunk, codes: Array, marked: Array) -> Array:
-        words = np.full(len(chunk), "", object)
-        for row in np.flatnonzero(marked):
-            differences = self.profiles.differences(chunk.values[row], codes[row], chunk.axis)
-            words[row] = f"unlike {self.classes[codes[row]]}: {differences}"
+    def _unlike(self, chunk: Chunk, codes: Array, marked: Array, in_detail: bool) -> Array:
+        words = np.where(marked, ("unlike " + self.classes)[codes], "")
+        if in_detail or not chunk.axis.is_spectral:
+            for row in np.flatnonzero(marked):
+                words[row] += ": " + self.profiles.differences(chunk.values[row], codes[row], chunk.axis)
         return words
 
 

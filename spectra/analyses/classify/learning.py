@@ -33,7 +33,7 @@ from spectra.validation import Scheme, folds
 
 MOST_MEMBERS = 2000
 MOST_STRANGERS = 600
-MOST_WITH_NEIGHBOURS = 20_000
+MOST_IN_DETAIL = 20_000
 
 
 class Learning:
@@ -94,7 +94,7 @@ class Learning:
     def _verdicts(self, judge: Judge, known: Known, held_out: list[Array]) -> xr.Dataset:
         rows = np.arange(len(self.training))
         numbered = replace(self.study, prepared=packed(unpacked(self.study.prepared).with_flags(row=rows)))
-        result = numbered.per_sample(partial(judge.place, len(rows) <= MOST_WITH_NEIGHBOURS, known=known)).compute()
+        result = numbered.per_sample(partial(judge.place, len(rows) <= MOST_IN_DETAIL, known=known)).compute()
         fold = np.zeros(len(rows), int)
         for number, held in enumerate(held_out, 1):
             fold[rows[self.training][held]] = number
