@@ -89,6 +89,12 @@ def test_a_new_peak_fails_a_run_only_above_the_threshold(tmp_path):
     assert peaks_in(results).query("new")["time"].tolist() == pytest.approx([7, 7], abs=0.01)
 
 
+def test_a_standard_near_the_detection_limit_is_no_blank():
+    peaks = dict.fromkeys((2, 4, 5, 7), 100)
+    results = results_of([*map(signal, varied(peaks, 6)), signal(peaks) / 260, 0 * TIME])
+    assert results["samples/blank"].values.tolist() == [False] * 7 + [True]
+
+
 def test_weak_and_sparse_runs_are_no_blanks():
     usual = {1: 2e5, 2: 300, 4: 300, 6: 300, 8: 300}
     odd = [{1: 2e5} | dict.fromkeys([2, 4, 6, 8], 3), {1: 2e5, 4: 300}, usual, {1: 2e5}, {1: 2e5, 4: 300}]

@@ -86,6 +86,10 @@ def test_riders_are_skimmed(height, decay, at):
     assert table["kind"].tolist() == ["resolved", "rider", "resolved"]
 
 
+def test_a_peak_far_down_a_long_tail_does_not_get_the_rest_of_it():
+    assert integrated(noisy(tail(3000) + signal({2.8: 30, 8: 100}))).peaks.area[1] == pytest.approx(30, rel=0.03)
+
+
 @pytest.mark.parametrize(
     "peaks", [{2: -300, 5: 100}, {3: 100, 3.2: -300, 6: 50}, {3: -40, 3.15: 400}, {2: -50, 6: -90}]
 )
@@ -124,6 +128,26 @@ def test_any_trace_gives_sound_outlines(seed, size, kind):
     assert (run.peaks.width > 0).all()
 
 
+@pytest.mark.parametrize("fault", ["spikes", "dropouts", "interleaved", "threshold", "detector off"])
+def test_a_detectors_artefacts_are_no_peaks(fault):
+    [trace], points = noisy(signal({6: 80, 7: 300, 8: 20})), np.arange(len(TIME))
+    faulty = {
+        "spikes": trace + 40 * (points % 171 == 20),
+        "dropouts": trace - 400 * (points % 171 == 20),
+        "interleaved": np.where(points % 2, trace, 1 + signal({7: 600})),
+        "threshold": np.maximum(trace - 5.03, 0),
+        "detector off": trace * (TIME > 5),
+    }
+    np.testing.assert_allclose(integrated(faulty[fault]).peaks.area, [80, 300, 20], rtol=0.03)
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_weak_lopsided_peaks_keep_their_tails(side):
+    shapes = sum(exponnorm.pdf(side * (TIME - at), 3, 0, 0.02) for at in (2, 4, 6, 8))
+    areas = np.concatenate([integrated(noisy(0.05 * shapes, seed)).peaks.area for seed in range(8)])
+    assert areas.mean() == pytest.approx(3, rel=0.04)
+
+
 def test_a_shoulder_that_one_run_shows_is_split_in_all():
     sizes = [70, 45, 35, 30, 0]
     results = results_of([signal({2: 80, 5: 100, 5.052: size, 8: 80}) for size in sizes])
@@ -159,6 +183,11 @@ def test_events_overrule_the_integrator_and_are_saved(tmp_path):
 def test_a_faulty_event_is_explained(event, complaint):
     with pytest.raises(UsageError, match=f"event 1: .*{complaint}"):
         results_of(signal({2: 80}), events=[event])
+
+
+def test_an_event_outside_the_run_is_refused():
+    with pytest.raises(UsageError, match="leaves out event 1"):
+        results_of(signal({2: 80}), events=[{"action": "off", "start": 100, "end": 130}])
 
 
 def test_a_trace_without_peaks_is_refused():

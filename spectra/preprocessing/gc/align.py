@@ -69,7 +69,7 @@ class Align(Stage):
         for row, run in enumerate(integrations(chunk, self.state.attrs)):
             peaks = run.peaks.take(run.clear)
             warp, match[row] = find_warp(peaks, anchors, knots, self.max_shift_)
-            blank[row] = not len(peaks.time)
+            blank[row] = not len(peaks.time) and len(run.peaks.time) <= len(anchors.time) / 2
             if called[row]:
                 found = assign(peaks.at(warp.aligned(peaks.time)), anchors, REACH * anchors.width)
                 blank[row] |= is_blank(found, peaks.area, anchors.area)

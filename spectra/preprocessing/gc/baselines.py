@@ -7,15 +7,16 @@ from spectra.preprocessing.gc.detection import Outline
 RESOLVED, FUSED, SHOULDER, RIDER, NEGATIVE = range(5)  # as in `detection`: a kernel may use no other module's constants
 AS_FOUND, SKIM, DROP = range(3)
 DWARFED = 10  # a rider stands out by less than its parent's height over this
-TAIL = 0.05  # of a rider's height: the least that the parent's tail still holds beyond it
+TAIL = 0.01  # of a rider's height: the least that the parent's tail still holds beyond it
 CLAIM = 4  # times their ratio of heights, if that is more
+OWN_REACH = 4  # widths, within which a peak's own tail ends
 UNRESOLVED = 0.85  # of the smaller height: a valley above this is no guide to where two peaks part
 STEEP = 0.3  # of a peak's height: a baseline that falls by more under it is a tail
 SLACK = 3  # times the noise: how far the trace may lie under a baseline
 
 
 @kernel
-def draw_baselines(y: Array, peaks: Array, rules: Array, noise: float) -> None:
+def draw_baselines(y: Array, peaks: Array, rules: Array, noise: float, width: float) -> None:
     """Peaks that share a valley share a baseline, and are parted by drops. Riders are skimmed off their parent."""
     first = 0
     for last in range(len(peaks)):
@@ -33,7 +34,7 @@ def draw_baselines(y: Array, peaks: Array, rules: Array, noise: float) -> None:
         for foot in (head.start, tail.end):
             _steady(y, foot, int(min(head.width, tail.width) / 2), noise)
         _stretch_under(y, cluster, head.start, SLACK * noise)
-        _part(y, cluster, rules, SLACK * noise)
+        _part(y, cluster, rules, SLACK * noise, width)
         first = last + 1
 
 
@@ -69,12 +70,12 @@ def _stretch_under(y: Array, peaks: Array, start: int, slack: float) -> None:
 
 
 @subroutine
-def _part(y: Array, peaks: Array, rules: Array, slack: float) -> None:
+def _part(y: Array, peaks: Array, rules: Array, slack: float, width: float) -> None:
     """Tell riders from fused peaks, and settle where each begins."""
     place = 0
     while place < len(peaks) - 1:
         parent, last = peaks[place], place
-        while last + 1 < len(peaks) and _rides(y, parent, peaks[last], peaks[last + 1], rules[peaks[last + 1].top]):
+        while last + 1 < len(peaks) and _rides(y, parent, peaks[last], peaks[last + 1], rules, width):
             last += 1
         if last > place:
             riders = peaks[place + 1 : last + 1]
@@ -92,13 +93,16 @@ def _part(y: Array, peaks: Array, rules: Array, slack: float) -> None:
 
 
 @subroutine
-def _rides(y: Array, parent: Outline, previous: Outline, peak: Outline, rule: int) -> bool:
+def _rides(y: Array, parent: Outline, previous: Outline, peak: Outline, rules: Array, width: float) -> bool:
+    rule = rules[peak.top]
     if previous.end != peak.start or rule != AS_FOUND:
         return previous.end == peak.start and rule == SKIM
-    beyond = min(peak.top + int(1.5 * peak.width) + 1, peak.end)
+    width = max(peak.width, min(width, parent.width))  # above a high valley, a peak seems narrower than it is
+    beyond = min(peak.top + int(1.5 * width) + 1, peak.end)
     tail = min(y[beyond] - _level(peak, beyond), y[peak.start] - peak.baseline_start)
     falling = y[beyond] < y[peak.start] and peak.width < 2 * parent.width  # a broad hump is no rider
     rise = peak.height - tail
+    tail *= max((peak.end - peak.top) / (OWN_REACH * width), 1)  # a drop would give it a low tail's whole length
     # The nearer the two are in size, the more tail it takes.
     return falling and DWARFED * rise < parent.height and tail > max(TAIL, CLAIM * rise / parent.height) * peak.height
 
@@ -138,23 +142,30 @@ def follow_tails(y: Array, peaks: Array) -> None:
         while right < peak.end and y[right] - _level(peak, right) > peak.height / 2:
             right += 1
         peak.apex, peak.width = peak.top, max(right - left - 1, 1)
-        start, end, step = peak.top - 3 * (peak.top - left), peak.top + 3 * (right - peak.top), (right - left) // 2 + 1
         earliest, latest = 0, peaks[place + 1].start if place + 1 < len(peaks) else len(y) - 1
         if place:
             earliest = peaks[place - 1].end if peaks[place - 1].end < peak.top else peaks[place - 1].top
-        if start - step < earliest or end + step > latest or end <= start:
-            continue
-        chord = (y[end] - y[start]) / (end - start)
-        before, after = chord - (y[start] - y[start - step]) / step, (y[end + step] - y[end]) / step - chord
-        if not (0 < after < 4 * before and before < 4 * after):
-            continue
-        sag = (before * after) ** 0.5 / (end - start + step) * (end - start) ** 2 / 4
-        above = max(
-            _curve(y, start, end, sag, peak.start) - y[peak.start], _curve(y, start, end, sag, peak.end) - y[peak.end]
-        )
-        if above < 0.03 * peak.height:  # else the curve would cut through the peak's feet
-            peak.start, peak.end, peak.baseline_start, peak.baseline_end = start, end, y[start], y[end]
-            peak.sag, peak.height = sag, y[peak.top] - _curve(y, start, end, sag, peak.top)
+        for reach in (3.0, 2.5, 2.0):  # half widths. A steep tail follows a parabola only for a short way
+            start, end = peak.top - int(reach * (peak.top - left)), peak.top + int(reach * (right - peak.top))
+            step = int(reach * (right - left)) // 6 + 1
+            if earliest + step <= start < end <= latest - step and _bend_baseline(y, peak, start, end, step):
+                break
+
+
+@subroutine
+def _bend_baseline(y: Array, peak: Outline, start: int, end: int, step: int) -> bool:
+    """Give it these limits and a parabola between them, if the tail curves alike on both sides."""
+    chord = (y[end] - y[start]) / (end - start)
+    before, after = chord - (y[start] - y[start - step]) / step, (y[end + step] - y[end]) / step - chord
+    if not (0 < after < 4 * before and before < 4 * after):
+        return False
+    sag = (before * after) ** 0.5 / (end - start + step) * (end - start) ** 2 / 4
+    for foot in (peak.start, peak.end):
+        if _curve(y, start, end, sag, foot) - y[foot] >= 0.03 * peak.height:  # the curve would cut through it
+            return False
+    peak.start, peak.end, peak.baseline_start, peak.baseline_end = start, end, y[start], y[end]
+    peak.sag, peak.height = sag, y[peak.top] - _curve(y, start, end, sag, peak.top)
+    return True
 
 
 @kernel

@@ -15,6 +15,7 @@ RESOLVED, FUSED, SHOULDER, RIDER, NEGATIVE = range(5)
 DETECTION = 10  # a peak rises and falls by this many standard deviations of the smoothed noise
 FLAT = 2e-4  # a flank ends where it bends by less than this share of the height over one peak width
 STRIDE = 0.3  # of the distance from the top, over which a far tail is tested for straightness
+HIDDEN_TAIL = 3  # times the difference between the half widths
 SHALLOW = 0.15  # of its level: a maximum that stands out by less may be ripple
 TRAIN = 5  # shallow maxima in a row, on the trace's tallest peak, are ripple however slow
 
@@ -99,8 +100,10 @@ def outline(y: Array, turns: Array, noise: float, width: float, peaks: Array) ->
         level = y[top] - min(max(0.2 * (y[top] - half), 5 * noise), y[top] - half)
         peak.apex = top + (_reach(y, top, 1, level) - _reach(y, top, -1, level)) / 2
         peak.top, peak.width = top, left + right
-        peak.start = _foot(y, top, before, -1, int(max(2 * left, width / 2)) + 1, noise)
-        peak.end = _foot(y, top, after, 1, int(max(2 * right, width / 2)) + 1, noise)
+        # A weak peak's tail goes on under the noise, the further the more lopsided it is.
+        skew = int(HIDDEN_TAIL * (right - left)) if FLAT * (y[top] - half) < noise else 0
+        peak.start = _foot(y, top, before, -1, int(max(2 * left, width / 2)) + 1, noise, -skew)
+        peak.end = _foot(y, top, after, 1, int(max(2 * right, width / 2)) + 1, noise, skew)
 
 
 @subroutine
@@ -112,7 +115,7 @@ def _reach(y: Array, top: int, side: int, level: float) -> float:
 
 
 @subroutine
-def _foot(y: Array, top: int, valley: int, side: int, width: int, noise: float) -> int:
+def _foot(y: Array, top: int, valley: int, side: int, width: int, noise: float, hidden: int) -> int:
     """Where the flank has become straight, or else the valley."""
     tolerance = max(2 * noise, FLAT * (y[top] - y[valley]))
     room = abs(valley - top)
@@ -127,5 +130,6 @@ def _foot(y: Array, top: int, valley: int, side: int, width: int, noise: float) 
         else:  # this near the next peak, a level stretch high above the valley is a shoulder
             ends = fall < tolerance and y[i] - y[valley] < 5 * tolerance
         if ends:
-            return i + (3 * width // 4 if side > 0 else -(width // 2))  # a tail goes on under the noise
+            beyond = (3 * width // 4 if side > 0 else width // 2) + max(hidden, 0)
+            return i + side * min(beyond, room - distance)
     return valley

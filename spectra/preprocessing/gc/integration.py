@@ -105,7 +105,7 @@ class Integration:
         for event in self.events:
             if event.action in ("skim", "drop"):
                 rules[event.covers(self.positions)] = SKIM if event.action == "skim" else DROP
-        draw_baselines(self._smooth, found, rules, trace.noise)
+        draw_baselines(self._smooth, found, rules, trace.noise, trace.width)
         found = found.compress(found["height"] > DETECTION * trace.noise / 2)
         room = np.zeros(len(found) + MOST_SHOULDERS, OUTLINE)
         room[: len(found)] = found

@@ -11,9 +11,10 @@ from spectra.core.chunk import Chunk
 from spectra.core.errors import DataError, UsageError, counted, listing
 from spectra.core.labelled import along, over
 from spectra.core.retention import THRESHOLDS, PeakList, joined, time_names
+from spectra.preprocessing.gc.artefacts import is_interleaved
 from spectra.preprocessing.gc.blanks import without_called_blanks
 from spectra.preprocessing.gc.compounds import Compounds, Run, fewest, gather, survey
-from spectra.preprocessing.gc.events import parse_events
+from spectra.preprocessing.gc.events import Event, parse_events
 from spectra.preprocessing.gc.naming import locate
 from spectra.preprocessing.gc.retention_index import find_alkanes, retention_indices
 from spectra.preprocessing.gc.settings import integrations, trace_settings, warps_of
@@ -28,6 +29,7 @@ LEAST_INDEX = 100
 def learn(stage: "Peaks", reference: Chunk, others: Chunk, ladder: Chunk) -> xr.Dataset:
     """`others` are runs outside the reference, which may be the only ones to hold a named compound."""
     settings, axis = trace_settings(reference), reference.axis
+    _require_inside(parse_events(stage.events), axis)
     reference, names_tell = without_called_blanks(reference)
     runs, extra = _runs(stage, reference, settings), _runs(stage, others, settings)
     runs = [run for run in runs if run.integration.clear.any()] or runs
@@ -60,9 +62,19 @@ def learn(stage: "Peaks", reference: Chunk, others: Chunk, ladder: Chunk) -> xr.
         state |= saved_ladder(alkanes)
         notes.append(ladder_note(ladder, alkanes))
     notes = [f"Integrated {counted(len(names), 'peak')}.", _solvent_note(runs, axis.units), *notes]
+    if any(map(is_interleaved, reference.values)):
+        notes.append("Two signals take turns in the traces, as scans and selected ions do. Integrated the higher.")
     attrs = {"threshold": threshold, "names_tell": names_tell, "note": " ".join(filter(None, notes))}
     attrs |= {f"solvent_{name}": value for name, value in front._asdict().items()}
     return along(Axis.of_variables(names, **coords), state, **settings, **attrs)
+
+
+def _require_inside(events: list[Event], axis: Axis) -> None:
+    first, last = axis.values[[0, -1]]
+    for number, event in enumerate(events, 1):
+        start, end = (event.start, event.end) if event.time is None else (event.time, event.time)
+        if (start is not None and start > last) or (end is not None and end < first):
+            raise UsageError(f"peaks: the run covers {axis.extent}, which leaves out event {number}. Give minutes.")
 
 
 def _set_front(runs: list[Run], front: Front) -> None:

@@ -128,7 +128,8 @@ class Peaks(Stage):
             areas[row], errors[row], absent[row] = self._row(run, np.append(known.column, -1)[found])
             columns, solvent = run.columns(), run.solvent & (names[found] == "")
             solvent_area[row] = columns["area"][solvent].sum()
-            blank[row] = not (integration.clear & ~solvent).any()
+            # A weak standard has no clear peak either, but it has most of the usual ones.
+            blank[row] = not (integration.clear & ~solvent).any() and absent[row].mean() >= 0.5
             blank[row] |= called[row] and is_blank(found, columns["area"], known.peaks.area * known.common)
             new = known.are_new(found, run)
             new &= not (blank[row] or is_ladder[row])

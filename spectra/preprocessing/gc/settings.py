@@ -9,6 +9,7 @@ import numpy as np
 from spectra.core.arrays import Array
 from spectra.core.chunk import Chunk
 from spectra.core.warping import Warp, knots_between
+from spectra.preprocessing.gc.artefacts import LEAST_WIDTH, without_artefacts
 from spectra.preprocessing.gc.detection import DETECTION
 from spectra.preprocessing.gc.events import Event
 from spectra.preprocessing.gc.integration import Integration
@@ -18,6 +19,7 @@ from spectra.preprocessing.gc.trace import Trace, low_level, maxima, turns_of
 RUNS = 64  # that settings and compounds are drawn from
 WIDTH_RUNS, WIDTH_PEAKS = 6, 20
 MOST_STEPS = 4000  # that the detector's step is sought among
+FEWEST_BLIPS = 20
 
 
 def trace_settings(chunk: Chunk) -> dict[str, float]:
@@ -25,15 +27,18 @@ def trace_settings(chunk: Chunk) -> dict[str, float]:
     chunk.require_finite()
     # Warping blurs the steps, but never those of the run that the others were warped to.
     resolution = max(map(_resolution, chunk.values))
-    widths = [width for row in chunk.spread(WIDTH_RUNS).values for width in _clear_widths(row, resolution)]
+    rows = chunk.spread(WIDTH_RUNS).values
+    widths = [width for row in rows for width in _clear_widths(without_artefacts(row, resolution), resolution)]
+    widths = widths or [width for row in rows for width in _clear_widths(row, resolution)]  # peaks of one point
     width = np.quantile(widths, 0.5, method="lower") if widths else len(chunk.axis) / 200
     return {"peak_width": float(max(width, 2)), "resolution": resolution}
 
 
 def integrations(chunk: Chunk, settings: Mapping[str, Any], events: Sequence[Event] = ()) -> Iterator[Integration]:
     chunk.require_finite()
+    width, resolution = settings["peak_width"], settings["resolution"]
     for row, (values, warp) in enumerate(zip(chunk.values, warps_of(chunk), strict=True)):
-        trace = Trace(values, settings["peak_width"], settings["resolution"])
+        trace = Trace(without_artefacts(values, resolution) if width >= LEAST_WIDTH else values, width, resolution)
         yield Integration(trace, chunk.axis, events, scans_of(chunk, row, warp))
 
 
@@ -50,8 +55,8 @@ def warps_of(chunk: Chunk) -> list[Warp | None]:
 
 def _resolution(values: Array) -> float:
     """The step of a detector that often rests on one count, or else 0."""
-    stride = len(values) // MOST_STEPS + 1
-    steps = np.sort(np.abs(values[1::stride] - values[:-1:stride]))
+    stride, bridged = len(values) // MOST_STEPS + 1, without_artefacts(values, 0.0)  # dropouts are steps of one size
+    steps = np.sort(np.abs(bridged[1::stride] - bridged[:-1:stride]))
     # Sorted, the steps then jump from next to nothing onto a plateau.
     span = max(len(steps) // 400, 2)
     places = np.arange(len(steps) // 5 + span, len(steps) - span)
@@ -59,7 +64,11 @@ def _resolution(values: Array) -> float:
     if jumps.any():
         return float(steps[places[jumps][-1]])
     resting = steps.searchsorted(0.0, "right")
-    return float(steps[resting]) if len(steps) // 5 < resting < len(steps) else 0.0
+    if not len(steps) // 5 < resting < len(steps):
+        return 0.0
+    # Where a threshold cuts the noise off, what is left of it shows as lone blips.
+    blips = np.abs(values[1:-1] - values[2:])[(values[:-2] == values[2:]) & (values[1:-1] != values[2:])]
+    return float(np.median(blips) if len(blips) >= FEWEST_BLIPS else steps[resting])
 
 
 def _clear_widths(values: Array, resolution: float) -> list[float]:

@@ -10,6 +10,7 @@ from spectra.preprocessing.gc.detection import DETECTION, OUTLINE, merge_ripple,
 
 COUNT_NOISE = 0.4  # of the detector's smallest step: a wander of a few counts is then no peak
 PRECISION = 1e-8  # of the range, for a trace without any noise
+FEWEST_WIDTHS = 30  # a shorter stretch may be all peaks
 
 
 class Trace:
@@ -30,9 +31,18 @@ class Trace:
     def raw_noise(self) -> float:
         return self._scatter(self.values)
 
+    @cached_property
+    def _live(self) -> slice:
+        """Without the constant ends, where the detector was off and so shows no noise."""
+        values = self.values
+        if values[0] != values[1] and values[-1] != values[-2]:
+            return slice(None)
+        start, stop = np.argmax(values != values[0]), len(values) - np.argmax(values[::-1] != values[-1])
+        return slice(start, stop) if stop - start > FEWEST_WIDTHS * self.width else slice(None)
+
     def _scatter(self, values: Array) -> float:
         """From bends over half a peak width, so that slow noise counts, clipped until the peaks do not."""
-        stride = max(int(self.width / 4), 1)
+        stride, values = max(int(self.width / 4), 1), values[self._live]
         bends = np.empty(max((len(values) - 1) // stride - 3, 0))
         extent = measure_bends(values, stride, bends)
         bends.sort()
