@@ -101,24 +101,24 @@ def test_a_pipeline_on_dask_obeys_the_scheduler_and_keeps_what_is_dear():
     assert len(threads) < 3 * 12  # once for the scaling and once for the PCA
 
 
-def test_results_stream_to_the_file_and_the_report_counts_them_all(tmp_path):
+def test_results_stream_to_the_file_and_the_summary_counts_them_all(tmp_path):
     peaks, rows = [], simulated.low_rank(16, 3, 0)(100_000).astype("f4")
     (tmp_path / "r.yaml").write_text("pca: {components: 8}", encoding="utf-8")
-    for copies in (10, 30):
+    for copies in (15, 40):
         path = simulated.write_cube(tmp_path / "a.h5", np.tile(rows, (copies, 1)), None)
-        words = ["run", path, "-c", "r.yaml", "--force", "--memory-limit", "400MB"]
+        words = ["run", path, "-c", "r.yaml", "--force", "--no-report", "--memory-limit", "400MB"]
         run = psutil.Popen([sys.executable, "-m", "spectra", *words], cwd=tmp_path, stdout=subprocess.PIPE, text=True)
         peaks.append(0)
         while run.poll() is None:  # a child's ru_maxrss starts from its parent's
             peaks[-1] = max(peaks[-1], run.memory_info().rss)
             time.sleep(0.01)
         summary = run.stdout.read()
-    growth = (peaks[1] - peaks[0]) / 2_000_000
+    growth = (peaks[1] - peaks[0]) / 2_500_000
     assert growth < 20  # bytes a row, where the results alone would take 100
     assert peaks[1] < 400e6
     with xr.open_dataset(tmp_path / "results.h5", group="pca", engine="h5netcdf") as pca:
         failures, worst = (pca.status == "fail").sum().item(), pca.worst[0].item()
-    assert f"Of 3,000,000 samples, {failures:,} failed" in summary
+    assert f"Of 4,000,000 samples, {failures:,} failed" in summary
     assert f"fail    {worst}:" in summary
     with h5py.File(tmp_path / "results.h5") as file:
         assert file["samples/file"][-1] == b"a.h5"
