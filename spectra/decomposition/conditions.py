@@ -41,7 +41,9 @@ def _conditions(scores: Chunk) -> Iterator[tuple[str, Array]]:
             days = np.where(dates.isna(), as_text(values), as_text(dates.date))
             by_day = 1 < len(set(days)) <= len(days) / 3
             yield "the date", days if by_day else pd.Series(dates).rank().to_numpy()
-    if "noise" in scores.flags:
+    if "scatter" in scores.flags:  # the noise of line areas follows the elements themselves
+        yield "the total counts", scores.flags["scatter"]
+    elif "noise" in scores.flags:
         yield "the total counts", scores.flags["noise"] * divisor_of(scores) ** 2
     if "gain_drift" in scores.flags:
         yield "the gain", scores.flags["gain_drift"]
