@@ -55,7 +55,7 @@ class Peaks(Stage):
     """
 
     key, needs, cost, makes_table, takes_gaps = "peaks", "spectra", Cost.HIGH, True, False
-    phrase, needs_real_data = "peak integration above local baselines", True
+    phrase, needs_real_data, most_rows = "peak integration above local baselines", True, RUNS
     compounds: dict[str, float] | None = None
     tolerance: PositiveFloat | None = None
     threshold: Annotated[float, Field(ge=0, le=100)] | None = None
