@@ -132,6 +132,7 @@ def _one_signal(found: Inventory, options: Input, wanted: str | None, target: Ax
         _require_variables(axis, options, chosen)
     elif target is not None:
         axis = target
+        found.notes += _longer_runs(chosen, target)
     else:
         chosen, axis = common_axis(chosen, found)
     records = [record for _, record in chosen]
@@ -207,6 +208,14 @@ def _require_fit(chosen: list[Signal], target: Axis) -> None:
                     f"{(target if other_channels else used).extent}. Measure it as the model's samples were, "
                     "or refit on a crop."
                 )
+
+
+def _longer_runs(chosen: list[Signal], target: Axis) -> list[str]:
+    end = target.values[-1] + 0.01 * np.ptp(target.values)
+    longer = [os.path.basename(source.path) for source, record in chosen if record.axis.values[-1] > end]
+    if target.name != "time" or not longer:
+        return []
+    return [f"Runs in {listing(longer, 3)} go on past the model's {target.extent}. Later peaks were not looked at."]
 
 
 def _require_variables(axis: Axis, options: Input, chosen: list[Signal]) -> None:

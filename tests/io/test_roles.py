@@ -83,6 +83,15 @@ def test_a_model_of_intensities_is_applied_to_intensities(write, tmp_path):
     np.testing.assert_allclose(spectra.apply(tmp_path / "m.h5", path)["pca/scores"], model["pca/scores"], atol=1e-9)
 
 
+def test_a_run_that_outlasts_the_models_is_named(write, tmp_path):
+    titles = "Time (min),run1,run2,run3"
+    model = write(titles, *zip(MINUTES[:280], PEAK, 2 * PEAK, 4 * PEAK + 1, strict=False))
+    spectra.run({"preprocess": []}, model, output=tmp_path / "m.h5", report=False)
+    longer = write(titles, *zip(MINUTES, *[PEAK + OTHER] * 3, strict=True), name="long.csv")
+    assert "long.csv go on past the model's" in spectra.summary(spectra.apply(tmp_path / "m.h5", longer))
+    assert "go on past" not in spectra.summary(spectra.apply(tmp_path / "m.h5", model))
+
+
 def test_areas_are_not_pooled_with_contents(write, tmp_path):
     write("Sample,Fe Area,Rb Area", *named(numbers(3, 2)), name="a.csv")
     write("Sample,Fe (ppm),Rb (ppm)", *named(numbers(3, 2)), name="b.csv")
