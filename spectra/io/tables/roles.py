@@ -17,7 +17,7 @@ ELEMENT = re.compile(
     r"([a-z]{1,2}?)(?:(\d?O\d?)(?:[ _-]?\(?t(?:ot)?\)?|\*)?)?(?:[ _.-]{0,2}\(?[KLM](?:[abαβ]\d?|12|1)?\)?)?", re.I
 )
 COMPOUND = re.compile(
-    r"[a-z]{3}(ol|([ae]n|ur|ni)al|[aeoyi]ne|in|ate|[iy]de|ose|ic|yl|ur[ae]n|ole)s?\b|acid|säure|ester|ether|\boil"
+    r"[a-z]{3}(ol|([ae]n|ur|ni)al|[aeoyi]ne|in|ate|[iy]de|ose|ic|yl|ur[ae]n|ole)s?\b|acid|säure|ester|ether|ami[nd]e|\boil"
     r"|camphor|\b(cit|ne)ral|urea|water|ammonia|(\b[ni]-|me)c\d|c\d*h\d|c\d+:\d",
     re.I,
 )
