@@ -1,14 +1,12 @@
-"""Results in HDF5, laid out as netCDF-4 so that xarray and plain h5py both open them.
-
-They go through plain h5py: xarray's netCDF engine takes several times as long over a tree's many small arrays.
-"""
+"""Results in HDF5, laid out as netCDF-4 so that xarray and plain h5py both open them."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import h5netcdf
 import h5py
 import numpy as np
 import xarray as xr
@@ -21,30 +19,36 @@ from spectra.core.labelled import FLAG, STORED_SLASH, sample_names
 
 FORMAT_VERSION = 2
 CONVERTED = "spectra array"
+LONG = 2**16  # rows, above which a variable is written and read a part at a time
 # Format 1 did not mark our own flags.
 FORMAT_1_FLAGS = {"alert": "O", "blank": "b", "outlier": "b", "in_reference": "b", "replaced": "i", "divisor": "f"}
-LONG = 2**16  # rows, above which a variable is written and read a part at a time
-NETCDF_ATTRS = ("CLASS", "NAME", "DIMENSION_LIST", "REFERENCE_LIST", "_Netcdf4", "_NCProperties")  # their beginnings
-BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable."
-NAMED_AS_A_DIMENSION = "_nc4_non_coord_"
 
 
 def write_tree(path: Path, results: xr.DataTree) -> None:
     # Through a Python file, a full disk is an ordinary OSError. HDF5's own driver fails while closing.
-    with path.open("w+b") as raw, h5py.File(raw, "w", track_order=True) as file:
-        long: dict[int, list[tuple[h5py.Dataset, Any]]] = {}
+    with (
+        path.open("w+b") as raw,
+        h5py.File(raw, "w", track_order=True) as hdf5,
+        h5netcdf.File(hdf5, "w") as file,
+    ):
+        long: dict[int, list[tuple[Any, Any]]] = {}
         for node in results.subtree:
-            group = file.create_group(node.path, track_order=True) if node.parent is not None else file
-            for target, values in _write_group(group, node.to_dataset(inherit=False)):
-                long.setdefault(len(values), []).append((target, values))
+            group = file.create_group(node.path) if node.parent is not None else file
+            dataset = _storable(node.to_dataset(inherit=False))
+            streamed = {name: one for name, one in dataset.variables.items() if _is_streamed(one)}
+            dataset.drop_vars(streamed).dump_to_store(xr.backends.H5NetCDFStore(group, mode="w", lock=False))
+            for name, variable in streamed.items():
+                target = _empty_like(variable, str(name), group, text := _constant_text(variable))
+                if text is None:
+                    long.setdefault(len(variable), []).append((target, variable.data))
         for pairs in long.values():
             _stream(*zip(*pairs, strict=True))
 
 
 def read_tree(path: str | os.PathLike[str], leave: Sequence[str] = ()) -> xr.DataTree:
     """As written. Variables with very many samples stay in the file, as Dask arrays."""
-    with h5py.File(path, "r") as file:
-        return xr.DataTree.from_dict(dict(_groups(file, os.path.abspath(path), leave, {})))
+    with h5netcdf.File(path, "r", decode_vlen_strings=True) as file:
+        return xr.DataTree.from_dict(dict(_groups(file, os.path.abspath(path), leave)))
 
 
 def read_results(path: str | os.PathLike[str]) -> xr.DataTree:
@@ -86,50 +90,23 @@ def _from_format_1(results: xr.DataTree) -> xr.DataTree:
     return results
 
 
-def _write_group(group: h5py.Group, dataset: xr.Dataset) -> list[tuple[h5py.Dataset, Any]]:
-    """Returns the arrays that are still to be streamed, with their values."""
-    labels = [str(name).replace("/", STORED_SLASH) for name in dataset.coords if name not in dataset.dims]
-    listed = " ".join(name for name in labels if " " not in name)  # netCDF has spaces between them
-    _write_attrs(group, dataset.attrs | {"coordinates": listed or None})
-    scales, others, streamed = {}, [], []
-    for key, variable in dataset.variables.items():
-        name, is_scale = str(key).replace("/", STORED_SLASH), variable.dims == (key,)
-        array, is_filled = _array(group, NAMED_AS_A_DIMENSION * (key in dataset.dims and not is_scale) + name, variable)
-        streamed += [] if is_filled else [(array, variable.data)]
-        if is_scale:
-            array.make_scale(name)
-            scales[key] = array
-        else:
-            others.append((array, variable.dims))
-    for dim, size in dataset.sizes.items():
-        if dim not in scales:
-            scales[dim] = group.create_dataset(dim, (size,), np.float32, track_order=True)
-            scales[dim].make_scale(f"{BARE_DIMENSION}{size:10}")
-    for array, dims in others:
-        for dimension, dim in zip(array.dims, dims, strict=True):
-            dimension.attach_scale(scales[dim])
-    return streamed
+def _storable(dataset: xr.Dataset) -> xr.Dataset:
+    """netCDF has no booleans or None among attributes, and lists coordinates with spaces between them."""
+    labels = [str(name) for name in dataset.coords if name not in dataset.dims]
+    dataset = dataset.reset_coords().rename({name: name.replace("/", STORED_SLASH) for name in labels if "/" in name})
+    attrs = {name: value for name, value in dataset.attrs.items() if value is not None}
+    attrs |= {name: int(value) for name, value in attrs.items() if isinstance(value, (bool, np.bool_))}
+    if listed := " ".join(name.replace("/", STORED_SLASH) for name in labels if " " not in name):
+        attrs["coordinates"] = listed
+    dataset = dataset.copy()
+    dataset.attrs = attrs
+    for variable in dataset.variables.values():
+        variable.encoding = {"_FillValue": None}
+    return dataset
 
 
-def _array(group: h5py.Group, name: str, variable: xr.Variable) -> tuple[h5py.Dataset, bool]:
-    """And whether it has its values. Those of many rows are left to be streamed."""
-    is_text = variable.dtype.kind in "OU"
-    kind = h5py.string_dtype() if is_text else np.int8 if variable.dtype == bool else variable.dtype
-    is_long = bool(variable.chunks) or (variable.dtype == object and variable.size > LONG)
-    fill = _constant_text(variable) if is_long else None
-    values = None if is_long else variable.values.astype(object if is_text else kind, copy=False)
-    array = group.create_dataset(name, variable.shape, kind, values, fillvalue=fill, track_order=True)
-    _write_attrs(array, variable.attrs | {"dtype": "bool" if variable.dtype == bool else None})
-    return array, not is_long or fill is not None
-
-
-def _write_attrs(member: h5py.HLObject, attrs: Mapping[str, Any]) -> None:
-    """netCDF has no booleans or None among them."""
-    for name, value in attrs.items():
-        if value is not None:
-            values = np.asarray(value)
-            kind = {"U": h5py.string_dtype(), "O": h5py.string_dtype(), "b": np.int64}.get(values.dtype.kind)
-            member.attrs.create(name, values.astype(kind or values.dtype))
+def _is_streamed(variable: xr.Variable) -> bool:
+    return bool(variable.chunks) or (variable.dtype == object and variable.size > LONG)
 
 
 def _constant_text(variable: xr.Variable) -> str | None:
@@ -144,6 +121,17 @@ def _constant_text(variable: xr.Variable) -> str | None:
     return text
 
 
+def _empty_like(variable: xr.Variable, name: str, group: Any, fill: str | None) -> Any:
+    for dim, size in variable.sizes.items():
+        if dim not in group.dimensions:
+            group.dimensions[dim] = size
+    kind = {"O": h5py.string_dtype(), "b": np.int8}.get(variable.dtype.kind, variable.dtype)
+    target = group.create_variable(name, variable.dims, kind, fillvalue=fill)
+    target.attrs.pop("_FillValue", None)  # to xarray, that would mark a gap
+    target.attrs.update(variable.attrs | ({"dtype": "bool"} if variable.dtype == bool else {}))
+    return target
+
+
 def _stream(targets: Sequence[Any], arrays: Sequence[Any]) -> None:
     """Together, so that what they share is computed once. Only this process writes, so workers need no lock."""
     for start, parts in slabs(*arrays):
@@ -151,56 +139,29 @@ def _stream(targets: Sequence[Any], arrays: Sequence[Any]) -> None:
             target[start : start + len(part)] = part
 
 
-def _groups(
-    group: h5py.Group, path: str, leave: Sequence[str], dims: dict[h5py.Dataset, str]
-) -> Iterator[tuple[str, xr.Dataset]]:
-    members = dict(group.items())
-    arrays = {name: member for name, member in members.items() if isinstance(member, h5py.Dataset)}
-    dims = dims | {array: name for name, array in arrays.items() if array.is_scale}
-    variables = {
-        name.removeprefix(NAMED_AS_A_DIMENSION): _variable(array, path, dims)
-        for name, array in arrays.items()
-        if name not in leave and not (array in dims and array.attrs["NAME"].startswith(BARE_DIMENSION.encode()))
-    }
-    attrs = {name: value.item() if isinstance(value, np.generic) else value for name, value in _attrs(group).items()}
+def _groups(group: Any, path: str, leave: Sequence[str]) -> Iterator[tuple[str, xr.Dataset]]:
+    """Not through xarray's decoding, which would load all text at once, and take units such as "min" for times."""
+    stored, attrs = xr.backends.H5NetCDFStore(group, lock=False).load()
+    attrs = {name: value.item() if isinstance(value, np.generic) else value for name, value in attrs.items()}
     labels = [*np.atleast_1d(attrs.pop("labels", [])), *attrs.pop("coordinates", "").split()]
+    variables = {}
+    for name, variable in stored.items():
+        if name in leave:
+            continue
+        if variable.dims[:1] == ("sample",) and len(variable) > LONG:
+            sizes = even_sizes(len(variable), RESULT_ROWS)
+            parts = [partial(_read_rows, path, f"{group.name}/{name}", run) for run in runs(sizes)]
+            values = from_parts(parts, sizes, variable, Cost.LOW.label("results"))
+        else:
+            values = variable.values
+        own = {key: value for key, value in variable.attrs.items() if key not in ("dtype", "coordinates")}
+        variables[name] = xr.Variable(variable.dims, values.astype(bool) if "dtype" in variable.attrs else values, own)
     names = sample_names({"sample": variables.pop("sample")}) if "sample" in variables else None
     yield group.name, xr.Dataset(variables, names, attrs).set_coords(labels)
-    for member in members.values():
-        if isinstance(member, h5py.Group):
-            yield from _groups(member, path, leave, dims)
-
-
-def _variable(array: h5py.Dataset, path: str, dims: dict[h5py.Dataset, str]) -> xr.Variable:
-    names = [dims[array]] if array in dims else [dims[dimension[0]] for dimension in array.dims]
-    if names[:1] == ["sample"] and len(array) > LONG:
-        sizes = even_sizes(len(array), RESULT_ROWS)
-        parts = [partial(_read_rows, path, array.name, run) for run in runs(sizes)]
-        values = from_parts(parts, sizes, array, Cost.LOW.label("results"))
-    else:
-        values = _values(array, ...)
-    attrs = _attrs(array)
-    own = {key: value for key, value in attrs.items() if key not in ("dtype", "coordinates")}
-    return xr.Variable(names, values.astype(bool) if "dtype" in attrs else values, own)
-
-
-def _attrs(member: h5py.HLObject) -> dict[str, Any]:
-    """netCDF does not tell a list of one from its item."""
-    attrs = {}
-    for name in member.attrs:
-        if not name.startswith(NETCDF_ATTRS):
-            value = member.attrs[name]
-            if isinstance(value, np.ndarray):
-                value = value.item() if value.size == 1 else value.tolist() if value.dtype == object else value
-            value = b"" if isinstance(value, h5py.Empty) else value
-            attrs[name] = value.decode() if isinstance(value, bytes) else value  # as netCDF's own library writes text
-    return attrs
+    for child in group.groups.values():
+        yield from _groups(child, path, leave)
 
 
 def _read_rows(path: str, name: str, rows: slice) -> Array:
     with h5py.File(path, "r") as file:
-        return _values(file[name], rows)
-
-
-def _values(array: h5py.Dataset, rows: Any) -> Array:
-    return (array.asstr() if array.dtype == object else array)[rows]
+        return (file[name].asstr() if file[name].dtype == object else file[name])[rows]
