@@ -35,7 +35,7 @@ class Trace:
     def _live(self) -> slice:
         """Without the constant ends, where the detector was off and so shows no noise."""
         values = self.values
-        if values[0] != values[1] and values[-1] != values[-2]:
+        if len(values) < 2 or (values[0] != values[1] and values[-1] != values[-2]):
             return slice(None)
         start, stop = np.argmax(values != values[0]), len(values) - np.argmax(values[::-1] != values[-1])
         return slice(start, stop) if stop - start > FEWEST_WIDTHS * self.width else slice(None)
