@@ -267,11 +267,8 @@ def scale(only: list[str]) -> None:
     for samples in (100_000, 1_000_000):
         arguments = arguments_of("run", workload("xrf-h5", samples), main_recipe("snip"))
         limited(f"{samples:,} spectra, SNIP", arguments, "1.5GB")
-    row(
-        "The report of that million",
-        *best(python("-m", "spectra", "report", "out.h5")),
-        f"{(WORK / 'out.html').stat().st_size / 1e6:.1f} MB on disk",
-    )
+    if only == ["memory"]:
+        return
     for workers in (1, 2):
         row(
             f"400,000 spectra, AsLS, `--workers {workers}`",

@@ -20,6 +20,7 @@ from spectra.preprocessing.stage import Stage
 
 DOUBT = 0.04  # how well the counts tell the noise that is left after preprocessing
 SIMULATED_CELLS, FEWEST_SIMULATED, MOST_SIMULATED = 400_000, 200, 4000
+ROWS_FOR_VARIANCE = 1000
 EMPTY = 1e-2  # of the mean variance: a floor, so that stray counts in empty channels decide nothing
 
 
@@ -47,7 +48,7 @@ def simulated_noise(reference: Chunk, stages: Sequence[Stage]) -> Array:
     """Rows of the reference's usual counting noise, as the fitted `stages` pass it on."""
     count = int(np.clip(SIMULATED_CELLS // len(reference.axis), FEWEST_SIMULATED, MOST_SIMULATED))
     rows = reference.rows(np.arange(count) * len(reference) // count)
-    deviation = np.sqrt(counting_variance(reference.spread(MOST_SIMULATED)).mean(axis=0, dtype=float))
+    deviation = np.sqrt(counting_variance(reference.spread(ROWS_FOR_VARIANCE)).mean(axis=0, dtype=float))
     shaken = rows.values + deviation * np.random.default_rng(0).standard_normal(rows.values.shape)
     return np.nan_to_num(applied(stages, rows.having(values=shaken)).values - applied(stages, rows).values)
 

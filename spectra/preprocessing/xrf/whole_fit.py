@@ -50,26 +50,31 @@ class WholeFit(NamedTuple):
     def flags(self, chunk: Chunk, one_count: Array) -> dict[str, Array]:
         """The scatter is kept as counted, so that it holds through any later normalisation."""
         chi2, scatter = np.empty((2, len(chunk)))
+        projection = self._projection(chunk.values.dtype)
         for rows in cached_rows(chunk.values):
-            gross, residual, variance = self._fitted(chunk.rows(rows), one_count[rows])
+            gross, residual, variance = self._fitted(chunk.rows(rows), one_count[rows], projection)
             chi2[rows], scatter[rows] = np.vecdot(residual, residual / variance), gross[:, self.scattered].sum(axis=1)
         freedom = max(len(self.basis) - (self.basis**2).sum(), 1)
         return {"fit_chi2": chi2 / freedom, "scatter": scatter * divisor_of(chunk)}
 
     def shown(self, chunk: Chunk, one_count: Array) -> dict[str, Any]:
         """In the spectra's own units for each channel."""
-        gross, residual, variance = self._fitted(chunk, one_count)
+        gross, residual, variance = self._fitted(chunk, one_count, self._projection(chunk.values.dtype))
         curves = {"fit_measured": gross, "fit_model": gross - residual, "fit_deviation": np.sqrt(variance)}
         variables = over(
             "sample fit_energy", **{name: (one / self.factor).astype("f4") for name, one in curves.items()}
         )
         return variables | over("fit_energy", fit_energy=binned(chunk.axis.values, self.factor) / self.factor)
 
-    def _fitted(self, chunk: Chunk, one_count: Array) -> tuple[Array, Array, Array]:
+    def _projection(self, kind: np.dtype) -> tuple[Array, Array]:
+        """From a binned spectrum to its terms, and back."""
+        return (self.basis / self.scale[:, None]).astype(kind), (self.basis.T * self.scale).astype(kind, order="C")
+
+    def _fitted(self, chunk: Chunk, one_count: Array, projection: tuple[Array, Array]) -> tuple[Array, Array, Array]:
         """The gross values, the residuals and their variances."""
         kind, values = chunk.values.dtype, binned(chunk.values, self.factor)
         gross = binned(gross_of(chunk), self.factor) if "gross" in chunk.cells else values
-        into, back = (self.basis / self.scale[:, None]).astype(kind), (self.basis.T * self.scale).astype(kind)
+        into, back = projection
         residual, one_count = values - values @ into @ back, one_count.astype(kind)
         return gross, residual, np.maximum(gross - residual, one_count) * one_count
 
