@@ -241,9 +241,12 @@ def release(only: list[str]) -> None:
     earlier = os.environ | {"PYTHONPATH": str(WORK / "release")}
     path = workload("xrf-h5", 1_000_000)
     for name in ("snip", "asls"):
-        python(*arguments_of("run", workload("xrf-h5", 20_000), main_recipe(name)), env=earlier)()  # compiles
-        arguments, seconds = arguments_of("run", path, main_recipe(name), "--memory-limit", "1.5GB"), []
-        for job in (python(*arguments), python(*arguments, env=earlier)):
+        then = main_recipe(name)  # that release's SNIP was always the plain one, and had no `smooth`
+        then["preprocess"] = [{name: {key: value for key, value in BASELINES[name].items() if key != "smooth"}}]
+        python(*arguments_of("run", workload("xrf-h5", 20_000), then), env=earlier)()  # compiles
+        seconds = []
+        for recipe, env in ((main_recipe(name), os.environ), (then, earlier)):
+            job = python(*arguments_of("run", path, recipe, "--memory-limit", "1.5GB"), env=env)
             read_bytes(path)  # scratch pushes the input out of the page cache
             seconds += best(job)
         row(name, *seconds, f"{seconds[1] / seconds[0]:.2f}x")
