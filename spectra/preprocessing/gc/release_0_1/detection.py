@@ -8,6 +8,8 @@ import numpy as np
 from spectra.core.arrays import Array
 from spectra.core.axis import Axis
 from spectra.core.kernel import inlined, kernel, subroutine
+from spectra.preprocessing.gc.detection import turning_points
+from spectra.preprocessing.gc.trace import measure_bends, moving_mean
 from spectra.preprocessing.widths import floor
 
 DETECTION = 10  # a peak rises and falls by this many standard deviations of the smoothed noise
@@ -31,14 +33,14 @@ class Trace:
     def __init__(self, values: Array, axis: Axis, width: float) -> None:
         self.values, self.axis, self.width = np.ascontiguousarray(values, float), axis, width
         self.smooth = np.empty(len(values))
-        _average(self.values, int(width / 8), self.smooth)
+        moving_mean(self.values, int(width / 8), self.smooth)
 
     @cached_property
     def noise(self) -> float:
         """From bends over half a peak width, so that slow noise counts, clipped until the peaks do not."""
         stride = max(int(self.width / 4), 1)
         bends = np.empty(max((len(self.smooth) - 1) // stride - 3, 0))
-        extent = _measure_bends(self.smooth, stride, bends)
+        extent = measure_bends(self.smooth, stride, bends)
         bends.sort()
         if not len(bends) or not bends[-1]:
             return 1e-300
@@ -56,7 +58,7 @@ class Trace:
     def table(self) -> Array:
         """The rows of `peaks` as one array."""
         turns = np.empty(len(self.smooth) + 1, np.int64)
-        count = _turning_points(self.smooth, DETECTION * self.noise, turns)
+        count = turning_points(self.smooth, DETECTION * self.noise, turns)
         table = np.zeros((len(PeakTable._fields), count // 2))
         _bound(self.smooth, turns, self.noise, self.width, table)
         _draw_baselines(self.smooth, table, turns)
@@ -72,44 +74,6 @@ class Trace:
         apex, axis = self.table[APEX], self.axis.values
         below = np.minimum(apex.astype(int), len(axis) - 2)
         return axis[below] + (apex - below) * (axis[below + 1] - axis[below])
-
-
-@kernel
-def _average(y: Array, reach: int, out: Array) -> None:
-    """A moving mean. The trace holds its level beyond its ends."""
-    last, total, share = len(y) - 1, 0.0, 1 / (2 * reach + 1)
-    for i in range(-reach - 1, reach):
-        total += y[min(max(i, 0), last)]
-    for i in range(len(y)):
-        total += y[np.uint64(min(i + reach, last))] - y[np.uint64(max(i - reach - 1, 0))]
-        out[i] = total * share if reach else y[i]
-
-
-@kernel
-def _measure_bends(y: Array, stride: int, bends: Array) -> float:
-    """Each in standard deviations of a point. Returns the range of the points."""
-    low = high = y[0]
-    for i in range(len(bends)):
-        points = y[i * stride :]
-        middle = points[np.uint64(2 * stride)]
-        bends[i] = abs(points[np.uint64(4 * stride)] - 2 * middle + points[0]) * 6**-0.5
-        low, high = min(low, middle), max(high, middle)
-    return high - low
-
-
-@kernel
-def _turning_points(y: Array, threshold: float, turns: Array) -> int:
-    """Valley, apex, valley, ..., each at least `threshold` from the one before. Returns their count."""
-    count, extreme, level, sense = 0, 0, y[0], -1.0
-    for i in range(len(y)):
-        gain = sense * (y[i] - level)
-        if gain > 0:
-            extreme, level = i, y[i]
-        elif gain < -threshold:
-            turns[count] = extreme
-            count, extreme, level, sense = count + 1, i, y[i], -sense
-    turns[count] = extreme
-    return count + (sense < 0)
 
 
 @kernel
