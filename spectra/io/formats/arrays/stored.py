@@ -19,7 +19,7 @@ from spectra.io.record import OnDisk
 
 SHUFFLE, DEFLATE = 2, 1  # HDF5's filter numbers
 SKIPPED_BYTES = 2**15  # cost less to read than to pass over
-READ_BYTES = 2**25
+READ_BYTES = 2**22  # at a time, where only some of their rows are wanted
 INFLATE_FAULT: Any = isal_zlib.error
 # h5py and Zarr report bad bytes as the nearest built-in exception.
 LIBRARY_FAULTS = (OSError, RuntimeError, KeyError, ValueError, TypeError, zlib.error, INFLATE_FAULT)
@@ -126,18 +126,21 @@ class StoredArray(OnDisk):
         return prod(self.layout[:-1]), self.layout[-1]
 
     def __getitem__(self, rows: Array) -> Array:
-        """`rows` ascend. Each run of nearby rows is one read."""
-        row_bytes = self.layout[-1] * self.stored_type.itemsize
-        gap = max(self.chunk_rows, 64) if self.offset is None else SKIPPED_BYTES // row_bytes + 1
-        # Rows from all over a large array must not bring all of it into memory at once.
-        longest = max(READ_BYTES // (self.chunk_rows * row_bytes), 1) * self.chunk_rows
-        windows = (rows - rows[0] // self.chunk_rows * self.chunk_rows) // longest
-        runs = np.split(rows, np.flatnonzero((np.diff(rows) > gap) | (np.diff(windows) > 0)) + 1)
+        """`rows` ascend."""
+        runs = [rows] if rows[-1] - rows[0] < len(rows) else self._nearby(rows)
         try:
             parts = list(map(self._run, runs)) if self.offset is None else self._plain_runs(runs, self.offset)
         except DataError as error:
             raise DataError(f"{self.path}: {error}. Copy or export it again.") from error
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def _nearby(self, rows: Array) -> list[Array]:
+        """Runs of rows that are best read as one. Rows from all over an array must not bring all of it into memory."""
+        row_bytes = self.layout[-1] * self.stored_type.itemsize
+        gap = max(self.chunk_rows, 64) if self.offset is None else SKIPPED_BYTES // row_bytes + 1
+        longest = max(READ_BYTES // (self.chunk_rows * row_bytes), 1) * self.chunk_rows
+        windows = (rows - rows[0] // self.chunk_rows * self.chunk_rows) // longest
+        return np.split(rows, np.flatnonzero((np.diff(rows) > gap) | (np.diff(windows) > 0)) + 1)
 
     def _plain_runs(self, runs: list[Array], offset: int) -> list[Array]:
         """Straight from the file, since h5py's lock would let one thread read at a time."""
