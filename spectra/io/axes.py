@@ -1,6 +1,7 @@
 """What an axis is, in files that do not have to say."""
 
 import re
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +16,16 @@ AXIS_TITLE = re.compile(
     re.I,
 )
 # The axis, and how many of the unit make a keV or a minute.
-UNITS = {"kev": ("energy", 1), "ev": ("energy", 1000), "min": ("time", 1), "s": ("time", 60), "ms": ("time", 60_000)}
+UNITS: dict[str, tuple[str, float]] = {
+    "kev": ("energy", 1),
+    "ev": ("energy", 1000),
+    "hours": ("time", 1 / 60),
+    "min": ("time", 1),
+    "s": ("time", 60),
+    "ms": ("time", 60_000),
+}
 SPELLINGS = {
+    **dict.fromkeys(["hour", "hr", "hrs"], "hours"),
     **dict.fromkeys(["minute", "minutes", "mins"], "min"),
     **dict.fromkeys(["second", "seconds", "sec", "secs"], "s"),
     **dict.fromkeys(["milliseconds", "msec"], "ms"),
@@ -35,13 +44,14 @@ def stated_unit(title: str) -> str:
     return found[1].strip() if found else ""
 
 
-def time_units(text: str) -> int:
+def time_units(text: str) -> float:
     """How many of the unit that `text` names make a minute, or 0 if it names no unit of time."""
     name, per_unit = UNITS.get(_unit(_words(text)), ("", 0))
     return per_unit if name == "time" else 0
 
 
 def _words(title: str) -> list[str]:
+    title = re.sub(r"(?:^|[(\[])h(?:$|[)\]])", " hours ", title)  # elsewhere an h is more likely hydrogen
     return [SPELLINGS.get(word, word) for word in re.findall(r"[a-z]+", title.lower())]
 
 
@@ -49,7 +59,7 @@ def _unit(words: list[str]) -> str:
     return next((word for word in reversed(words) if word in UNITS), "")
 
 
-def guess_axis(positions: Array, title: str, values: Array, options: Input, *, otherwise: str) -> Axis:
+def guess_axis(positions: Array, title: str, values: Any, options: Input, *, otherwise: str) -> Axis:
     """Go by the recipe's `axis_unit`, then by the title, then by the look of the numbers."""
     words = _words(options.axis_unit or title)
     if unit := _unit(words):
@@ -65,13 +75,16 @@ def guess_axis(positions: Array, title: str, values: Array, options: Input, *, o
     elif options.technique:
         name, per_unit = "energy" if options.technique == "edxrf" else "time", 1
     else:
-        name, per_unit = "energy" if _is_counts(values) and len(positions) <= 2**14 else otherwise, 1
+        name, per_unit = "energy" if _is_counts(_first_rows(values)) and len(positions) <= 2**14 else otherwise, 1
     return listed_axis(name, positions if name == "channel" else positions / per_unit)
 
 
 def axis_doubt(axis: Axis, title: str, values: Array, options: Input) -> str:
     """Why the numbers do not bear out an axis that `guess_axis` had to assume, or "" if they do."""
-    if axis.name == "channel" or _unit(_words(options.axis_unit or title)):
+    unit = _unit(_words(options.axis_unit or title))
+    if unit == "hours" and not options.axis_unit and axis.values[-1] > LONGEST_MINUTES:
+        return f"its axis '{title}' runs for longer than a chromatogram does"
+    if axis.name == "channel" or unit:
         return ""
     if stated_unit(title) or (axis.name == "time" and axis.values[-1] > LONGEST_MINUTES):
         return f"its axis '{title}' runs to {axis.values[-1]:g} in no unit that spectra knows"
@@ -93,7 +106,7 @@ def guess_technique(record: Record) -> str:
     """Uncalibrated counts are EDXRF, and narrow peaks on an otherwise quiet line are GC."""
     if record.axis.name != "channel":
         return TECHNIQUES[record.axis.name]
-    values = record.values[np.arange(min(record.values.shape[0], 8))]
+    values = _first_rows(record.values)
     if _is_counts(values):
         return "edxrf"
     with np.errstate(invalid="ignore"):
@@ -101,6 +114,11 @@ def guess_technique(record: Record) -> str:
         tall = np.mean(height > 0.1 * height.max(axis=1, keepdims=True))
         noise = np.median(np.abs(np.diff(values)))
     return "gc" if values.shape[1] > 4096 and 0 < tall < 0.1 and height.max() > 100 * noise else ""
+
+
+def _first_rows(values: Any) -> Array:
+    """Of an array that may still be in its file."""
+    return np.asarray(values[np.arange(min(values.shape[0], 8))])
 
 
 def _is_counts(values: Array) -> bool:

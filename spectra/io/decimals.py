@@ -14,11 +14,13 @@ GROUPING_GAP = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))|(?<=^[-+]) | ?%$")
 
 
 def tidy_number(cell: str) -> str:
+    if NUMBER.fullmatch(cell):
+        return cell
     return GROUPING_GAP.sub("", normalize("NFKC", cell).strip().replace("\N{MINUS SIGN}", "-"))
 
 
 def is_number(cell: str) -> bool:
-    return bool(NUMBER.fullmatch(cell) or NUMBER.fullmatch(tidy_number(cell)))
+    return bool(NUMBER.fullmatch(tidy_number(cell)))
 
 
 def to_number(cell: str, mark: str) -> float | None:
@@ -36,34 +38,40 @@ def to_number(cell: str, mark: str) -> float | None:
         return None
 
 
-def find_decimal_mark(cells: Iterable[str], separator: str) -> str:
-    """The mark that the unambiguous numbers use. Give it the cells of numeric columns alone.
+def find_decimal_mark(columns: Iterable[Iterable[str]], separator: str) -> str:
+    """The mark that the unambiguous numbers use. Give it numeric columns alone.
 
-    "1,234" could be either. It is refused unless other numbers, or semicolons between the cells, settle it.
+    "1,234" could be either. It is refused unless other numbers, or the separator, settle it.
     """
     votes, hundreds = {",": 0, ".": 0}, False
     doubtful: dict[str, str] = {}
-    for cell in map(tidy_number, filter(is_number, cells)):
-        mark = max(",.", key=cell.rfind)
-        if mark not in cell:
-            hundreds |= len(cell) == 3
-        elif not GROUPED[mark].fullmatch(cell):
-            votes[mark] += cell.count(mark) == 1
-        elif cell.count(mark) > 1:
-            votes[OTHER[mark]] += 1
-        else:
-            doubtful[mark] = min(cell, doubtful.get(mark, cell))
+    among_whole: dict[str, str] = {}  # as 1.234 is in a column with 980
+    for column in columns:
+        own, has_whole = dict[str, str](), False
+        for cell in filter(NUMBER.fullmatch, map(tidy_number, column)):
+            mark = "," if cell.rfind(",") > cell.rfind(".") else "."
+            if mark not in cell:
+                has_whole |= cell != "0"
+                hundreds |= len(cell) == 3
+            elif not GROUPED[mark].fullmatch(cell):
+                votes[mark] += cell.count(mark) == 1
+            elif cell.count(mark) > 1:
+                votes[OTHER[mark]] += 1
+            else:
+                own.setdefault(mark, cell)
+        doubtful = own | doubtful
+        among_whole |= own if has_whole else {}
     if any(votes.values()):
         mark = max(".,", key=votes.__getitem__)
         # Where a file uses both marks, only cells with the far commoner one can be trusted.
         unsettled = doubtful.get(OTHER[mark]) if votes[OTHER[mark]] else None
         if 4 * votes[OTHER[mark]] > votes[mark]:
             unsettled = unsettled or doubtful.get(mark)
-    elif separator == ";":
+    elif separator == ";":  # usual where the comma is the decimal mark
         mark = "," if "," in doubtful else "."
-        unsettled = doubtful.get(".") if hundreds or mark == "," else None  # 980 beside 1.234
-    else:
-        mark, unsettled = ".", doubtful.get(",")
+        unsettled = among_whole.get(mark) or (doubtful.get(".") if hundreds or mark == "," else None)
+    else:  # where points group thousands, commas do not separate cells
+        mark, unsettled = ".", doubtful.get(",") or (among_whole.get(".") if separator != "," else None)
     if unsettled:
         raise DataError(
             f"'{unsettled}' could have a decimal {'comma' if ',' in unsettled else 'point'} or a thousands separator. "

@@ -27,7 +27,7 @@ class Input(Settings):
     mask: str | None = None
     exposure: bool = True
     calibration: dict[Literal["gain", "offset"], float] | None = None
-    axis_unit: Literal["keV", "eV", "min", "s", "ms", "channel"] | None = None
+    axis_unit: Literal["keV", "eV", "h", "min", "s", "ms", "channel"] | None = None
     unit: str | None = None
     technique: Literal["edxrf", "gc"] | None = None
     checksums: bool = True

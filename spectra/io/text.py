@@ -166,7 +166,7 @@ def decimal_mark(body: bytes) -> str:
     if b"," not in body:
         return "."
     cells = [found[0].decode() for found in islice(MARKED_NUMBER.finditer(body), 200)]
-    return find_decimal_mark(cells, ";")  # as among semicolons, a lone comma is the mark and groups no thousands
+    return find_decimal_mark([cells], ";")  # as among semicolons, a lone comma is the mark and groups no thousands
 
 
 def _checked(body: bytes, mark: str, grouping: str) -> tuple[Array, int]:

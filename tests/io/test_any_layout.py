@@ -82,8 +82,10 @@ def test_the_same_values_or_our_error(tmp_path):
     @given(tables(), st.sampled_from([*",;\t|", "workbook"]), st.sampled_from(".,"), st.booleans())
     def check(table, separator, mark, grouped):
         truth, rows = table
-        # Among whole numbers, nothing tells these from decimals: 1.234, and between semicolons 1,234.
-        grouped &= bool((truth % 1).any(axis=None)) or (mark == "." and separator != ";")
+        # Only a fraction, or a smaller number in its column, tells 1.234 (between semicolons, 1,234) from a decimal.
+        is_mixed = ((truth < 1000).any() & (truth >= 1000).any()).any() and (truth < 1000).any(axis=1).all()
+        is_told = (truth % 1).any(axis=None) or (is_mixed and separator != ",")
+        grouped &= bool(is_told) or (mark == "." and separator != ";")
         try:
             data = spectra.read(save(tmp_path, rows, separator, mark, grouped))
         except spectra.SpectraError as error:

@@ -50,13 +50,19 @@ def test_a_long_row_or_an_open_quote_is_named_by_its_line(fault):
         ("1,234 2,345", ";", ","),
         ("1.234 2.345", ";", "."),
         ("1,234 2,345", "\t", None),
-        ("1.234 980", ";", None),
+        ("1.234 | 980", ";", None),
+        ("1,234 980", ";", None),
+        ("1.234 980", "\t", None),
+        ("1.234 980", ",", "."),
+        ("1.234 2.345 0 | 980 75", "\t", "."),  # times and areas
+        ("1,234 2,345 0 | 980 75", ";", ","),
         ("0,5 0,7 0.5 1.234", ";", None),
     ],
 )
 def test_the_decimal_mark_needs_evidence(cells, separator, mark):
+    columns = [column.split() for column in cells.split("|")]
     if mark:
-        assert find_decimal_mark(cells.split(), separator) == mark
+        assert find_decimal_mark(columns, separator) == mark
     else:
         with pytest.raises(DataError, match=r"input\.decimal"):
-            find_decimal_mark(cells.split(), separator)
+            find_decimal_mark(columns, separator)

@@ -13,7 +13,7 @@ from spectra.io.text import decode, number, numbers, timestamp
 from tests.io import writers
 from tests.io.writers import COUNTS, EVERY, GAIN, LIVE, MINUTES, OFFSET, RAW, SPECTRA, TABLES, TRACES
 
-WITHOUT_LENGTH = {"energy.csv", "time.csv", "CHROMTAB.CSV", "complete.csv", "masshunter.csv"}  # no count or end mark
+WITHOUT_LENGTH = {"energy.csv", "time.csv", "CHROMTAB.CSV", "masshunter.csv"}  # no count or end mark
 RESAVED = ["a.rtx", "vanta.csv", "chromeleon6.txt", "masshunter.csv", "peaks.CSV", "unknowns.csv", "a.TX0"]
 
 

@@ -220,11 +220,7 @@ LAYOUTS = [
 ]  # fmt: skip
 
 
-REFUSED = {
-    msdial_alignment: "Fill %.* may not be samples",
-    progenesis_measurements: "samples stand twice",
-    xcms_features: "mzmin, mzmax.* may not be samples",
-}
+REFUSED = {progenesis_measurements: "samples stand twice"}
 
 
 def write(path, layout):
@@ -247,8 +243,16 @@ def test_right_or_refused(tmp_path, layout):
         assert len(data) > 1 or data.sample.item() == "S1"
 
 
-def test_the_remedy_in_the_refusal_works(tmp_path):
-    expected = write(tmp_path / "a.csv", msdial_alignment)
-    data = spectra.read(tmp_path / "a.csv", layout="columns", labels=["Quant mass", "Fill %", "Dot product"])
+@pytest.mark.parametrize("helpers", [["Purity", "Highest"], ["Treated", "Treated"]])
+def test_a_refusal_names_even_the_helper_that_follows_the_samples(tmp_path, helpers):
+    def layout():
+        first = [other() if helpers[0] == "Purity" else areas.mean() for *_, areas in FEATURES]
+        rows = [[name, one, areas.max(), *areas] for one, (_, _, name, areas) in zip(first, FEATURES, strict=True)]
+        return ",", [["Compound", *helpers, *SAMPLES], *rows], VALUES
+
+    expected = write(tmp_path / "a.csv", layout)
+    with pytest.raises(spectra.DataError, match=f"but {', '.join(dict.fromkeys(helpers))} may not be samples"):
+        spectra.read(tmp_path / "a.csv")
+    data = spectra.read(tmp_path / "a.csv", layout="columns", labels=helpers)
     np.testing.assert_array_equal(data, expected)
     assert (data.sample.values.tolist(), data["variable"].values.tolist()) == (SAMPLES, COMPOUNDS)

@@ -232,7 +232,7 @@ def test_a_workbook_with_one_far_cell_is_refused(tmp_path):
         sheet = book.add_worksheet()
         sheet.write_row(0, 0, ["Sample", "Fe"])
         sheet.write("CV100000", "stray")
-    with pytest.raises(spectra.DataError, match="CV100000"):
+    with pytest.raises(spectra.DataError, match="row 100,000 and column 100,"):
         spectra.read(tmp_path / "t.xlsx")
 
 
@@ -282,3 +282,38 @@ def test_info_shows_the_role_of_every_column(write):
         "  Setting columns: Tube voltage",
         "  Label columns: Site",
     ]
+
+
+def test_a_workbook_is_read_as_it_is_shown(tmp_path):
+    def saved(error):
+        with Workbook(tmp_path / "t.xlsx") as book:
+            book.add_worksheet("Notes").write(0, 0, "none")
+            sheet = book.add_worksheet("Data")
+            sheet.write_row(0, 0, ["Sample", "Fe (%)", "Ca (%)", "Ti (%)", "Sr"])
+            for row in (1, 2):
+                sheet.write_row(row, 0, [f"s{row}", 0, 0, 0, 7])
+                for column, code in enumerate([10, "0.0%", '0.000"%"'], 1):
+                    sheet.write(row, column, 0.057 * row, book.add_format({"num_format": code}))
+            sheet.write_formula(2, 4, "=A1*2", None, error)
+        return tmp_path / "t.xlsx"
+
+    np.testing.assert_array_equal(spectra.read(saved("#N/A")), [[5.7, 5.7, 0.057, 7], [11.4, 11.4, 0.114, np.nan]])
+    with pytest.raises(spectra.DataError, match="'#VALUE!' in column 'Sr'"):
+        spectra.read(saved("#VALUE!"))
+
+
+def test_a_database_mark_is_a_gap_unless_values_go_that_low(write):
+    data = spectra.read(write("Sample,Rb,Sr", "a,-9999,-999", "b,12,-850", "c,-1,40"))
+    np.testing.assert_array_equal(data, [[np.nan, -999], [12, -850], [-1, 40]])
+    assert "-9999" in data.attrs["notes"]
+
+
+def test_hours_become_minutes_unless_they_are_too_many_for_a_run(write):
+    trace = spectra.read(write("Time (h),Signal", *zip(MINUTES, PEAK, strict=True)))
+    np.testing.assert_allclose(trace.time, 60 * MINUTES)
+    peaks = spectra.read(write("RT (h),Area", "0.1,5", "0.25,7"))
+    np.testing.assert_allclose(peaks.retention_time, [6, 15])
+    days = write("Time (h),Signal", *zip(24 * MINUTES, PEAK, strict=True))
+    with pytest.raises(spectra.DataError, match="longer than a chromatogram"):
+        spectra.read(days)
+    assert spectra.read(days, axis_unit="h").time[-1] == pytest.approx(24 * 60 * MINUTES[-1])

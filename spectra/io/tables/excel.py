@@ -1,19 +1,14 @@
 """A workbook's sheets, as their reader sees them."""
 
-import re
 from io import BytesIO
 from typing import Any, NamedTuple
-from zipfile import BadZipFile, ZipFile
-from zlib import error as ZlibError
 
-from spectra.core.errors import DataError
 from spectra.io.options import Input
 from spectra.io.record import NotData
 from spectra.io.tables.grid import Grid
+from spectra.io.tables.xlsx import FAULTS, require_compact, shown_cells
 
 EXPORT_SHEET = "spectra summary"  # the first sheet of our own workbooks
-FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>/]*>')
-MOST_CELLS_PER_FILLED, FEW_CELLS = 100, 2**20
 
 
 class Sheet(NamedTuple):
@@ -33,7 +28,7 @@ def read_sheets(data: bytes) -> list[Sheet]:
     is_ods = b"opendocument.spreadsheet" in data[:128]  # whose merged cells calamine cannot list
     sheets = []
     try:
-        _require_compact(data)
+        shown = shown_cells(data)
         book = CalamineWorkbook.from_filelike(BytesIO(data))
         if book.sheet_names[:1] == [EXPORT_SHEET]:
             raise NotData("it is a workbook of results")
@@ -41,11 +36,16 @@ def read_sheets(data: bytes) -> list[Sheet]:
             if about.typ == SheetTypeEnum.WorkSheet:
                 sheet = book.get_sheet_by_name(about.name, load_merged_cells=not is_ods)
                 rows = sheet.to_python(skip_empty_area=False)  # so that input.header counts as Excel does
+                for (row, column), cell in shown.get(about.name, {}).items():
+                    _put(rows, row, column, cell)
                 _fill_merged(rows, [] if is_ods else sheet.merged_cell_ranges)
                 sheets.append(Sheet(about.name, rows, about.visible != SheetVisibleEnum.Visible))
-    except (CalamineError, BadZipFile, ZlibError) as error:
+    except (CalamineError, *FAULTS) as error:
         raise NotData(f"it is no readable workbook ({error})") from None
-    return [sheet for sheet in sheets if sheet.rows]
+    sheets = [sheet for sheet in sheets if sheet.rows]
+    for one in sheets:
+        require_compact(len(one.rows), len(one.rows[0]), one.filled)
+    return sheets
 
 
 def read_workbook(data: bytes, options: Input, *, as_typed: bool = False) -> Grid:
@@ -56,21 +56,9 @@ def read_workbook(data: bytes, options: Input, *, as_typed: bool = False) -> Gri
     return Grid.of_rows(max(visible, key=lambda sheet: sheet.filled).rows, options, as_typed=as_typed)
 
 
-def _require_compact(data: bytes) -> None:
-    """Calamine makes room for every cell up to the farthest, so one stray cell could fill the memory."""
-    if not data.startswith(b"PK"):
-        return
-    with ZipFile(BytesIO(data)) as archive:
-        for name in archive.namelist():
-            if name.startswith("xl/worksheets/") and (cells := FILLED_CELL.findall(archive.read(name))):
-                letters = max({column for column, _ in cells}, key=lambda column: (len(column), column)).decode()
-                width = sum((ord(letter) - 64) * 26**power for power, letter in enumerate(reversed(letters)))
-                height = max(int(row) for _, row in cells)
-                if width * height > MOST_CELLS_PER_FILLED * len(cells) + FEW_CELLS:
-                    raise DataError(
-                        f"one of its sheets reaches to {letters}{height}, but has only {len(cells):,} cells filled. "
-                        "Delete the stray cells, which Ctrl+End finds"
-                    )
+def _put(rows: list[list[Any]], row: int, column: int, cell: Any) -> None:
+    if row < len(rows) and column < len(rows[row]):
+        rows[row][column] = cell
 
 
 def _fill_merged(rows: list[list[Any]], ranges: list[Any]) -> None:

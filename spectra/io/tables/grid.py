@@ -177,14 +177,14 @@ def split_rows(data: bytes) -> list[list[str]]:
 
 def _decimal_mark(header: list[str], columns: Iterable[Any], separator: str) -> str:
     """Names, and columns that are mostly text, have no say. The first cells may all be whole, so later commas do."""
-    numbers: list[str] = []
+    numbers = []
     most = MOST_VOTES // len(header) + 2
     for column, (title, cells) in enumerate(zip(header, columns, strict=False)):
         are_names = naming_rank(title) is not None or (column == 0 and not title and len(set(header)) > 2)
         asked = [*islice(filter(None, cells), most), *islice((cell for cell in cells[most:] if "," in cell), most)]
         asked = [found[1] if (found := LEADING_NUMBER.fullmatch(cell)) else cell for cell in asked]
         if asked and not are_names and parse_cells(texts(asked), ".").stray.mean() <= 0.5:
-            numbers += asked
+            numbers.append(asked)
     return find_decimal_mark(numbers, separator)
 
 

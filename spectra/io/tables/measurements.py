@@ -19,6 +19,7 @@ from spectra.io.tables.roles import DESCRIPTIVE, error_of, is_setting, naming_ra
 from spectra.io.tables.units import conversion, smallest_unit, unit_named
 
 NOT_RESULTS = re.compile(r".* compound( level| error)?")  # Vanta's empty placeholders
+NO_VALUE = (-999, -9999, -99999)
 
 
 @dataclass(slots=True, eq=False)
@@ -79,6 +80,10 @@ def _table(grid: Grid, options: Input, unit: str, only_elements: bool) -> Record
     if np.isinf(values).any():
         row, place = np.argwhere(np.isinf(values))[0]
         raise DataError(f"column '{header[chosen[place]]}' is infinite in data row {row + 1}. Clear the cell")
+    notes = list(grid.notes)
+    if (marked := _marked_missing(values)).any():
+        notes.append(f"Took {listing(np.unique(values[marked]).astype(int))} to mean not measured.")
+        values[marked] = np.nan
     cells = {"below_detection": np.array([grid.cells(c).below for c in chosen], bool).T.reshape(values.shape)}
     if errors:
         cells["error"] = np.full(values.shape, np.nan)
@@ -106,7 +111,6 @@ def _table(grid: Grid, options: Input, unit: str, only_elements: bool) -> Record
         else header[c]
         for c in chosen
     ]
-    notes = list(grid.notes)
     if left_out := [header[c] for c in others if header[c] and not error_of(header[c]) and grid.has_numbers(c)]:
         notes.append(f"Columns kept as labels, not analysed: {listing(left_out, 12)}.")
     if untitled := [column + 1 for column in others if not header[column] and column and grid.has_numbers(column)]:
@@ -121,6 +125,12 @@ def _table(grid: Grid, options: Input, unit: str, only_elements: bool) -> Record
         unit=[*units_of.values(), *grid.titled("units?")],
     )
     return GridRecord(values, axis, "table", meta=meta, cells=cells, notes=notes, roles=roles)
+
+
+def _marked_missing(values: Array) -> Array:
+    """Databases write -9999 and the like for a gap. In a column that has other values that low, it is a value."""
+    marked = np.isin(values, NO_VALUE)
+    return marked & ~((values < -100) & ~marked).any(axis=0)
 
 
 def _valid_rows(grid: Grid) -> Grid:

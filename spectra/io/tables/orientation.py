@@ -36,6 +36,7 @@ PROPERTY = re.compile(
     r"(r\.t|ret.*(time|index)|m/z|lod|loq|mdl|detection limit)\b.*|(rt|ri|cas|formula|line|dl)[ ._#/-]*"
     r"([(\[].*|min|s|sec|pp[mb]|%|\wg/\w+|no|nr|number|rn|(calc|exp|lit|obs|ref|theo)[a-z]*)?\.?"
     r"|(.*[ _])?(id|no\.?|#)|z|peak|index|mw|mass|energy.*|mean|average|median|min|max|total|sum"
+    r"|(mz|rt)(min|max)|npeaks|fill %|s/n\b.*|.* (mass|score|similarity|dot product|presence.*)|dot product"
 )
 LAYOUTS = "Set input.layout to say whether samples are `rows` or `columns`, or there is one value to a row (`long`)"
 
@@ -136,11 +137,12 @@ def _turned(grid: Grid, options: Input, variable: list[int], other_names: list[i
     if not options.layout and len(titles) > 3 and titles[: len(titles) // 2] == titles[len(titles) // 2 :]:
         raise grid.unclear("its samples stand twice, side by side", "Delete one of the two blocks")
     # A table of peaks may have any number of columns about them, which stand out among numbered samples.
-    numbered = np.mean([bool(re.search(r"\d", title)) for title in titles]) > 0.5
+    plain = [title for title in titles if not re.search(r"\d", title)]
+    numbered = len(plain) < len(titles) / 2
     is_settled = options.layout or _holds_elements(grid, naming) or (variable and not numbered)
-    if not is_settled and (doubtful := unlike_samples(titles, grid.matrix(samples).T)):
+    if not is_settled and (doubtful := _doubtful(titles, grid.matrix(samples).T, plain if numbered else [])):
         raise grid.unclear(
-            f"its rows are peaks or variables, but {listing(doubtful)} may not be samples",
+            f"its rows are peaks or variables, but {listing(doubtful, 30)} may not be samples",
             "Set input.layout to `columns`, and list the columns that are no samples in input.labels",
         )
     variables = grid.text(naming)
@@ -161,6 +163,14 @@ def _turned(grid: Grid, options: Input, variable: list[int], other_names: list[i
     if lost := [grid.header[column] for column in numeric if column not in samples]:
         note += f" Left out {listing(lost)}."
     return _reshaped(grid, ["sample", *variables], rows, note, options)
+
+
+def _doubtful(titles: list[str], values: Array, unnumbered: list[str]) -> list[str]:
+    """If one column is no sample, others may pass for one by chance. A class's mean and spread repeat its name."""
+    unlike = unlike_samples(titles, values)
+    classes = [title for title in unnumbered if not re.search("blank|qc|std", title, re.I)]
+    has_repeats = len(set(classes)) < len(classes)
+    return list(dict.fromkeys([*unnumbered, *unlike])) if unlike or has_repeats else []
 
 
 def _rejoined(grid: Grid, column: int) -> Array:

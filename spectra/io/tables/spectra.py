@@ -236,7 +236,7 @@ def _axis(
     """The axis, and the notes with a word on what had to be assumed."""
     axis = guess_axis(positions, title, values, options, otherwise=usual)
     if doubt := axis_doubt(axis, title, values, options):
-        raise grid.unclear(doubt, "Set input.axis_unit to keV, eV, min, s, ms or channel")
+        raise grid.unclear(doubt, "Set input.axis_unit to keV, eV, h, min, s, ms or channel")
     if axis.name == "channel" or options.axis_unit or is_axis_title(title):
         return axis, grid.notes
     return axis, [*grid.notes, f"Took an axis without a title for {axis.name} in {axis.units}; see input.axis_unit."]

@@ -195,7 +195,7 @@ class _Array:
             if len(positions) > dimension.size:  # the edges of the channels
                 positions = (positions[1:] + positions[:-1]) / 2
             title = f"{dimension.name} ({dimension.units})"
-            axis = guess_axis(positions, title, values[np.arange(1)], self.options, otherwise="energy")
+            axis = guess_axis(positions, title, values, self.options, otherwise="energy")
         return self._calibrated(axis, elements) if axis.name == "channel" else axis
 
     def _calibrated(self, channels: Axis, elements: Elements | None) -> Axis:

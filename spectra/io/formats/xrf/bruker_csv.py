@@ -5,6 +5,8 @@ import re
 import numpy as np
 
 from spectra.core.errors import DataError
+from spectra.io.axes import ANALYSER_SIZES
+from spectra.io.damage import damaged
 from spectra.io.record import Export, Format, Record, require_count, spectrum
 from spectra.io.text import Header, number_rows
 
@@ -19,7 +21,9 @@ def read(export: Export) -> list[Record]:
     head, body = export.data[: start.start()], export.data[start.start() :]
     header = Header.of(re.findall(rb"([^\r\n,;\t]+)[,;\t]([^\r\n]*)", head))
     channel, counts = number_rows(body, widths=[2, 3, 4]).T[:2]  # a third column holds corrected counts
-    require_count(len(counts), header.number(b"numberofchannels"))
+    require_count(len(counts), declared := header.number(b"numberofchannels"))
+    if np.isnan(declared) and len(counts) not in ANALYSER_SIZES:
+        raise damaged(f"it holds {len(counts):,} channels, which no analyser has")
     if (np.diff(channel) != 1).any():
         raise DataError("its channel numbers are not consecutive")
     record = spectrum(
