@@ -24,3 +24,7 @@ def as_damage(part: str, *faults: type[Exception]) -> Iterator[None]:
 
 def unreadable(error: OSError) -> DataError:
     return DataError(f"it cannot be read ({error.strerror or error})")
+
+
+def changed(path: str) -> DataError:
+    return DataError(f"{path}: it changed while it was being read. Run again once it is complete.")

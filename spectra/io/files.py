@@ -21,9 +21,12 @@ def is_results(path: str | Path) -> bool:
 
 def is_among(path: Path, others: Iterable[str | Path | None]) -> bool:
     """Under any name, such as a link's."""
-    for other in filter(None, others) if path.exists() else ():
+    if not path.exists():
+        return False
+    own = path.stat()
+    for other in filter(None, others):
         with suppress(OSError):  # a pattern, or a file that is gone
-            if path.samefile(other):
+            if os.path.samestat(own, os.stat(other)):
                 return True
     return False
 

@@ -18,8 +18,7 @@ from spectra.io.formats import delimited
 from spectra.io.formats.arrays.converted import record_of
 from spectra.io.options import Input
 from spectra.io.record import Export, Record
-
-FEWEST_CHANNELS = 32  # a bare array with fewer columns is a table
+from spectra.io.tables.evidence import FEWEST_CHANNELS
 
 
 def is_paths(given: object) -> bool:

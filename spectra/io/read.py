@@ -9,30 +9,28 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from spectra.core.arrays import Array, folded
+from spectra.core.arrays import folded
 from spectra.core.axis import Axis
 from spectra.core.chunk import Chunk
-from spectra.core.engine import each
-from spectra.core.errors import DataError, UsageError, counted, listing, suggestion
+from spectra.core.errors import DataError, UsageError, listing, suggestion
 from spectra.core.inputs import working_type
 from spectra.core.labelled import FLAG, REFERENCE
 from spectra.core.memory import Budget
 from spectra.io.combine.common_axis import common_axis
-from spectra.io.combine.measurements import Layer, Measurements, with_all_labels
+from spectra.io.combine.exclusion import as_chosen, without_gaps
+from spectra.io.combine.measurements import Layer, Measurements
+from spectra.io.combine.model_axis import longer_runs, require_fit
 from spectra.io.combine.names import source_coords
 from spectra.io.combine.pairing import paired, split_signals
 from spectra.io.combine.peak_lists import match_peaks
-from spectra.io.combine.selection import select
-from spectra.io.combine.sheet import join_sheet, sheet_notes
+from spectra.io.combine.sheet import with_positions, with_sheet
 from spectra.io.combine.signals import Signal, choose
 from spectra.io.combine.variables import align_tables
-from spectra.io.discovery.inventory import TECHNIQUE_NAMES, Inventory, mixture, require_one_technique, take_inventory
-from spectra.io.discovery.positions import require_places
+from spectra.io.discovery.inventory import Inventory, mixture, require_one_technique, take_inventory
 from spectra.io.given import source_of
 from spectra.io.options import Input
 from spectra.io.record import OnDisk, Record, linear_axis, listed_axis
 from spectra.io.tables.roles import variable_key
-from spectra.io.tables.sheets import read_sheet
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
@@ -88,9 +86,9 @@ def open_measurements(
     for record in (record for part in parts for record in part.layers[0].records):
         record.meta = {}  # now in the labels, and not to be sent to every worker
     if found.positions:
-        parts = _with_positions(parts, found.positions, options, found.notes)
+        parts = with_positions(parts, found.positions, options, found.notes)
     if options.samples:
-        parts = _with_sheet(parts, options.samples, options, found.notes)
+        parts = with_sheet(parts, options.samples, options, found.notes)
     measurements = parts[0] if len(parts) == 1 else paired(parts, options.pair or "sample", found.notes)
     formats = list(dict.fromkeys(source.format for source in found.sources))
     measurements = replace(
@@ -100,8 +98,8 @@ def open_measurements(
         notes=found.notes,
         skipped=found.skipped,
     )
-    measurements = _selected(measurements, options)
-    return _without_gaps(measurements, budget) if skip_bad else measurements
+    measurements = as_chosen(measurements, options)
+    return without_gaps(measurements, budget) if skip_bad else measurements
 
 
 def _already_paired(found: Inventory, options: Input, model: Axis | None) -> Measurements:
@@ -124,7 +122,7 @@ def _one_signal(found: Inventory, options: Input, wanted: str | None, target: Ax
         _apply_overrides(record, options)
     technique = next((record.technique for _, record in chosen if record.technique), "")
     if target is not None:
-        _require_fit(chosen, target)
+        require_fit(chosen, target)
     if technique == "peaks":
         chosen, axis = match_peaks(chosen, target)
     elif technique == "table":
@@ -132,7 +130,7 @@ def _one_signal(found: Inventory, options: Input, wanted: str | None, target: Ax
         _require_variables(axis, options, chosen)
     elif target is not None:
         axis = target
-        found.notes += _longer_runs(chosen, target)
+        found.notes += longer_runs(chosen, target)
     else:
         chosen, axis = common_axis(chosen, found)
     records = [record for _, record in chosen]
@@ -188,105 +186,9 @@ def _units(chosen: list[Signal]) -> str:
     return min(stated, default="")
 
 
-def _require_fit(chosen: list[Signal], target: Axis) -> None:
-    """Refuse what a saved model cannot judge. `target.coords["used"]` marks the channels that it looks at."""
-    kind = "peak" if "retention_time" in target.coords else target.name
-    used = target[target.coords["used"]] if "used" in target.coords else target
-    for source, record in chosen:
-        axis = record.axis
-        if axis.name != kind and not (kind == "peak" and axis.is_table):
-            raise DataError(
-                f"{source.path}: it holds {TECHNIQUE_NAMES[record.technique]} on an axis of {axis.name}, "
-                f"but the model was fitted on an axis of {kind}. Give data of the model's kind."
-            )
-        if axis.is_spectral:
-            slack = 0 if kind == "channel" else 0.005 * np.ptp(used.values) + used.step
-            other_channels = kind == "channel" and len(axis) != len(target)
-            if axis.values[0] > used.values[0] + slack or axis.values[-1] < used.values[-1] - slack or other_channels:
-                raise DataError(
-                    f"{source.path}: its {kind} axis runs from {axis.extent}, which does not cover the model's "
-                    f"{(target if other_channels else used).extent}. Measure it as the model's samples were, "
-                    "or refit on a crop."
-                )
-
-
-def _longer_runs(chosen: list[Signal], target: Axis) -> list[str]:
-    end = target.values[-1] + 0.01 * np.ptp(target.values)
-    longer = [os.path.basename(source.path) for source, record in chosen if record.axis.values[-1] > end]
-    if target.name != "time" or not longer:
-        return []
-    return [f"Runs in {listing(longer, 3)} go on past the model's {target.extent}. Later peaks were not looked at."]
-
-
 def _require_variables(axis: Axis, options: Input, chosen: list[Signal]) -> None:
     present = {variable_key(name) for name in axis.values} | set(map(variable_key, options.labels))
     for name in options.variables or []:
         if variable_key(name) not in present and not (set(name) & set("*?") and len(axis)):
             source, record = chosen[0]
             raise UsageError(f"{source.path}: it has no variable '{name}'. {suggestion(name, record.meta)}")
-
-
-def _with_positions(
-    parts: list[Measurements], paths: list[str], options: Input, notes: list[str]
-) -> list[Measurements]:
-    """Nobody asked for the table, so one that does not fit is only noted."""
-    name = os.path.basename(paths[0])
-    try:
-        require_places(paths[0], options)
-        parts = _with_sheet(parts, paths[0], options, notes)
-        notes.append(f"Took the places of the spectra from {name}.")
-    except DataError as error:
-        notes.append(f"Did not use the places in {name}{str(error).removeprefix(paths[0])}")
-    return parts
-
-
-def _with_sheet(parts: list[Measurements], path: str, options: Input, notes: list[str]) -> list[Measurements]:
-    sheet = read_sheet(path, options)
-    joined, unlisted, used = [], [], set()
-    for part in parts:
-        coords, matches, names = join_sheet(part.labels.coords, sheet, path)
-        joined.append(replace(part, labels=part.labels.having(coords=coords)))
-        unlisted += list(part.labels.names[matches < 0])
-        used |= set(names[matches[matches >= 0]])
-    notes += sheet_notes(list(dict.fromkeys(unlisted)), [name for name in names if name and name not in used])
-    return joined
-
-
-def _selected(measurements: Measurements, options: Input) -> Measurements:
-    if not (options.mask or options.exclude or options.reference):
-        return measurements
-    coords = dict(measurements.labels.coords)
-    keep = np.ones(len(measurements), bool)
-    if options.mask and "valid" in coords:
-        keep = coords.pop("valid")
-        measurements.notes.append(f"The mask leaves out {counted(np.count_nonzero(~keep), 'spectrum', 'spectra')}.")
-    if options.exclude:
-        excluded = select(coords, options.exclude)
-        names = listing(measurements.labels.names[excluded]) or "input.exclude matches none"
-        measurements.notes.append(f"Excluded {counted(np.count_nonzero(excluded), 'sample')}: {names}.")
-        keep = keep & ~excluded
-    reference = select(coords, options.reference) if options.reference else measurements.labels.reference
-    if not (keep & reference).any():
-        raise UsageError(
-            "input.reference matches no sample." if keep.any() else "input.exclude or input.mask leaves no sample."
-        )
-    measurements = replace(measurements, labels=measurements.labels.having(coords=coords, reference=reference))
-    return measurements if keep.all() else measurements.subset(keep)
-
-
-def _without_gaps(measurements: Measurements, budget: Budget) -> Measurements:
-    if measurements.dtype.kind != "f" or not measurements.labels.axis.is_spectral:
-        return measurements
-    finite = np.concatenate(each(measurements.array(budget), _finite_rows))
-    if not finite.any():
-        raise DataError("Every spectrum holds missing or infinite values. Export them again.")
-    if finite.all():
-        return measurements
-    faulty = with_all_labels(measurements.labels.rows(~finite))
-    for row in range(len(faulty)):
-        measurements.skipped[faulty.describe_rows(np.array([row]))] = "it holds missing or infinite values"
-    return measurements.subset(finite)
-
-
-def _finite_rows(chunk: Chunk) -> Array:
-    return np.asarray(np.isfinite(chunk.values).all(axis=1))

@@ -4,6 +4,9 @@ import pytest
 import zarr
 
 import spectra
+from spectra.core.memory import Budget
+from spectra.io.options import Input
+from spectra.io.read import open_measurements
 from tests import simulated
 from tests.io import writers
 from tests.simulated import ENERGY, write_cube
@@ -24,6 +27,22 @@ def test_large_arrays_are_lazy_whatever_their_chunks(tmp_path, storage):
     assert data.chunks
     np.testing.assert_array_equal(data, values)
     np.testing.assert_array_equal(data.energy, ENERGY)
+
+
+@pytest.mark.parametrize("fits", [True, False])
+def test_packed_files_are_unpacked_once_if_they_fit(tmp_path, monkeypatch, fits):
+    values = simulated.counts(35).reshape(5, 7, -1)
+    with h5py.File(tmp_path / "map.h5", "w") as file:
+        file.create_dataset("counts", data=values.transpose(2, 0, 1), chunks=(300, 2, 4), compression="gzip")
+        file["energy"] = ENERGY
+    monkeypatch.setattr("spectra.io.combine.measurements.CHUNK_CELLS", 1)
+    monkeypatch.setattr(Budget, "holds", lambda *_: fits)
+    found = open_measurements(Input(paths=str(tmp_path)), False, Budget())
+    found.hold_packed(Budget())
+    if fits:
+        (tmp_path / "map.h5").unlink()
+    assert isinstance(found.layers[0].records[0].values, np.ndarray) == fits
+    np.testing.assert_array_equal(found.take(rows := np.array([0, 9, 10, 34])), values.reshape(35, -1)[rows])
 
 
 def test_many_files_and_zarr_are_one_set(tmp_path):

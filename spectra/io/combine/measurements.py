@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
+from math import prod
 from operator import call
 from typing import Any, Self
 
@@ -21,10 +22,10 @@ from spectra.core.inputs import working_type
 from spectra.core.labelled import packed, unpacked
 from spectra.core.memory import Budget
 from spectra.core.places import is_cube
-from spectra.core.scheduling import in_parallel, slots
+from spectra.core.scheduling import in_parallel, runs_here, slots
 from spectra.io.combine.common_axis import regrid
 from spectra.io.combine.names import Derived, selected
-from spectra.io.discovery.batch import in_full
+from spectra.io.discovery.batch import HELD_COPIES, in_full
 from spectra.io.formats.arrays.stored import StoredArray
 from spectra.io.record import OnDisk, Record
 
@@ -62,6 +63,9 @@ class Layer:
     def load(self, out: Array, cells: dict[str, Array]) -> None:
         every = selected(self.rows).to_numpy()
         owners = self.owners(every)
+        if all(self._is_one_ready_row(self.records[owner]) for owner in owners):  # as in a folder of spectra
+            np.concatenate([self.records[owner].values for owner in owners], out=out, casting="unsafe")
+            return
         for start, stop in pairwise([0, *(np.flatnonzero(np.diff(owners)) + 1).tolist(), len(every)]):
             record, rows = in_full(self.records[owners[start]]), every[start:stop] - self.starts[owners[start]]
             # A plain file is read in pieces, which are converted while they are in cache.
@@ -76,6 +80,10 @@ class Layer:
                 if name not in cells:
                     cells[name] = np.full(out.shape, False if stored.dtype == bool else np.nan)
                 cells[name][start:stop] = stored[rows]
+
+    def _is_one_ready_row(self, record: Record) -> bool:
+        values = record.values
+        return isinstance(values, np.ndarray) and len(values) == 1 and record.axis is self.axis and not record.cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,6 +129,20 @@ class Measurements:
             return self
         self.notes.append(f"Left out {counted(np.count_nonzero(~exposed), 'pixel')} with no {name.replace('_', ' ')}.")
         return self.subset(exposed)
+
+    def hold_packed(self, budget: Budget) -> None:
+        """Unpack files once, if they fit in memory. A run often draws rows from all over, which unpacks them all."""
+        records = [record for layer in self.layers for record in layer.records if _is_packed(record.values)]
+        size = sum(prod(record.values.shape) * max(record.values.dtype.itemsize, 4) for record in records)
+        if not runs_here() or not budget.holds(HELD_COPIES * size):
+            return
+        tasks = []
+        for record in records:
+            stored, record.values = record.values, np.empty(record.values.shape, record.values.dtype)
+            together = getattr(stored, "chunk_rows", 1)
+            step = together * max(CHUNK_CELLS // (together * stored.shape[1]), 1)
+            tasks += [partial(_unpack, stored, record.values, low, step) for low in range(0, stored.shape[0], step)]
+        in_parallel(call, tasks)
 
     def array(self, budget: Budget) -> xr.DataArray:
         """In memory if they are a table, or few, or read already and not too many. Otherwise lazy."""
@@ -206,14 +228,19 @@ def _is_plain_file(values: Any) -> bool:
     return isinstance(values, StoredArray) and values.offset is not None
 
 
+def _is_packed(values: Any) -> bool:
+    return isinstance(values, OnDisk) and not _is_plain_file(values)
+
+
+def _unpack(stored: Any, out: Array, start: int, count: int) -> None:
+    out[start : start + count] = stored[np.arange(start, min(start + count, len(out)))]
+
+
 def _rows_of(values: Any, rows: Array) -> Array:
-    if isinstance(values, np.ndarray) and len(values) == 1:
-        return values
-    if (np.diff(rows) > 0).all():
-        return values[rows]
-    return values[np.sort(rows)][
-        np.argsort(np.argsort(rows))
-    ]  # pairing has reordered them, and files are read in order
+    if not (np.diff(rows) > 0).all():  # pairing has reordered them, and files are read in order
+        return values[np.sort(rows)][np.argsort(np.argsort(rows))]
+    is_run = isinstance(values, np.ndarray) and rows[-1] - rows[0] < len(rows)
+    return values[rows[0] : rows[-1] + 1] if is_run else values[rows]
 
 
 def _put(own: Axis, target: Axis, values: Array, out: Array) -> None:

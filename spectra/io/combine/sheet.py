@@ -1,23 +1,56 @@
 """The sample sheet, whose columns become labels."""
 
+import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from spectra.core.arrays import Array, folded, texts
 from spectra.core.errors import DataError, counted, listing
 from spectra.core.places import place_columns
+from spectra.io.combine.measurements import Measurements
 from spectra.io.combine.names import RESERVED
+from spectra.io.discovery.positions import require_places
+from spectra.io.options import Input
 from spectra.io.record import POINT
 from spectra.io.tables.grid import Grid
 from spectra.io.tables.measurements import coordinate, unique_names
 from spectra.io.tables.roles import naming_rank
+from spectra.io.tables.sheets import read_sheet
 
 NUMBERING = re.compile(r"(pmc|point|pt|spot|spectrum|index|id|number|no|nr|#)\.?( ?(no|nr|number|#)\.?)?")
 
 
-def join_sheet(coords: Mapping[str, Array], sheet: Grid, path: str) -> tuple[dict[str, Array], Array, Array]:
+def with_positions(parts: list[Measurements], paths: list[str], options: Input, notes: list[str]) -> list[Measurements]:
+    """Nobody asked for the table, so one that does not fit is only noted."""
+    name = os.path.basename(paths[0])
+    try:
+        require_places(paths[0], options)
+        parts = with_sheet(parts, paths[0], options, notes)
+        notes.append(f"Took the places of the spectra from {name}.")
+    except DataError as error:
+        notes.append(f"Did not use the places in {name}{str(error).removeprefix(paths[0])}")
+    return parts
+
+
+def with_sheet(parts: list[Measurements], path: str, options: Input, notes: list[str]) -> list[Measurements]:
+    sheet = read_sheet(path, options)
+    joined, unlisted, used = [], [], set()
+    for part in parts:
+        coords, matches, names = _join(part.labels.coords, sheet, path)
+        joined.append(replace(part, labels=part.labels.having(coords=coords)))
+        unlisted += list(part.labels.names[matches < 0])
+        used |= set(names[matches[matches >= 0]])
+    if unlisted := list(dict.fromkeys(unlisted)):
+        notes.append(f"{counted(len(unlisted), 'sample')} not in the sample sheet: {listing(unlisted, 12)}.")
+    if unused := [name for name in names if name and name not in used]:
+        notes.append(f"{counted(len(unused), 'sheet row')} without a sample: {listing(unused, 12)}.")
+    return joined
+
+
+def _join(coords: Mapping[str, Array], sheet: Grid, path: str) -> tuple[dict[str, Array], Array, Array]:
     """Add the sheet's columns. Also return each sample's row in it (or -1), and the sheet's names."""
     aliases = [
         texts(map(folded, coords[key])) for key in ("sample", "given_name", "file", "sample_name") if key in coords
@@ -84,14 +117,3 @@ def _point_numbers(coords: Mapping[str, Array], sheet: Grid) -> Array:
             if folded(title) == folded(POINT) or (len(set(numbers)) == len(numbers) and set(numbers) <= spelt.keys()):
                 return texts(spelt.get(number, "") for number in numbers)
     return texts([""] * len(numbers))
-
-
-def sheet_notes(unlisted: Sequence[object], unused: Sequence[object]) -> list[str]:
-    return [
-        f"{counted(len(names), what)} {fault}: {listing(names, 12)}."
-        for names, what, fault in [
-            (unlisted, "sample", "not in the sample sheet"),
-            (unused, "sheet row", "without a sample"),
-        ]
-        if names
-    ]

@@ -11,13 +11,14 @@ import numpy as np
 
 from spectra.core.arrays import Array
 from spectra.core.axis import Axis
-from spectra.core.errors import DataError
 from spectra.core.memory import Budget
 from spectra.core.scheduling import active_client, in_parallel, slots
+from spectra.io.damage import changed
 from spectra.io.discovery.source import Source, read_source
 from spectra.io.options import Input
 from spectra.io.record import Record, Steps
 
+HELD_COPIES = 2.5  # room that values need to stay in memory, since the preprocessed copy follows
 FEW_FILES, FEW_BYTES = 64, 2**23
 # Smaller or quicker files spend their time in Python, where threads only queue.
 THREADED_BYTES, THREADED_SECONDS = 40_000, 200e-6
@@ -39,7 +40,7 @@ class Reread:
     def record(self) -> Record:
         records = read_source(self.path, self.options).records
         if len(records) <= self.index or records[self.index].values.shape != self.shape:
-            raise DataError(f"{self.path}: it changed or vanished during the run. Run again once it is complete.")
+            raise changed(self.path)
         return records[self.index]
 
 
@@ -55,7 +56,7 @@ def read_all(paths: list[str], options: Input, budget: Budget) -> list[Source]:
     spread = paths[len(paths) // 4 :: len(paths) // 3 + 1]
     probes, seconds = zip(*(_timed(path, options) for path in spread), strict=True)
     held = max(sum(getattr(record.values, "nbytes", 0) for record in probe.records) for probe in probes)
-    hold = not active_client() and budget.holds(2.5 * held * len(paths))  # the preprocessed copy follows
+    hold = not active_client() and budget.holds(HELD_COPIES * held * len(paths))
     small = min(seconds) < THREADED_SECONDS or all(_size(probe.path) < THREADED_BYTES for probe in probes)
     size = 1000 if small else min(len(paths) // (4 * slots()) + 1, 200)
     batches, read_batch = (

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from io import BytesIO
 from statistics import median
 
-from spectra.core.arrays import Array, texts
+import numpy as np
+
+from spectra.core.arrays import Array
 from spectra.core.errors import DataError
 from spectra.io.record import NotData
 
@@ -19,9 +21,11 @@ SPACED_NUMBERS = re.compile(r"[-+\d.eE]+(,\d+)?( +[-+\d.eE]+(,\d+)?)+")
 
 def plain_lines(data: bytes) -> bytes:
     """With one kind of line ending. Rulers and Excel's "sep=" become blank, so that lines keep their numbers."""
-    text = SEPARATOR_HINT.sub(b"", data, count=1).rstrip(b"\x1a\0")
-    text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return RULER.sub(b"", text) if b"----" in text or b"====" in text else text
+    hint = SEPARATOR_HINT.match(data)
+    text = data[hint.end() if hint else 0 :].rstrip(b"\x1a\0")
+    text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+    has_rulers = any(mark in text and 4 * mark in text for mark in (b"-", b"="))  # one byte is far quicker to find
+    return RULER.sub(b"", text) if has_rulers else text
 
 
 def find_separator(lines: Sequence[str]) -> str:
@@ -81,6 +85,6 @@ def read_columns(text: bytes, first: int, separator: str, mark: str, typed: Sequ
     if holds_text != list(typed):  # further down, a column holds text: have all its cells as typed
         return read_columns(text, first, separator, mark, holds_text)
     return [
-        texts(map(str.strip, cells.fillna(""))) if is_text else cells.to_numpy()
+        np.array(list(map(str.strip, cells.to_numpy(na_value=""))), object) if is_text else cells.to_numpy()
         for (_, cells), is_text in zip(frame.items(), typed, strict=True)
     ]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from io import BytesIO
 from itertools import islice, zip_longest
 from typing import Any, Self
 
@@ -21,7 +22,7 @@ from spectra.io.tables.tidying import summary_rows, with_cells_split, without_bl
 from spectra.io.text import decode
 
 HEAD_LINES = 100
-MOST_VOTES = 5000  # cells that are asked for the decimal mark
+MOST_VOTES = 2000  # cells that are asked for the decimal mark
 LEADING_NUMBER = re.compile(r"<? ?([-+]?\d[\d.,]*)(?: ?(?:±|\+/-|%|pp[mb]|\w?g/).*| \D{1,6})?", re.I)
 CODE_OR_WORD = re.compile(r"0\d+|.*[^-+\d.,eE].*")
 
@@ -42,7 +43,7 @@ class Grid:
     def of_text(cls, data: bytes, options: Input, *, as_typed: bool = False) -> Self:
         """`data` are in UTF-8. With `as_typed`, every cell stays text and every row is kept."""
         text, size = plain_lines(data), HEAD_LINES + (options.header or 0)
-        lines = [line.decode() for line in text.split(b"\n", size)[:size]]
+        lines = [line.decode().removesuffix("\n") for line in islice(BytesIO(text), size)]
         separator = options.separator or find_separator(lines[max((options.header or 0) - 1, 0) :])
         head = [split_line(line, separator) for line in lines]
         header, first = find_header(head, options.header)

@@ -105,12 +105,11 @@ def _table(grid: Grid, options: Input, unit: str, only_elements: bool) -> Record
             cells["error"][:, place] = grid.numbers(errors[column]) * factors
 
     # An element goes by its symbol, unless the symbol would stand for another column too.
-    names = [
-        elements[c].name
-        if c in elements and named_columns(header, elements[c].name, among, elements) == [c]
-        else header[c]
-        for c in chosen
-    ]
+    names = [header[column] for column in chosen]
+    for place, column in enumerate(chosen):
+        symbol = elements[column].name if column in elements else names[place]
+        if symbol != names[place] and named_columns(header, symbol, among, elements) == [column]:
+            names[place] = symbol
     if left_out := [header[c] for c in others if header[c] and not error_of(header[c]) and grid.has_numbers(c)]:
         notes.append(f"Columns kept as labels, not analysed: {listing(left_out, 12)}.")
     if untitled := [column + 1 for column in others if not header[column] and column and grid.has_numbers(column)]:

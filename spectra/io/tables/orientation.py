@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from spectra.io.axes import stated_unit
 from spectra.io.options import Input
 from spectra.io.record import TableError
 from spectra.io.tables.columns import of_one_kind
+from spectra.io.tables.evidence import NUMBERED, unlike_samples
 from spectra.io.tables.grid import Grid
 from spectra.io.tables.peaks import quantity_columns
 from spectra.io.tables.roles import (
@@ -27,7 +29,6 @@ from spectra.io.tables.roles import (
     quantity_of,
     variable_key,
 )
-from spectra.io.tables.spectra import NUMBERED, unlike_samples
 
 UNIT = re.compile(r"(\w+\.? )?units?")
 MOST_CELLS_PER_VALUE = 100
@@ -213,9 +214,7 @@ def _pivoted(grid: Grid, name: int, variable: int, value: int, options: Input) -
     cells = [_typed(grid, column) for column in range(len(grid.header))]
     if cells[name][0]:  # a name may stand in its sample's first row alone
         cells[name] = cells[name][np.maximum.accumulate(np.arange(len(grid)) * (cells[name] != ""))]
-    for column, key in [(name, folded), (variable, variable_key)]:  # the first spelling stands for all
-        spellings: dict[str, str] = {}
-        cells[column] = texts(spellings.setdefault(key(cell), cell) for cell in cells[column])
+    cells[name], cells[variable] = _as_first_spelt(cells[name], folded), _as_first_spelt(cells[variable], variable_key)
     title = grid.header[value]
     unit = quantity_of(title).unit or stated_unit(title)
     spread = {value: f" ({unit})" * bool(unit)}  # the columns that each variable gets, and the ends of their titles
@@ -243,6 +242,11 @@ def _pivoted(grid: Grid, name: int, variable: int, value: int, options: Input) -
     reshaped = _reshaped(grid, header, rows, note, options)
     reshaped.labels = [grid.header[column] for column in labels]
     return reshaped
+
+
+def _as_first_spelt(cells: Array, key: Callable[[str], str]) -> Array:
+    spellings: dict[str, str] = {}
+    return texts(spellings.setdefault(key(cell), cell) for cell in cells)
 
 
 def _reshaped(grid: Grid, header: list[str], rows: list[list[str]], note: str, options: Input) -> Grid:

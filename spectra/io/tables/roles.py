@@ -159,12 +159,14 @@ def is_setting(heading: str) -> bool:
     return bool(SETTING.search(words.lower()))
 
 
+@lru_cache(8192)
 def variable_key(heading: str) -> str:
     """Equal for two headings of one variable."""
     analyte = element_of(heading) or element_of(heading, any_case=True)
     return folded(analyte.name if analyte else heading)
 
 
+@lru_cache(8192)
 def subject_key(heading: str) -> str:
     """Equal for all the columns about one element or compound: its content, its area, its retention time."""
     return variable_key(quantity_of(heading).subject)

@@ -1,24 +1,21 @@
-"""The ways in which spectra and traces lie in a grid: down its columns, or along its rows."""
+"""Spectra and traces in a grid, and the ways in which they lie down its columns."""
 
 import re
-from collections.abc import Sequence
-from unicodedata import normalize
 
 import numpy as np
 
-from spectra.core.arrays import Array, folded, texts
-from spectra.core.axis import Axis
+from spectra.core.arrays import folded, texts
 from spectra.core.errors import listing
-from spectra.io.axes import axis_doubt, guess_axis, is_axis_title, stated_unit
-from spectra.io.decimals import to_number
+from spectra.io.axes import is_axis_title, stated_unit
 from spectra.io.options import Input
 from spectra.io.record import Record, linear_axis
+from spectra.io.tables.evidence import FEWEST_CHANNELS, axis_with_notes, is_smooth, unlike_samples
 from spectra.io.tables.grid import Grid
-from spectra.io.tables.measurements import GridRecord, column_roles, name_column, sample_coords
+from spectra.io.tables.measurements import GridRecord, column_roles, name_column
 from spectra.io.tables.peaks import SIGNAL_NAME
 from spectra.io.tables.roles import BOOKKEEPING, element_of, element_share, error_of, naming_rank
+from spectra.io.tables.spectra_in_rows import spectra_in_rows
 
-FEWEST_CHANNELS = 32
 FEWEST_UNTITLED_POINTS = 100  # fewer rows under no axis title are more likely a table
 ENDING = r"[ _.#-]*(\d+|[a-d])?( *[(\[].*)?"
 DETECTOR = re.compile(r"(?<![a-z])((fid|tcd|ecd|fpd|npd|pid|tic|bpc|[ex]ic|msd|dad|uv)\d?[a-h]?|\d+ ?(kv|nm))(?![a-z])")
@@ -34,29 +31,16 @@ HELPER = re.compile(
     rf"|mean|average|sum|total){ENDING}|.*(temp(erature)?|pressure|flow)\b.*"
 )
 UNNAMED_AXIS = re.compile(r"\W*(x|index|points?|scan|bin|2 ?-?(theta|θ)|angle|(raman )?shift|m/z|nm|cm-1)?( *[(\[].*)?")
-NUMBERED = re.compile(r"\d|^\w$|blank|qc|std|control", re.I)  # as samples are named
-RUNNING_TITLE = re.compile(r"([^\d+-]*?)([-+]?\d[\d.,]*(?:e[-+]?\d+)?)(\D*)", re.I)
-CHANNEL_PREFIX = re.compile(r"(v|x|e|ch|chan|channel|bin|col|var|point)?[ _.]*", re.I)
 
 
 def spectra_in(grid: Grid, options: Input) -> list[Record]:
     """The spectra or traces, or no records if the grid is a table."""
     if options.layout == "rows":
-        return _in_rows(grid, options)
+        return spectra_in_rows(grid, options)
     if options.layout == "long":
         return _stacked(grid, options)
     upright = _stacked(grid, options) or _side_by_side(grid, options) or _in_columns(grid, options)
-    return upright if upright or options.layout else _in_rows(grid, options)
-
-
-def unlike_samples(titles: Sequence[str], values: Array) -> list[str]:
-    """The titles of the rows of `values` that are neither named as samples are, nor rise and fall with the others."""
-    sizes = np.nan_to_num(values, posinf=0, neginf=0).astype(float)
-    sizes -= sizes.mean(axis=1, keepdims=True)
-    sizes /= np.maximum(np.linalg.norm(sizes, axis=1, keepdims=True), 1e-300)
-    others = sizes.sum(axis=0) - sizes
-    alike = (sizes * others).sum(axis=1) > 0.5 * np.linalg.norm(others, axis=1)
-    return [title for title, like in zip(titles, alike, strict=True) if not like and not NUMBERED.search(title)]
+    return upright if upright or options.layout else spectra_in_rows(grid, options)
 
 
 def _stacked(grid: Grid, options: Input) -> list[Record]:
@@ -146,7 +130,7 @@ def _in_columns(grid: Grid, options: Input, one_sample: bool = False) -> list[Re
         if len(grid) < (FEWEST_CHANNELS if titled else FEWEST_UNTITLED_POINTS) or len(numeric) < len(header):
             return []
         is_unnamed = UNNAMED_AXIS.fullmatch(folded(header[axis]))
-        if not (is_plain and len(columns) == 1) and not _is_smooth(grid.matrix(columns)):
+        if not (is_plain and len(columns) == 1) and not is_smooth(grid.matrix(columns)):
             return []
         if not (titled or is_unnamed or is_plain):
             if BOOKKEEPING.fullmatch(folded(header[axis])):
@@ -201,7 +185,7 @@ def _on_axis(grid: Grid, axis: int, columns: list[int], options: Input) -> GridR
     positions = grid.numbers(axis, strict=True)
     order = slice(None, None, -1 if positions[-1] < positions[0] else 1)
     values = np.ascontiguousarray(grid.matrix(columns, strict=True).T[:, order])
-    found, notes = _axis(grid, positions[order], grid.header[axis], values, options, usual="time")
+    found, notes = axis_with_notes(grid, positions[order], grid.header[axis], values, options, usual="time")
     roles = column_roles(grid, axis=[axis], value=columns)
     if len(columns) == 1:
         return GridRecord(values, found, "", stated_unit(grid.header[columns[0]]), notes=notes, roles=roles)
@@ -219,7 +203,7 @@ def _without_axis(grid: Grid, numeric: list[int], options: Input) -> list[Record
         )
     if len(numeric) > 1 and not options.layout:
         values = grid.matrix(numeric)
-        if len(grid) > 2 * len(numeric) and _is_smooth(values) and not unlike_samples([""] * len(numeric), values.T):
+        if len(grid) > 2 * len(numeric) and is_smooth(values) and not unlike_samples([""] * len(numeric), values.T):
             raise grid.unclear(
                 "its columns run as spectra do, but have no axis",
                 "Set input.layout to `columns` if each is a spectrum, or to `rows` if each row is a sample",
@@ -228,64 +212,3 @@ def _without_axis(grid: Grid, numeric: list[int], options: Input) -> list[Record
     values, roles = grid.matrix(numeric, strict=True).T, column_roles(grid, value=numeric)
     meta = {"sample": texts(title or place for place, title in enumerate(grid.header, 1))} if numeric[1:] else {}
     return [GridRecord(values, linear_axis("channel", len(grid)), "", meta=meta, notes=grid.notes, roles=roles)]
-
-
-def _axis(
-    grid: Grid, positions: Array, title: str, values: Array, options: Input, *, usual: str
-) -> tuple[Axis, list[str]]:
-    """The axis, and the notes with a word on what had to be assumed."""
-    axis = guess_axis(positions, title, values, options, otherwise=usual)
-    if doubt := axis_doubt(axis, title, values, options):
-        raise grid.unclear(doubt, "Set input.axis_unit to keV, eV, h, min, s, ms or channel")
-    if axis.name == "channel" or options.axis_unit or is_axis_title(title):
-        return axis, grid.notes
-    return axis, [*grid.notes, f"Took an axis without a title for {axis.name} in {axis.units}; see input.axis_unit."]
-
-
-def _is_smooth(columns: Array) -> bool:
-    """Neighbouring points of a spectrum are alike, and neighbouring rows of a table are not."""
-    columns = np.nan_to_num(columns, posinf=0, neginf=0)
-    return bool(np.median(np.diff(columns, axis=0).var(axis=0) - 0.5 * columns.var(axis=0)) < 0)
-
-
-def _in_rows(grid: Grid, options: Input) -> list[Record]:
-    channels, positions, prefix, suffix = _running_titles(grid)
-    if len(channels) < FEWEST_CHANNELS:
-        return []
-    order = np.argsort(positions, kind="stable")
-    channels, positions = np.take(channels, order).tolist(), positions[order]
-    steps, title = np.diff(positions), f"{prefix} {suffix}".strip()
-    counted = bool((steps == 1).all())
-    # Compounds are numbered too, and peaks go by their times, so the titles alone prove little.
-    is_even = not counted and steps.std() < 0.6 * steps.mean()
-    is_neutral = CHANNEL_PREFIX.fullmatch(prefix) or is_axis_title(title)
-    if not (options.axis_unit or (is_neutral and (is_even or len(channels) >= 256))):
-        could_be = is_neutral or (len(channels) >= 256 and not re.match(r"peak|comp|area", prefix, re.I))
-        if not could_be or not _is_smooth(grid.rows(slice(20)).matrix(channels).T):
-            return []
-    values = grid.matrix(channels, strict=True)
-    others = sorted(set(range(len(grid.header))) - set(channels))
-    if gaps := [grid.header[c] for c in others if min(channels) < c < max(channels) and grid.has_numbers(c)]:
-        raise grid.unclear(f"'{gaps[0]}' stands among the titles of its channels", "Correct it, or delete the column")
-    if numbers := [grid.header[column] or "(untitled)" for column in others if grid.has_numbers(column)]:
-        grid = grid.noting(f"Columns kept as labels, not analysed: {listing(numbers, 12)}.")
-    if counted and (prefix or not any(grid.header)):
-        axis, notes = linear_axis("channel", len(channels)), grid.notes
-    else:
-        axis, notes = _axis(grid, positions, title, values, options, usual="energy")
-    roles = column_roles(grid, name=name_column(grid, others), value=channels)
-    return [GridRecord(values, axis, "", meta=sample_coords(grid, others), notes=notes, roles=roles)]
-
-
-def _running_titles(grid: Grid) -> tuple[list[int], Array, str, str]:
-    """The columns headed by a position (6.40, "6.40 keV") or a running name (V1, V2): their numbers, and the words."""
-    if not any(grid.header):
-        channels = [column for column in range(len(grid.header)) if grid.is_numeric(column)]
-        return channels, np.arange(len(channels)), "", ""
-    series: dict[tuple[str, str], dict[int, float]] = {}
-    for column, name in enumerate(grid.header):
-        parts = RUNNING_TITLE.fullmatch(normalize("NFKC", name))
-        if parts and (position := to_number(parts[2], "," if "," in parts[2] else ".")) is not None:
-            series.setdefault((parts[1], parts[3]), {})[column] = position
-    words, found = max(series.items(), key=lambda item: len(item[1]), default=(("", ""), {}))
-    return list(found), np.array(list(found.values())), *words

@@ -44,10 +44,10 @@ def summary_rows(columns: list[Array], mark: str) -> dict[int, str]:
     drop = np.zeros(size, bool)
     unnamed = np.ones(size, bool)  # by the columns before
     for names in words:
-        distinct = set(names)
-        found = {name for name in distinct if NO_SAMPLE.fullmatch(name.lower())}
+        unnumbered = {name for name in names.tolist() if not name[-1:].isdigit()}  # which spares most samples the test
+        found = {name for name in unnumbered if NO_SAMPLE.fullmatch(name.lower())}
         means = [name for name in found if name.lower() in ("mean", "average")]
-        if means and all(name in found or STATISTIC.fullmatch(name.lower()) for name in distinct):
+        if means and all(name in found or STATISTIC.fullmatch(name.lower()) for name in names):
             drop |= ~np.isin(names, means)  # each sample has a row for its mean, and others for its spread
         elif found:
             rows = np.isin(names, list(found)) & unnamed

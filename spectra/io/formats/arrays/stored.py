@@ -20,6 +20,7 @@ from spectra.io.record import OnDisk
 SHUFFLE, DEFLATE = 2, 1  # HDF5's filter numbers
 SKIPPED_BYTES = 2**15  # cost less to read than to pass over
 READ_BYTES = 2**22  # at a time, where only some of their rows are wanted
+SMALL_CHUNK_BYTES = 2**12  # below which the loop over the chunks costs more than unpacking them
 INFLATE_FAULT: Any = isal_zlib.error
 # h5py and Zarr report bad bytes as the nearest built-in exception.
 LIBRARY_FAULTS = (OSError, RuntimeError, KeyError, ValueError, TypeError, zlib.error, INFLATE_FAULT)
@@ -166,9 +167,7 @@ class StoredArray(OnDisk):
         if self.elements:
             index[self.elements.dimension] = slice(self.elements.start, self.elements.stop)
         with open_root(self.path) as root, as_damage("spectra", *LIBRARY_FAULTS):
-            if self.order[0] == 0 and not self.elements:
-                return _slab(root[self.name], low, high)
-            return np.asarray(root[self.name][tuple(index)])
+            return _slab(root[self.name], index)
 
     def _values(self, stored: Array) -> Array:
         """Unpacked, and with the dimensions of `layout`."""
@@ -206,29 +205,33 @@ def _chosen(span: Array, rows: Array) -> Array:
     return span if len(rows) == len(span) else span[rows - rows[0]]
 
 
-def _slab(dataset: Any, start: int, stop: int) -> Array:
-    """dataset[start:stop]. Deflated chunks are unpacked here, where threads can do so side by side."""
+def _slab(dataset: Any, index: list[slice]) -> Array:
+    """dataset[index]. Deflated chunks are unpacked here, where threads can do so side by side."""
     plist = dataset.id.get_create_plist() if hasattr(dataset, "id") else None
     filters = [plist.get_filter(i)[0] for i in range(plist.get_nfilters())] if plist else []
-    if filters not in ([DEFLATE], [SHUFFLE, DEFLATE]):
-        return np.asarray(dataset[start:stop])
-    chunk, dtype = dataset.chunks, dataset.dtype
-    first = start - start % chunk[0]
-    out = np.empty((stop - start, *dataset.shape[1:]), dtype)
-    for corner in product(*map(range, (first, 0, 0), (stop, *dataset.shape[1:]), chunk)):
-        low, high = max(corner[0], start), min(corner[0] + chunk[0], stop)
-        across = tuple(slice(at, at + size) for at, size in zip(corner[1:], chunk[1:], strict=True))
-        target = out[(slice(low - start, high - start), *across)]
+    shape, dtype = dataset.chunks, dataset.dtype
+    if filters not in ([DEFLATE], [SHUFFLE, DEFLATE]) or prod(shape) * dtype.itemsize < SMALL_CHUNK_BYTES:
+        return np.asarray(dataset[tuple(index)])
+    spans = [range(size)[part] for size, part in zip(dataset.shape, index, strict=True)]
+    out = np.empty(list(map(len, spans)), dtype)
+    for overlaps in product(*map(_overlaps, spans, shape)):
+        corner, in_dataset, in_chunk, in_out = zip(*overlaps, strict=True)
         try:
             skipped_filters, packed = dataset.id.read_direct_chunk(corner)
         except (OSError, RuntimeError):  # never written, so it holds the fill value
             skipped_filters = True
         if skipped_filters:
-            target[...] = dataset[(slice(low, high), *across)]
+            out[in_out] = dataset[in_dataset]
             continue
-        data = np.frombuffer(isal_zlib.decompress(packed, bufsize=prod(chunk) * dtype.itemsize), np.uint8)
+        data = np.frombuffer(isal_zlib.decompress(packed, bufsize=prod(shape) * dtype.itemsize), np.uint8)
         if SHUFFLE in filters:
             data = np.stack(list(data.reshape(dtype.itemsize, -1)), axis=1)
-        values = data.view(dtype).reshape(chunk)[low - corner[0] :]
-        target[...] = values[tuple(map(slice, target.shape))]
+        out[in_out] = data.view(dtype).reshape(shape)[in_chunk]
     return out
+
+
+def _overlaps(span: range, size: int) -> Iterator[tuple[int, slice, slice, slice]]:
+    """Along one dimension, where each chunk starts, and what it shares: in the dataset, in itself and in `span`."""
+    for start in range(span.start - span.start % size, span.stop, size):
+        low, high = max(start, span.start), min(start + size, span.stop)
+        yield start, slice(low, high), slice(low - start, high - start), slice(low - span.start, high - span.start)

@@ -1,6 +1,7 @@
 """AIA/ANDI netCDF (.cdf), in its chromatography and mass spectrometry flavours."""
 
 import re
+from functools import lru_cache
 from math import nan
 
 import numpy as np
@@ -154,6 +155,7 @@ def _text(owner: NetCDF | Variable, name: str) -> str:
     return _string(value) if isinstance(value, (bytes, str)) else ""
 
 
+@lru_cache(1024)  # a batch repeats the names of its peaks
 def _string(padded: bytes | str) -> str:
     text = decode(padded) if isinstance(padded, bytes) else padded
     return text.partition("\0")[0].strip()
