@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from itertools import combinations
 from typing import Any, Literal
 
 import numpy as np
@@ -16,13 +17,14 @@ from spectra.analyses.regress.pls import Latent
 from spectra.analyses.study import Study
 from spectra.core.arrays import Array, column
 from spectra.core.chunk import Chunk
-from spectra.core.engine import drawn, each, gathered
+from spectra.core.engine import Data, drawn, each, gathered
 from spectra.core.errors import DataError, UsageError, counted, listing
 from spectra.core.labelled import along, axis_of, labels_of, numbered, over, tree
 from spectra.preprocessing.chain import applied
 from spectra.validation import Fold, Scheme, cross_validate, default_scheme, folds, in_row_order
 
 MOST_COMPONENTS = 15
+NESTED_BLOCKS = 5
 PARSIMONY = 1.01  # the fewest components within this factor of the least RMSECV are kept
 
 
@@ -48,7 +50,7 @@ class Regress(Analysis):
     rmsecv_ : ndarray
         For each count of components.
     rmse_nested_ : float
-        The error to quote: no fold has a say in the count that it is tested with.
+        The error to quote: no sample has a say in the count that it is tested with.
     """
 
     key, kind, target = "regress", "regressor", "response"
@@ -83,12 +85,10 @@ class Regress(Analysis):
             raise UsageError(f"regress: these data allow at most {allowed} components, not {self.components}.")
         most = min(self.components or MOST_COMPONENTS, allowed)
         data = training_set(study, training, self.key)
-        parts = cross_validate(partial(_test, self.method, most, y), data, study.stages, held_out)
-        predictions = in_row_order(parts, held_out)
+        predictions = in_row_order(self._held_out(most, y, data, study, held_out), held_out)
         errors = (predictions - y[:, None]) ** 2
-        count = _best(errors.sum(axis=0))
-        # Each fold again, at the count that the other folds would choose.
-        nested = sum(errors[rows, _best(errors.sum(axis=0) - errors[rows].sum(axis=0)) - 1].sum() for rows in held_out)
+        count = int(_best(errors.sum(axis=0)))
+        nested = errors[np.arange(len(y)), self._blind_counts(most, y, data, study, objects) - 1].mean()
 
         variables = applied(study.stages, data)
         filler, x = predictors_of(variables, gathered(drawn(variables)))
@@ -102,12 +102,11 @@ class Regress(Analysis):
         r2, space = 1 - rmsecv[count - 1] ** 2 / y.var(), "PCA scores" if study.is_on_scores else "variables"
         result = result.assign(over("sample", measured=measured, cross_validated=training))
         result = result.assign(numbered("components", most) | over("components", rmsecv=rmsecv))
-        result = result.assign(r2=r2, bias=bias, rmse_nested=np.sqrt(nested / len(y)), kept=count)
-        result = result.assign(r2_nested=1 - nested / len(y) / y.var())
+        result = result.assign(r2=r2, bias=bias, kept=count, rmse_nested=np.sqrt(nested), r2_nested=1 - nested / y.var())
         headline = (
             f"{self.method.upper()} on the {space} with {counted(count, 'component')} predicts {self.response} "
-            f"with an error of {np.sqrt(nested / len(y)):.3g} (R² {result['r2_nested']:.3f}), when each fold takes the "
-            f"count that the others choose. The RMSECV at the kept count, which flatters it, is "
+            f"with an error of {np.sqrt(nested):.3g} (R² {result['r2_nested']:.3f}), when each sample is tested at a "
+            f"count chosen without it. The RMSECV at the kept count, which flatters it, is "
             f"{rmsecv[count - 1]:.3g} (bias {bias:.2g})."
         )
         result.attrs |= {"cv": scheme, "components": most, "space": space}
@@ -127,6 +126,25 @@ class Regress(Analysis):
         from sklearn.metrics import r2_score
 
         return float(r2_score(y, self.predict(X)))
+
+    def _held_out(self, most: int, y: Array, data: Data, study: Study, held_out: list[Array]) -> list[Array]:
+        """The predictions of each fold, shaped (sample, count of components)."""
+        return cross_validate(partial(_test, self.method, most, y), data, study.stages, held_out)
+
+    def _blind_counts(self, most: int, y: Array, data: Data, study: Study, objects: Array) -> Array:
+        """For each row, the count that validation chooses without the block that the row lies in.
+
+        A model that has seen neither of two blocks serves both: each chooses by its errors on the other.
+        """
+        blocks = folds(objects, NESTED_BLOCKS, y)
+        pairs = list(combinations(blocks, 2))
+        held_out = [np.union1d(*pair) for pair in pairs]
+        most = min(most, len(y) - max(map(len, held_out)) - 1)
+        squares = np.zeros((len(y), most))
+        for pair, rows, said in zip(pairs, held_out, self._held_out(most, y, data, study, held_out), strict=True):
+            for choosing, other in (pair, pair[::-1]):
+                squares[choosing] += ((said[rows.searchsorted(other)] - y[other, None]) ** 2).sum(axis=0)
+        return _best(squares)
 
     def _in_space(self, study: Study) -> Study:
         return study.on_scores() if self.space == "scores" else study
@@ -173,8 +191,9 @@ def _predicted(filler: Filler, latent: Latent, chunk: Chunk) -> dict[str, Any]:
     return over("sample", predicted=np.where(chunk.measured, _for_each_count(filler, latent, chunk)[:, -1], np.nan))
 
 
-def _best(squared_errors: Array) -> int:
-    return int(np.argmax(squared_errors <= PARSIMONY**2 * max(squared_errors.min(), 0))) + 1
+def _best(squared_errors: Array) -> Array:
+    """Counts run along the last axis."""
+    return np.argmax(squared_errors <= PARSIMONY**2 * squared_errors.min(axis=-1, keepdims=True), axis=-1) + 1
 
 
 def _coefficients(latent: Latent, study: Study) -> xr.Dataset:
