@@ -53,6 +53,13 @@ def test_no_effect_is_found_one_time_in_twenty_beside_a_strong_confounded_one():
     np.testing.assert_allclose(rates, [0.05, 1, 0.05], atol=0.03)
 
 
+@pytest.mark.parametrize("spread", [0.4, 2.5])
+def test_a_small_group_of_another_spread_neither_makes_an_effect_nor_hides_one(spread):
+    rng, levels = np.random.default_rng(0), np.repeat([[0], [1]], [30, 6], axis=0)
+    design, draws = Design.of(levels, 1), rng.normal(size=(200, 36, 10)) * np.where(levels, spread, 1)
+    assert np.mean([design.p_values(y, np.ones(10), 99) <= 0.05 for y in draws]) == pytest.approx(0.05, abs=0.04)
+
+
 def test_p_is_that_of_the_exact_test_which_shuffles_treatments_within_each_sex(shared):
     study = json.loads((shared / "real/gc/studies.json").read_text(encoding="utf-8"))["permanova"]
     table = pd.read_csv(shared / "real/gc" / study["path"], index_col=0).sort_values("Sex")

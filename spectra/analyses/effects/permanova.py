@@ -68,19 +68,36 @@ class Design(NamedTuple):
         """What the other terms leave is permuted (Freedman and Lane), so that their effects are no part of chance."""
         chances, rng = np.full(len(self.terms), np.nan), np.random.default_rng(0)
         for place in np.flatnonzero(self.freedoms):
-            rest, count = y - self.others[place] @ (self.others[place].T @ y), self.freedoms[place]
-            columns, total = np.hstack([self.own[place], self.whole]), (rest**2).sum(axis=0) @ signs
-            batch, ratios = max(BATCH_CELLS // columns.size, 1), []
+            rest = y - self.others[place] @ (self.others[place].T @ y)
+            batch, ratios = max(BATCH_CELLS // self.whole.size // 3, 1), []
             for start in range(0, permutations + 1, batch):
                 orders = np.tile(np.arange(len(y)), (min(batch, permutations + 1 - start), 1))
                 kept = int(start == 0)  # the first order is that of the data
                 orders[kept:] = rng.permuted(orders[kept:], axis=1)
-                squares = np.tensordot(columns[orders], rest, (1, 0)) ** 2 @ signs
-                residual = np.maximum(total - squares[:, count:].sum(axis=1), 1e-12 * abs(total) + 1e-100)
-                ratios.append(squares[:, :count].sum(axis=1) / residual)
+                ratios.append(self._ratios(self.own[place], rest, signs, orders))
             found = np.concatenate(ratios)
             chances[place] = np.mean(found >= found[0] - 1e-9 * abs(found[0]))
         return chances
+
+    def _ratios(self, own: Array, y: Array, signs: Array, orders: Array) -> Array:
+        """A term's squares over the residuals', for each order of the design's rows.
+
+        A residual counts by its row's say in the term, as in Welch's t, or a small and scattered cell would pass for
+        an effect. In a balanced design all count alike, and the ratio follows F.
+        """
+
+        def products(columns: Array) -> Array:
+            return np.tensordot(columns[orders], y, (1, 0))
+
+        say, freedom = np.vecdot(own, own), 1 - np.vecdot(self.whole, self.whole)
+        # A cell of one sample has no residual, so it takes the pooled one.
+        lone = freedom < 1e-9
+        weights = np.where(lone, 0, say / np.maximum(freedom, 1e-9) + say[lone].sum() / self.spare)
+        weighted = weights[:, None] * self.whole
+        total, fit = weights[orders] @ (y**2 @ signs), products(self.whole)
+        residual = total + (fit * (weighted.T @ self.whole @ fit - 2 * products(weighted))).sum(axis=1) @ signs
+        explained = ((own.T @ self.whole @ fit) ** 2).sum(axis=1) @ signs
+        return explained / np.maximum(residual, 1e-12 * np.abs(total) + 1e-100)
 
 
 def coordinates(distances: Array) -> tuple[Array, Array]:
