@@ -1,11 +1,12 @@
-"""Noticing rows that are plainly shots of one object: a few, far nearer to each other than to any other row."""
+"""Noticing rows that are plainly shots of one object: a few that are nearer to each other than to other rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
-from spectra.core.arrays import Array
+from spectra.core.arrays import Array, as_text
 from spectra.core.chunk import Chunk, cached_rows
 from spectra.core.engine import gathered
 from spectra.core.errors import counted
@@ -21,9 +22,13 @@ from spectra.validation import REPLICATE_SET
 # Six rows or more may as well be a small source, and need more.
 GAPS = np.array([2, 2, 2, 2, 8, 8, 8, 8, 8])
 USUAL_MATES = 4
-NAMESAKES = 0.7  # of the gap, which is enough among rows of one name
+# For each number of shots, the share of rows that chance may leave in closed circles of nearest neighbours.
+CLOSED_BY_CHANCE = {5: 0.2, 4: 0.25, 3: 0.35, 2: 0.67}
+PLAIN_RHYTHM = 3.5
+LEAST_HELD = 0.25  # of the rows, whose nearest neighbour is in their own set
 REACH = 1.4  # times the usual distance between replicates
-FEWEST_SETS = 5
+FEWEST_SETS, FEWEST_LOOSE_SETS = 5, 10
+MOST_WITHOUT_ORDER = 2000
 FEWEST_VARIABLES = 3
 PROBE_ROWS = 256
 SCORES = 10
@@ -70,33 +75,78 @@ def replicates_in_words(sample: xr.DataArray) -> list[str]:
 
 def replicate_sets(points: Array, names: Array | None = None, classes: Array | None = None) -> Array | None:
     """A number for each row, from 0, which replicates share. None where there are no more than chance would make."""
-    count = len(points)
-    if count < 2 * FEWEST_SETS or points.shape[1] < FEWEST_VARIABLES:
+    if len(points) < 2 * FEWEST_SETS or points.shape[1] < FEWEST_VARIABLES:
         return None
-    if _mates(points, np.arange(count)[:: count // PROBE_ROWS + 1], names)[1][:, 0].mean() < 0.15:
-        return None
-    neighbours, mates, nearest = _mates(points, np.arange(count), names)
-    sets = _sets(neighbours, mates, "strong", classes)
+    probe = np.arange(len(points))[:: len(points) // PROBE_ROWS + 1]
+    neighbours, distances = _nearest(points, probe, len(GAPS) + 1)
+    if _before_gap(distances)[:, 0].mean() >= 0.15 and (sets := _tight_sets(points, classes)) is not None:
+        return sets
+    for proposed in _loose_sets(points, names):
+        sets = _apart_from_classes(proposed, classes)
+        holds_neighbours = np.mean(sets[neighbours[:, 0]] == sets[probe]) >= LEAST_HELD
+        if holds_neighbours and np.sum(np.bincount(sets) > 1) >= FEWEST_LOOSE_SETS:
+            return sets
+    return None
+
+
+def _tight_sets(points: Array, classes: Array | None) -> Array | None:
+    """Of any sizes, each with a gap around it."""
+    neighbours, distances = _nearest(points, np.arange(len(points)), len(GAPS) + 1)
+    neighbours, mates = neighbours[:, :-1], _before_gap(distances)
+    sets = _apart_from_classes(_linked(neighbours, mates, "strong"), classes)
     _, first, sizes = np.unique(sets, return_index=True, return_counts=True)
     # Where objects vary in few directions, many lie close together by chance.
     if np.sum(sizes > 1) < FEWEST_SETS or np.mean(sizes[sets] > 1) < _share_needed(points[first]):
         return None
-    # It is now known how close replicates lie, and a lone row that close to another needs no gap.
-    alone = sizes[sets] == 1
-    mates &= sets[neighbours] == sets[:, None]
+    return _apart_from_classes(_with_strays(neighbours, distances, sets[neighbours] == sets[:, None]), classes)
+
+
+def _loose_sets(points: Array, names: Array | None) -> Iterator[Array]:
+    """Without a gap, it takes a plan of measuring to show them: a name for each object, or equally many shots."""
+    count = len(points)
+    if names is not None:
+        _, sets, sizes = np.unique(as_text(names), return_inverse=True, return_counts=True)
+        yield np.where(sizes[sets] <= USUAL_MATES + 1, sets, count + np.arange(count))
+    steps = np.linalg.norm(np.diff(points, axis=0), axis=1)
+    rhythms = {shots: _rhythm(steps, shots) for shots in CLOSED_BY_CHANCE if count % shots == 0 and count > shots}
+    if max(rhythms.values(), default=0) > PLAIN_RHYTHM:
+        yield np.arange(count) // max(rhythms, key=rhythms.__getitem__)
+    if count > MOST_WITHOUT_ORDER:
+        return
+    neighbours, distances = _nearest(points, np.arange(count), USUAL_MATES)
+    for shots, by_chance in CLOSED_BY_CHANCE.items():
+        circles = np.sort(np.column_stack([np.arange(count), neighbours[:, : shots - 1]]), axis=1)
+        closed = (circles[circles] == circles[:, None]).all(axis=(1, 2))  # all of them have the same nearest rows
+        if closed.mean() > by_chance + 1.5 / np.sqrt(count):
+            yield _with_strays(neighbours, distances, closed[:, None] & (np.arange(USUAL_MATES) < shots - 1))
+
+
+def _rhythm(steps: Array, shots: int) -> float:
+    """By how many standard errors the step after every so many rows outranks the others."""
+    ranks, last = pd.Series(steps).rank(pct=True).to_numpy(), slice(shots - 1, None, shots)
+    between, within = ranks[last], np.delete(ranks, last)
+    return (between.mean() - within.mean()) / np.sqrt((1 / len(between) + 1 / len(within)) / 12)
+
+
+def _with_strays(neighbours: Array, distances: Array, mates: Array) -> Array:
+    """Sets of mates. They show how close replicates lie, and a lone row that close to another joins it."""
+    alone, nearest = ~mates.any(axis=1), distances[:, 0]
     mates[:, 0] |= alone & (nearest <= REACH * np.median(nearest[~alone]))
-    return _sets(neighbours, mates, "weak", classes)
+    return _linked(neighbours, mates, "weak")
 
 
-def _sets(neighbours: Array, mates: Array, connection: str, classes: Array | None) -> Array:
+def _linked(neighbours: Array, mates: Array, connection: str) -> Array:
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    count = len(mates)
-    links = coo_array((np.ones(mates.sum()), (np.nonzero(mates)[0], neighbours[mates])), (count, count))
-    sets = connected_components(links, connection=connection)[1]
+    links = coo_array((np.ones(mates.sum()), (np.nonzero(mates)[0], neighbours[mates])), (len(mates), len(mates)))
+    return connected_components(links, connection=connection)[1]
+
+
+def _apart_from_classes(sets: Array, classes: Array | None) -> Array:
+    """Numbered from 0, with those undone that hold a whole class."""
     if classes is not None:
-        sets = np.where(makes_whole_class(sets, classes), count + np.arange(count), sets)
+        sets = np.where(makes_whole_class(sets, classes), -1 - np.arange(len(sets)), sets)
     return np.unique(sets, return_inverse=True)[1]
 
 
@@ -117,7 +167,7 @@ def _points(chunk: Chunk, stages: Sequence[Stage]) -> Array:
 
 def _nearest(points: Array, rows: Array, count: int) -> tuple[Array, Array]:
     """The nearest other rows to each of these, and their distances."""
-    lengths = np.vecdot(points, points)
+    lengths, count = np.vecdot(points, points), min(count, len(points) - 1)
     neighbours, distances = np.empty((len(rows), count), int), np.empty((len(rows), count))
     for part in cached_rows(np.broadcast_to(0, (len(rows), len(points)))):
         squares = lengths[rows[part], None] + lengths - 2 * points[rows[part]] @ points.T
@@ -128,15 +178,11 @@ def _nearest(points: Array, rows: Array, count: int) -> tuple[Array, Array]:
     return neighbours, np.sqrt(np.maximum(distances, 1e-12 * lengths.mean() + 1e-300))
 
 
-def _mates(points: Array, rows: Array, names: Array | None) -> tuple[Array, Array, Array]:
-    """The nearest neighbours of these rows, which of them lie before a gap, and the distance of the first."""
-    neighbours, distances = _nearest(points, rows, min(len(GAPS) + 1, len(points) - 1))
-    neighbours, needed = neighbours[:, :-1], GAPS[: neighbours.shape[1] - 1]
-    if names is not None:
-        needed = needed * np.where(np.cumprod(names[neighbours] == names[rows, None], axis=1), NAMESAKES, 1)
-    gaps = distances[:, 1:] >= needed * distances[:, :-1]
+def _before_gap(distances: Array) -> Array:
+    """Which of each row's nearest neighbours, but for the last, have a gap beyond them."""
+    gaps = distances[:, 1:] >= GAPS[: distances.shape[1] - 1] * distances[:, :-1]
     gaps[gaps[:, :USUAL_MATES].any(axis=1), USUAL_MATES:] = False  # a wider gap beyond is that around a source
-    return neighbours, np.logical_or.accumulate(gaps[:, ::-1], axis=1)[:, ::-1], distances[:, 0]
+    return np.logical_or.accumulate(gaps[:, ::-1], axis=1)[:, ::-1]
 
 
 def makes_whole_class(sets: Array, classes: Array) -> Array:

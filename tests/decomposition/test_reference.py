@@ -36,13 +36,22 @@ def test_chance_neighbours_are_not_replicates(rank):
     assert sum(replicate_sets(points) is not None for points in clouds) <= 1
 
 
-def test_a_shared_name_lets_looser_shots_count():
+@pytest.mark.parametrize("shown_by", ["name", "order", "number"])
+def test_loose_shots_are_noticed(shown_by):
     rng = np.random.default_rng(0)
-    objects = np.repeat(range(20), 3)
-    points = rng.normal(size=(20, 40))[objects] + rng.normal(0, 0.55, (60, 40))
-    assert replicate_sets(points) is None
-    assert replicate_sets(points, objects).max() < 25
-    assert replicate_sets(rng.normal(size=(60, 40)), objects) is None
+    objects = np.repeat(range(24), rng.integers(2, 5, 24) if shown_by == "name" else 3)
+    objects = objects if shown_by == "order" else rng.permutation(objects)
+    width = 40 if shown_by == "number" else 6
+    points = rng.normal(size=(24, width))[objects] + rng.normal(0, 0.5, (len(objects), width))
+    names = objects if shown_by == "name" else None
+    np.testing.assert_array_equal(pd.factorize(replicate_sets(points, names))[0], pd.factorize(objects)[0])
+    assert replicate_sets(rng.normal(size=points.shape), names) is None
+
+
+def test_neither_a_core_nor_classes_that_take_turns_are_replicates():
+    noise = np.random.default_rng(0).normal(size=(120, 8))
+    assert replicate_sets(noise.cumsum(axis=0)) is None
+    assert replicate_sets(noise + 5 * (np.arange(120) // 3 % 2)[:, None]) is None
 
 
 def test_limits_from_undeclared_replicates_are_those_of_declared_ones():
