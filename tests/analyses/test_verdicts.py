@@ -163,6 +163,14 @@ def test_a_source_is_not_favoured_for_its_size():
     assert shares == pytest.approx([0.5, 0.9], abs=0.15)
 
 
+def test_a_forest_is_not_firm_where_a_small_source_lies_within_a_large_one():
+    rng = np.random.default_rng(0)
+    labels = np.repeat([0, 1], [120, 4])
+    model = spectra.Classify(method="forest", cv=3).fit(rng.normal(size=(124, 4)) + 1.2 * labels[:, None], labels)
+    finds = model.judge(rng.normal(size=(300, 4)) + 1.2)
+    assert np.mean((finds.predicted == "0") & ~finds.uncertain) < 0.15
+
+
 def test_plsda_names_its_variables():
     found = classify(contents([20, 20, 0]), method="plsda", components=1)["classify"]
     assert list(found["variable"].values[found.vip.values > 1]) == ["Sr", "Zr"]

@@ -95,10 +95,14 @@ def _least(log_tails: Array, alpha: float) -> float:
 
 
 def _firm(probability: Array, codes: Array) -> float:
-    """The lowest level above which held-out verdicts are rarely wrong."""
+    """The lowest level above which held-out verdicts are rarely wrong.
+
+    A few may all be right by luck, so a level that allows more errors than are wanted is charged with one more.
+    """
     confidence, wrong = probability.max(axis=1), probability.argmax(axis=1) != codes
     for level in FIRM_LEVELS:
-        if wrong[confidence >= level].sum() <= max(FIRM_ERRORS * np.sum(confidence >= level), 1):
+        firm = confidence >= level
+        if wrong[firm].sum() + (1 - level > FIRM_ERRORS) <= FIRM_ERRORS * firm.sum():
             break
     return level
 

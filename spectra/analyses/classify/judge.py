@@ -10,6 +10,7 @@ from spectra.analyses.analysis import from_dataset
 from spectra.analyses.classify.calibration import Calibration, Residuals
 from spectra.analyses.classify.classifier import BY_MEMBERSHIP, RESPONSE_SCALE, Verdict
 from spectra.analyses.classify.fitted import Fitted
+from spectra.analyses.classify.forest import Forest
 from spectra.analyses.classify.reasons import Profiles
 from spectra.analyses.distances import squared_distances
 from spectra.analyses.regress.pls import Latent
@@ -20,6 +21,7 @@ from spectra.decomposition.limits import CONFIDENCE
 
 UNASSIGNED = "unassigned"
 FEWEST_FOR_FIRM = 3
+ENOUGH_FOR_VOTES = 30
 NEIGHBOURS = 3
 
 
@@ -103,13 +105,18 @@ class Judge:
         said = np.where(assigned, np.where(fits, verdict.evidence, -np.inf).argmax(axis=1), best)
         probability = self.calibration.probability(verdict.evidence)
         confidence, small = probability[rows, said], classifier.counts[said] < FEWEST_FOR_FIRM
-        rival = np.where(said[:, None] == np.arange(len(self.classes)), -1, probability).argmax(axis=1)
+        others = said[:, None] != np.arange(len(self.classes))
+        rival = np.where(others, probability, -1).argmax(axis=1)
 
         reason = np.full(len(chunk), "", object)  # of those that apply, the last is given
         reason[small] = "its class has too few members"
         close = confidence < self.calibration.firm
         if isinstance(classifier.own, Latent):  # it takes a filled gap for a measurement
             close |= np.isnan(chunk.values).any(axis=1) & (fits.sum(axis=1) > 1)
+        if isinstance(classifier.own, Forest):  # trees hardly vote for a small class that lies within a large one
+            outvoted = np.where(others & fits & (classifier.counts < ENOUGH_FOR_VOTES), verdict.log_tail, -np.inf)
+            as_well = ~close & (outvoted.max(axis=1) > verdict.log_tail[rows, said] - np.log(2))
+            close, rival = close | as_well, np.where(as_well, outvoted.argmax(axis=1), rival)
         reason[close] = "could be " + self.classes[rival[close]]
         reason[said != best] = "more like " + self.classes[best[said != best]] + ", but outside it"
         reason[~assigned] = self._unlike(chunk, best, usable & ~assigned, in_detail)[~assigned]
