@@ -8,6 +8,8 @@ import spectra
 from spectra.analyses.cluster.one_group import chance_of_one_group
 from spectra.analyses.cluster.zones import zones_of
 from spectra.analyses.factor.parallel import chance_eigenvalues
+from spectra.analyses.study import Study
+from spectra.core.chunk import Chunk
 
 
 def test_one_cloud_is_one_group_and_two_are_two():
@@ -16,6 +18,17 @@ def test_one_cloud_is_one_group_and_two_are_two():
     assert np.mean([chance_of_one_group(x) <= 0.05 for x in clouds]) <= 0.1
     assert "one group" in spectra.Cluster().fit(np.repeat(clouds[0][:20], 3, axis=0)).note_
     assert spectra.Cluster().fit(rng.normal(size=(60, 6)) + 2.5 * (np.arange(60) % 2)[:, None]).clusters_ == 2
+
+
+def test_a_skewed_cloud_is_one_group():
+    rng = np.random.default_rng(0)
+    clouds = np.exp(rng.normal(size=(10, 80, 6)) + rng.normal(size=(10, 80, 1)))
+    assert sum(chance_of_one_group(x) <= 0.05 for x in clouds) <= 1
+
+
+def test_more_than_ten_clusters_are_found():
+    rng = np.random.default_rng(0)
+    assert spectra.Cluster().fit(np.repeat(np.eye(14), 12, axis=0) + rng.normal(0, 0.08, (168, 14))).clusters_ == 14
 
 
 @pytest.mark.parametrize("stretch", [1, 10])
@@ -46,11 +59,17 @@ def test_zones_have_the_least_sum_of_squares():
     assert within(zones_of(x, np.arange(12), 3)) == pytest.approx(min(map(within, every)))
 
 
-@pytest.mark.parametrize(("samples", "variables"), [(40, 8), (6, 10)])
+@pytest.mark.parametrize(("samples", "variables"), [(40, 8), (12, 20), (2000, 5)])
 def test_chance_eigenvalues_are_those_of_random_tables(samples, variables):
     tables = np.random.default_rng(1).normal(size=(500, variables, samples))
     direct = np.quantile([np.linalg.eigvalsh(np.corrcoef(table))[::-1] for table in tables], 0.95, axis=0)
-    np.testing.assert_allclose(chance_eigenvalues(samples, variables), direct, rtol=0.06, atol=1e-9)
+    np.testing.assert_allclose(chance_eigenvalues(tables[0].T, samples), direct, rtol=0.06, atol=1e-9)
+
+
+def test_unrelated_variables_make_no_factor_however_skewed():
+    tables = np.random.default_rng(0).lognormal(0, 2, (100, 30, 8))
+    found = [np.linalg.eigvalsh(np.corrcoef(x.T))[-1] > chance_eigenvalues(x, 30)[0] for x in tables]
+    assert np.mean(found) <= 0.1
 
 
 def test_parallel_analysis_keeps_no_factor_of_noise():
@@ -68,6 +87,15 @@ def test_the_rank_goes_on_past_twenty_or_says_that_it_stopped():
     ]
     assert (fits[0].n_components_, fits[0].rule_) == (26, "by cross-validation")
     assert "more may be real" in fits[1].rule_
+
+
+def test_the_count_that_a_sample_is_tested_at_is_chosen_without_it():
+    x = np.random.default_rng(0).normal(size=(20, 30))
+    y, model, study = x[:, :10].sum(axis=1), spectra.Regress(), Study(None, None)
+    wild = np.where(y == y.max(), 100 * y, y)
+    usual, swayed = (model._blind_counts(8, one, Chunk.of(x), study, np.arange(20)) for one in (y, wild))
+    assert usual[y.argmax()] == swayed[y.argmax()]
+    assert (usual != swayed).any()
 
 
 def test_regression_headlines_its_nested_error():

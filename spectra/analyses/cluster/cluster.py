@@ -26,8 +26,7 @@ from spectra.core.errors import DataError, UsageError, counted, listing
 from spectra.core.labelled import along, over, tree
 
 MOST_HIERARCHICAL = 20_000
-MOST_CLUSTERS_TRIED = 10
-PLAIN_SILHOUETTE = 0.7  # which no single cloud reaches
+FEW_CLUSTERS, MOST_CLUSTERS = 10, 50  # past the first, counts are tried only while the silhouette rises
 SILHOUETTE_ROWS = 2000
 FIRST_STEP_CENTRES = 200
 
@@ -40,7 +39,7 @@ class Cluster(Analysis):
     method : {"ward", "average", "complete", "centroid", "single", "kmeans", "two_step"}, default "ward"
         `two_step` joins the centres of a fine k-means by Ward's criterion.
     clusters : int, optional
-        By default, the count with the best mean silhouette, or 1 if a single cloud is cut as cleanly.
+        By default, the count with the best mean silhouette, or 1 if no valley in density parts the samples.
     metric : {"euclidean", "minkowski", "manhattan", "cosine"}, default "euclidean"
     p : float, default 2
         Minkowski's exponent.
@@ -149,7 +148,7 @@ class Cluster(Analysis):
     def _independent(self, study: Study, rows: Array) -> Array:
         """One row of each object, since replicates would pass for clusters. A few noticed sets may be clusters."""
         first = np.sort(np.unique(study.objects()[rows], return_index=True)[1])
-        return first if len(first) > (2 if study.replicates else MOST_CLUSTERS_TRIED) else np.arange(rows.sum())
+        return first if len(first) > (2 if study.replicates else FEW_CLUSTERS) else np.arange(rows.sum())
 
     def _groups(self, x: Array, study: Study, probe: Array, between: Array) -> tuple[Array, dict[str, Any]]:
         """Each row's cluster, from 0 in order of first appearance. `between` are the distances among the `probe`."""
@@ -165,14 +164,15 @@ class Cluster(Analysis):
 
         count = self.clusters
         if count is None:
-            tried = range(2, min(MOST_CLUSTERS_TRIED, len(probe) - 1) + 1)
-            widths = [
-                silhouette_of(between, labels_for(k, probe, min(self.starts, MOST_STARTS_ON_MANY))) for k in tried
-            ]
+            widths: dict[int, float] = {}
+            for tried in range(2, min(MOST_CLUSTERS, len(probe) - 1) + 1):
+                widths[tried] = silhouette_of(between, labels_for(tried, probe, min(self.starts, MOST_STARTS_ON_MANY)))
+                if tried >= FEW_CLUSTERS and widths[tried] < widths[tried - 1]:
+                    break
             lengths = np.linalg.norm(x[probe], axis=1, keepdims=True) if self.metric == "cosine" else 1
             chance = chance_of_one_group(x[probe] / lengths)
-            count = tried[int(np.argmax(widths))] if chance <= 0.05 or max(widths) >= PLAIN_SILHOUETTE else 1
-            found |= over("tried", tried=np.array(tried), silhouette_by_count=widths) | {"one_group_p": chance}
+            count = max(widths, key=widths.__getitem__) if chance <= 0.05 else 1
+            found |= over("tried", tried=[*widths], silhouette_by_count=[*widths.values()]) | {"one_group_p": chance}
         return pd.factorize(labels_for(count, EVERYTHING, self.starts))[0], found
 
     def _zones(self, x: Array, study: Study, rows: Array) -> tuple[Array, dict[str, Any]]:
@@ -192,9 +192,7 @@ class Cluster(Analysis):
             zones = f"{counted(len(sizes), 'zone')}: {listing(spans, MOST_ZONES)}."
             return f"Along {self.order}, the {space} make {zones}{'' if self.clusters else capped}"
         if len(sizes) == 1 and not self.clusters:
-            return (
-                f"The {space} form one group: a single cloud is often cut as cleanly (p = {found['one_group_p']:.2g})."
-            )
+            return f"The {space} form one group: one cloud often has gaps as wide (p = {found['one_group_p']:.2g})."
         chosen = "" if self.clusters else ", the count with the best silhouette"
         return (
             f"{self.method} on the {space} finds {counted(len(sizes), 'cluster')}{chosen}: "

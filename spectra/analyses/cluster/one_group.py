@@ -1,4 +1,4 @@
-"""Whether there are clusters at all. Any method will cut one cloud in two, so the cuts are compared with a cloud's."""
+"""Whether there are clusters at all. Any method will cut one cloud in two, but only clusters have a valley between."""
 
 import numpy as np
 from scipy.cluster.hierarchy import linkage
@@ -7,25 +7,42 @@ from spectra.core.arrays import Array
 
 MOST_ROWS = 400
 MOST_COLUMNS = 100
-CLOUDS = 39
+CLOUDS = 99
 CUTS = 9
+BANDWIDTH = 0.12  # of the distance between two centres
 
 
 def chance_of_one_group(x: Array) -> float:
-    """How often a normal cloud of the same shape is cut as cleanly, into any of 2 to 10 parts, by Ward's method."""
+    """How often a normal cloud of the same shape has valleys as deep. Skew and long tails make none deeper."""
     rng = np.random.default_rng(0)
     x = x[rng.permutation(len(x))[:MOST_ROWS]]
     left, spreads, _ = np.linalg.svd(x - x.mean(axis=0), full_matrices=False)
-    if len(x) < 4 or not spreads[0]:
-        return 1.0
-    scores = (left * spreads)[:, :MOST_COLUMNS] / spreads[0]
+    scores = (left * spreads)[:, :MOST_COLUMNS]
     clouds = (rng.normal(size=scores.shape) * spreads[:MOST_COLUMNS] for _ in range(CLOUDS))
-    left_over = np.array([_left_over(points) for points in (scores, *clouds)])
-    cleanness = ((left_over[1:].mean(axis=0) - left_over) / left_over[1:].std(axis=0)).max(axis=1)
-    return float(np.mean(cleanness >= cleanness[0]))
+    depths = np.array([_valleys(points) for points in (scores, *clouds)])
+    return float(np.mean(depths >= depths[0]))
 
 
-def _left_over(points: Array) -> Array:
-    """The logarithm of the share of the sum of squares that lies within 2, 3, ... clusters."""
-    within = np.cumsum(linkage(points, "ward")[:, 2] ** 2)
-    return np.log(within[-2::-1][: min(CUTS, len(points) // 2 - 1)] / within[-1] + 1e-12)
+def _valleys(points: Array) -> float:
+    """The sum of their squared depths, between the two groups that each of Ward's last merges joins."""
+    merges = linkage(points, "ward")
+    members = [[row] for row in range(len(points))]
+    for first, second in merges[:, :2].astype(int).tolist():
+        members.append(members[first] + members[second])
+    last = merges[-CUTS:]
+    pairs = ((members[first], members[second]) for first, second in last[last[:, 2] > 0, :2].astype(int))
+    return sum(_depth(points[a], points[b]) ** 2 for a, b in pairs if min(len(a), len(b)) > 1)
+
+
+def _depth(first: Array, second: Array) -> float:
+    """The fall in density from the lesser centre to halfway, in roots of counts, whose noise is alike at any count."""
+    places = np.append(_towards(first, second), 1 - _towards(second, first))
+    start, middle, end = np.exp(-(((places - [[0], [0.5], [1]]) / BANDWIDTH) ** 2) / 2).sum(axis=1)
+    return max(np.sqrt(min(start, end)) - np.sqrt(middle), 0)
+
+
+def _towards(own: Array, other: Array) -> Array:
+    """How far each row lies from its group's centre, at 0, to the other's, at 1. It has no say in where they are."""
+    centres = (own.sum(axis=0) - own) / (len(own) - 1)
+    steps = other.mean(axis=0) - centres
+    return np.vecdot(own - centres, steps) / np.maximum(np.vecdot(steps, steps), 1e-300)

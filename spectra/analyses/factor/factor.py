@@ -34,7 +34,7 @@ class Factor(Analysis, Transformer):
     Parameters
     ----------
     factors : int, optional
-        By default, by parallel analysis: as many as have eigenvalues above the 95th percentile of random data's.
+        By default, by parallel analysis: as many as have eigenvalues above the 95th percentile of shuffled data's.
     method : {"principal", "ml"}, default "principal"
     rotation : {"varimax", "none", "promax", "oblimin"}, default "varimax"
         Kaiser-normalised.
@@ -67,7 +67,8 @@ class Factor(Analysis, Transformer):
         data = study.variables if rows.all() else subset(study.variables, np.flatnonzero(rows))
         sample = gathered(drawn(data))
         filler = Filler.fit(sample)
-        centre = filler.fill(sample.values).mean(axis=0, dtype=float)
+        filled = filler.fill(sample.values)
+        centre = filled.mean(axis=0, dtype=float)
         sums, n = total(data, partial(_sums_of_products, filler, centre)), len(data)
         offset = sums[-1, :-1] / n
         covariance = (sums[:-1, :-1] - n * np.outer(offset, offset)) / max(n - 1, 1)
@@ -82,7 +83,9 @@ class Factor(Analysis, Transformer):
         values, vectors = (part[..., ::-1] for part in np.linalg.eigh(correlation))
         rank = int(np.count_nonzero(values > 1e-10 * values[0]))
         objects = len(np.unique(study.objects()[rows]))  # replicates are no further evidence
-        by_chance = None if self.factors or self.threshold else chance_eigenvalues(max(objects, 3), p)
+        by_chance = None
+        if not self.factors and not self.threshold:
+            by_chance = chance_eigenvalues(filled[:, varying], max(objects, 3))
         above = int(np.cumprod(values > (self.threshold or 0 if by_chance is None else by_chance)).sum())
         count = self._count(above, p, rank)
         loadings = vectors[:, :count] * np.sqrt(values[:count])

@@ -4,17 +4,20 @@ import numpy as np
 
 from spectra.core.arrays import Array
 
-MOST_DRAWS, FEWEST_DRAWS = 200, 20
-CELLS = 2_000_000
+ENOUGH_ROWS, ROWS_PER_VARIABLE = 500, 10
+CELLS = 10_000_000  # to shuffle in all
 
 
-def chance_eigenvalues(samples: int, variables: int) -> Array:
-    """The 95th percentile of each, largest first, among independent normal variables."""
-    rng, freedom = np.random.default_rng(0), samples - 1
-    rows = min(freedom, variables)
-    # Bartlett's triangle has the scatter of all the samples, however many they are.
-    triangles = np.triu(rng.normal(size=(np.clip(CELLS // variables**2, FEWEST_DRAWS, MOST_DRAWS), rows, variables)))
-    diagonal = np.arange(rows)
-    triangles[:, diagonal, diagonal] = np.sqrt(rng.chisquare(freedom - diagonal, (len(triangles), rows)))
-    triangles /= np.linalg.norm(triangles, axis=1, keepdims=True)
-    return np.quantile(np.linalg.eigvalsh(triangles.mT @ triangles), 0.95, axis=0)[::-1]
+def chance_eigenvalues(x: Array, samples: int) -> Array:
+    """What each passes one time in twenty, largest first, once the columns are shuffled apart.
+
+    `x` are rows that stand for so many independent `samples`. Skewed variables reach more than normal ones.
+    """
+    rng = np.random.default_rng(0)
+    x = rng.permutation(x)[: min(max(ENOUGH_ROWS, ROWS_PER_VARIABLE * x.shape[1]), samples)]
+    columns = np.ascontiguousarray((x - x.mean(axis=0)).T, float)
+    columns /= np.linalg.norm(columns, axis=1, keepdims=True) + 1e-300
+    passing = np.clip(CELLS // (20 * x.size), 1, 10)
+    shuffles = (rng.permuted(columns, axis=1) for _ in range(20 * passing - 1))
+    values = np.sort([np.linalg.eigvalsh(one @ one.T)[::-1] for one in shuffles], axis=0)[-passing]
+    return 1 + (values - 1) * np.sqrt((len(x) - 1) / (samples - 1))  # chance correlations fall as 1/√n

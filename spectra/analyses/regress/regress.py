@@ -102,7 +102,9 @@ class Regress(Analysis):
         r2, space = 1 - rmsecv[count - 1] ** 2 / y.var(), "PCA scores" if study.is_on_scores else "variables"
         result = result.assign(over("sample", measured=measured, cross_validated=training))
         result = result.assign(numbered("components", most) | over("components", rmsecv=rmsecv))
-        result = result.assign(r2=r2, bias=bias, kept=count, rmse_nested=np.sqrt(nested), r2_nested=1 - nested / y.var())
+        result = result.assign(
+            r2=r2, bias=bias, kept=count, rmse_nested=np.sqrt(nested), r2_nested=1 - nested / y.var()
+        )
         headline = (
             f"{self.method.upper()} on the {space} with {counted(count, 'component')} predicts {self.response} "
             f"with an error of {np.sqrt(nested):.3g} (R² {result['r2_nested']:.3f}), when each sample is tested at a "
