@@ -15,10 +15,11 @@ from timing import SHARED, WORK, best, command, compare, heading, row
 import spectra
 
 SIMULATED_VANTA = "simulated-vanta.csv"  # no real export has an open licence
+TRIAL, MOST_FILES, SECONDS = 20, 2000, 0.5  # a trial sizes each batch, so that its slower reader takes about that long
 
 
 def peers() -> dict[str, tuple[str, Callable[[str], Any]]]:
-    """By example file. Where no library reads a format, the baseline is decoding and splitting its text."""
+    """By example file. Where no library reads a format, pandas is told where its numbers are."""
     import mcareader
     import rainbow
     from pdz_tool import PDZTool
@@ -35,14 +36,18 @@ def peers() -> dict[str, tuple[str, Callable[[str], Any]]]:
         with Reader(path) as run:
             return run["TIC"].peaks()
 
-    def split(path: str) -> Any:
-        return Path(path).read_text(encoding="latin-1").split()
+    def rtx(path: str) -> Any:
+        return [np.fromstring(one.text, int, sep=",") for one in ElementTree.parse(path).iter("Channels")]
+
+    def told(skiprows: int, nrows: int | None = None, **options: Any) -> tuple[str, Callable[[str], Any]]:
+        options |= {"skiprows": skiprows, "nrows": nrows, "header": None, "encoding": "latin-1"}
+        return "pandas", partial(pd.read_csv, **options)
 
     return {
         "xrf/amptek-mca/Fe50Cr50.mca": ("mcareader", lambda path: mcareader.Mca(path).get_points()),
         "xrf/emsa/stainless steel.txt": ("RosettaSciIO", msa.file_reader),
         "xrf/bruker-spx/bruker_m6_jetstream_file_example.spx": ("PyMca", pymca),
-        "xrf/bruker-rtx/Oxtotitlan.rtx": ("ElementTree", ElementTree.parse),
+        "xrf/bruker-rtx/Oxtotitlan.rtx": ("ElementTree", rtx),
         SIMULATED_VANTA: ("pandas", lambda path: pd.read_csv(path, skiprows=1, header=None)),
         "xrf/itrax/CD166_19_S1_Results.txt": ("pandas", lambda path: pd.read_csv(path, sep="\t", skiprows=2)),
         "xrf/results-tables/avaatech_example_three_energies.xlsx": (
@@ -65,11 +70,11 @@ def peers() -> dict[str, tuple[str, Callable[[str], Any]]]:
             lambda path: netcdf_file(path, mmap=False).variables["ordinate_values"].data,
         ),
         "gc/openlab/FBS-FA-033-A1.dx_FID1A.CSV": ("pandas", lambda path: pd.read_csv(path, header=None)),
-        "gc/shimadzu/labSolutions_GC.txt": ("splitting the text", split),
-        "gc/chromeleon/format_6.txt": ("splitting the text", split),
-        "gc/chromeleon/0 h 25.1.txt": ("splitting the text", split),
-        "gc/peaksimple/20201217_calibration100ppm_FID01.ASC": ("splitting the text", split),
-        "gc/totalchrom/EXP-24-AK6145_a_001.TX0": ("splitting the text", split),
+        "gc/shimadzu/labSolutions_GC.txt": told(105, 7500, sep="\t"),
+        "gc/chromeleon/format_6.txt": told(43, sep="\t", na_values="n.a."),
+        "gc/chromeleon/0 h 25.1.txt": told(77, sep="\t", decimal=","),
+        "gc/peaksimple/20201217_calibration100ppm_FID01.ASC": told(25, 3900),
+        "gc/totalchrom/EXP-24-AK6145_a_001.TX0": told(26, 15, decimal=","),
         "gc/masshunter/DR_328.CSV": ("pandas", lambda path: pd.read_csv(path, skiprows=2, index_col=False)),
         "gc/masshunter/example_cgram_file.csv": ("pandas", lambda path: pd.read_csv(path, comment="#", header=None)),
         "gc/masshunter/standard_data.csv": ("pandas", pd.read_csv),
@@ -112,6 +117,14 @@ def load(path: str) -> bytes:
         return file.read()
 
 
+def jobs(paths: list[str], peer: Callable[[str], Any], signal: list[str]) -> list[Callable[[], Any]]:
+    return [
+        lambda: spectra.read(WORK / "batch", *signal).values,
+        lambda: list(map(peer, paths)),
+        lambda: list(map(load, paths)),
+    ]
+
+
 def readers(only: list[str]) -> None:
     heading(
         "Readers: microseconds for each file, and times faster than the peer",
@@ -127,14 +140,10 @@ def readers(only: list[str]) -> None:
             continue
         example = SHARED / "real" / name
         signal = ["10kV"] if "avaatech" in name else []
-        count = int(np.clip(round(1e8 / len(load(batch(example, 1)[0])), -2), 100, 2000))
-        count = 2000 if library == "RosettaSciIO" or example.suffix == ".spx" else count
-        paths = batch(example, count)
-        mine, theirs, floor = best(
-            lambda signal=signal: spectra.read(WORK / "batch", *signal).values,
-            lambda paths=paths, peer=peer: [peer(path) for path in paths],
-            lambda paths=paths: [load(path) for path in paths],
-        )
+        is_common = any(kind in name for kind in ("amptek", "emsa", "spx"))
+        slower = max(best(*jobs(batch(example, TRIAL), peer, signal), rounds=2)) / TRIAL
+        count = MOST_FILES if is_common else int(np.clip(round(SECONDS / slower, -1), TRIAL, MOST_FILES))
+        mine, theirs, floor = best(*jobs(batch(example, count), peer, signal))
         row(
             example.name,
             library,
@@ -154,5 +163,7 @@ def tables(only: list[str]) -> None:
         "7,000 spectra x 2,048 channels": pd.DataFrame(rng.poisson(200, (7000, 2048)), columns=np.arange(2048) / 50),
     }
     for name, frame in frames.items():
+        if only and not any(word in name for word in only):
+            continue
         frame.rename(index="s{}".format).to_csv(path := WORK / "table.csv", index_label="sample")
         compare(name, partial(spectra.read, path), partial(pd.read_csv, path, index_col="sample"))
