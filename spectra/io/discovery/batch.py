@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from time import perf_counter
+from time import perf_counter, thread_time
 from typing import cast
 
 import numpy as np
@@ -54,10 +54,11 @@ def read_all(paths: list[str], options: Input, budget: Budget) -> list[Source]:
     if len(paths) < 4 or (len(paths) <= FEW_FILES and sum(map(_size, paths)) < FEW_BYTES):
         return _read_batch(options, True, paths)
     spread = paths[len(paths) // 4 :: len(paths) // 3 + 1]
-    probes, seconds = zip(*(_timed(path, options) for path in spread), strict=True)
+    probes, seconds, waits = zip(*(_timed(path, options) for path in spread), strict=True)
     held = max(sum(getattr(record.values, "nbytes", 0) for record in probe.records) for probe in probes)
     hold = not active_client() and budget.holds(HELD_COPIES * held * len(paths))
     small = min(seconds) < THREADED_SECONDS or all(_size(probe.path) < THREADED_BYTES for probe in probes)
+    small = small and min(waits) < THREADED_SECONDS  # on a network drive, threads at least wait side by side
     size = 1000 if small else min(len(paths) // (4 * slots()) + 1, 200)
     batches, read_batch = (
         [paths[start : start + size] for start in range(0, len(paths), size)],
@@ -71,9 +72,12 @@ def _size(path: str) -> int:
     return os.path.getsize(path) if os.path.isfile(path) else THREADED_BYTES
 
 
-def _timed(path: str, options: Input) -> tuple[Source, float]:
-    start = perf_counter()
-    return read_source(path, options), perf_counter() - start
+def _timed(path: str, options: Input) -> tuple[Source, float, float]:
+    """The source, the seconds that it took, and those of them that were spent waiting."""
+    start, working = perf_counter(), thread_time()
+    source = read_source(path, options)
+    seconds = perf_counter() - start
+    return source, seconds, seconds - (thread_time() - working)
 
 
 def _read_batch(options: Input, hold: bool, paths: Sequence[str]) -> list[Source]:
