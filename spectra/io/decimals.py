@@ -4,11 +4,15 @@ import re
 from collections.abc import Iterable
 from unicodedata import normalize
 
+import numpy as np
+
+from spectra.core.arrays import Array
 from spectra.core.errors import DataError
 
 NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.I)
 GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ",."}
 OTHER = {",": ".", ".": ","}
+WHOLE_SHARE = 0.12  # more than chance gives values with one decimal
 # Spaces and apostrophes group thousands; spreadsheets may write a true minus sign.
 GROUPING_GAP = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))|(?<=^[-+]) | ?%$")
 
@@ -36,6 +40,15 @@ def to_number(cell: str, mark: str) -> float | None:
         return float(cell.replace(",", "."))
     except ValueError:
         return None
+
+
+def may_be_grouped(values: Array) -> bool:
+    """Whether a column could be whole numbers whose points group thousands. Only its spelling can then tell."""
+    is_whole = values == np.rint(values)
+    if is_whole.all() or np.count_nonzero(values[is_whole]) < WHOLE_SHARE * len(values):
+        return False
+    fractions = np.abs(values[~is_whole])
+    return not ((fractions < 1) | (fractions >= 1000)).any()
 
 
 def find_decimal_mark(columns: Iterable[Iterable[str]], separator: str) -> str:

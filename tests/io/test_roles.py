@@ -317,3 +317,23 @@ def test_hours_become_minutes_unless_they_are_too_many_for_a_run(write):
     with pytest.raises(spectra.DataError, match="longer than a chromatogram"):
         spectra.read(days)
     assert spectra.read(days, axis_unit="h").time[-1] == pytest.approx(24 * 60 * MINUTES[-1])
+
+
+@pytest.mark.parametrize("separator", ["\t", ";"])
+def test_thousands_far_down_a_spectrum_are_not_taken_for_decimals(write, separator):
+    counts = np.random.default_rng(0).poisson(50 + 9000 * np.exp(-(((np.arange(2048) - 1500) / 9) ** 2)))
+    cells = [f"{count:,}".replace(",", ".") for count in counts]
+    path = write(["Channel", "Counts"], *enumerate(cells), separator=separator)
+    with pytest.raises(spectra.DataError, match=r"input\.decimal"):
+        spectra.read(path)
+    np.testing.assert_array_equal(spectra.read(path, decimal=","), [counts])
+    path = write(["Channel", "Counts"], *enumerate([*cells[:1400], 2.5, 7.25]), separator=separator)
+    np.testing.assert_array_equal(spectra.read(path)[0, -2:], [2.5, 7.25])
+
+
+@pytest.mark.parametrize(
+    ("last", "fault"), [("2.5\t2O\t2.5\t9", "'2O' in column 'a'"), ("2.5\t2\t2.5\t9\t2.5\t7", "two columns for each")]
+)
+def test_peak_lists_side_by_side_lose_no_peak(write, last, fault):
+    with pytest.raises(spectra.DataError, match=fault):
+        spectra.read(write("a\tb", "time\tarea", "1.5\t10\t1.51\t12", last))

@@ -8,7 +8,7 @@ import numpy as np
 from spectra.core.arrays import folded, texts
 from spectra.core.errors import DataError, listing
 from spectra.io.axes import guess_axis, guess_technique, is_axis_title
-from spectra.io.decimals import to_number
+from spectra.io.decimals import may_be_grouped, to_number
 from spectra.io.options import Input
 from spectra.io.record import Export, Format, NotData, Record, TableError
 from spectra.io.tables.excel import read_sheets
@@ -80,6 +80,8 @@ def _bare_numbers(data: bytes) -> Grid | None:
     first, *others = values.reshape(-1, columns).T.copy()
     if others and (first[1:] > first[:-1]).any() and (first[1:] < first[:-1]).any():
         return None  # no axis, so perhaps one column with decimal commas
+    if b"," not in start[0] and any(map(may_be_grouped, [first, *others])):
+        return None
     *_, before, last_line = ["", "", *decode(data[: start.start()]).strip("\r\n").splitlines()]
     is_faulty_row = re.search(r"(^|[,;\t])[-\d.]+([,;\t]|$)", last_line)
     if is_faulty_row or (is_axis_title(before) and not re.search(r"\d", before)):  # or a line of units

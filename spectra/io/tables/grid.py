@@ -11,7 +11,7 @@ import numpy as np
 
 from spectra.core.arrays import Array, as_text, folded, texts
 from spectra.core.errors import DataError, counted, listing
-from spectra.io.decimals import find_decimal_mark, is_number
+from spectra.io.decimals import find_decimal_mark, is_number, may_be_grouped
 from spectra.io.options import Input
 from spectra.io.record import TableError
 from spectra.io.tables.cells import Cells, parse_cells
@@ -57,7 +57,10 @@ class Grid:
         mark: str = options.decimal or "."
         columns = read_columns(text, first, separator, mark, typed)
         if not options.decimal:
-            # Columns that pandas took for numbers have lost their spelling, but the first rows still show it.
+            # Columns that pandas took for numbers have lost their spelling. Mostly the first rows show enough of it.
+            doubtful = [separator != "," and one.dtype == float and may_be_grouped(one) for one in columns]
+            if any(doubtful) and len(lines) == size:
+                columns = read_columns(text, first, separator, mark, np.logical_or(typed, doubtful).tolist())
             spelt = zip_longest([""] * len(header), *head[first:], fillvalue="")
             cells = [one if one.dtype == object else few for one, few in zip(columns, spelt, strict=False)]
             mark = _decimal_mark(header, cells, separator)
@@ -177,12 +180,14 @@ def split_rows(data: bytes) -> list[list[str]]:
 
 
 def _decimal_mark(header: list[str], columns: Iterable[Any], separator: str) -> str:
-    """Names, and columns that are mostly text, have no say. The first cells may all be whole, so later commas do."""
+    """Names, and columns that are mostly text, have no say. The first cells may all be whole, so later marks do."""
     numbers = []
     most = MOST_VOTES // len(header) + 2
     for column, (title, cells) in enumerate(zip(header, columns, strict=False)):
         are_names = naming_rank(title) is not None or (column == 0 and not title and len(set(header)) > 2)
-        asked = [*islice(filter(None, cells), most), *islice((cell for cell in cells[most:] if "," in cell), most)]
+        asked = list(islice(filter(None, cells), most))
+        for mark in "," if "." in "".join(asked) else ",.":
+            asked += islice((cell for cell in cells[most:] if mark in cell), most)
         asked = [found[1] if (found := LEADING_NUMBER.fullmatch(cell)) else cell for cell in asked]
         if asked and not are_names and parse_cells(texts(asked), ".").stray.mean() <= 0.5:
             numbers.append(asked)

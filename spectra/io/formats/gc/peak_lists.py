@@ -6,11 +6,10 @@ from itertools import zip_longest
 from spectra.core.arrays import texts
 from spectra.io.damage import damaged
 from spectra.io.record import Export, Format, Record, peak_list
-from spectra.io.tables.cells import parse_cells
-from spectra.io.tables.grid import split_rows
+from spectra.io.tables.grid import Grid, split_rows
 from spectra.io.text import decimal_mark
 
-HEADING = re.compile(rb'\s*[^\r\n]+[\r\n]+"?(time|rt)"?[\t,;]"?area"?[\t,;]*[\r\n]')
+HEADING = re.compile(rb'\s*[^\r\n]+[\r\n]+"?(time|rt)"?[\t,;]"?area"?[\t,; ]*[\r\n]')
 
 
 def read(export: Export) -> list[Record]:
@@ -18,9 +17,11 @@ def read(export: Export) -> list[Record]:
     rows = lines[2:]
     names = list(filter(None, lines[0])) if rows else []
     mark = export.options.decimal or decimal_mark(" ".join(cell for row in rows for cell in row).encode())
-    columns = [parse_cells(texts(cells), mark).values for cells in zip_longest(*rows, fillvalue="")]
-    if len(columns) < 2 * len(names):
-        raise damaged("it names more runs than it has columns for")
+    cells = list(map(texts, zip_longest(*rows, fillvalue="")))
+    if len(cells) < 2 * len(names) or any(column.any() for column in cells[2 * len(names) :]):
+        raise damaged("it does not have two columns for each run that it names")
+    grid = Grid([name for name in names for _ in ("time", "area")], cells, mark)
+    columns = [grid.numbers(column, strict=True) for column in range(len(grid.header))]
     return [peak_list(columns[2 * run], columns[2 * run + 1], sample=name) for run, name in enumerate(names)]
 
 
