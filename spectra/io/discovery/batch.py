@@ -15,6 +15,7 @@ from spectra.core.memory import Budget
 from spectra.core.scheduling import active_client, in_parallel, slots
 from spectra.io.damage import changed
 from spectra.io.discovery.source import Source, read_source
+from spectra.io.formats.arrays.hdf5 import HDF5
 from spectra.io.options import Input
 from spectra.io.record import Record, Steps
 
@@ -60,11 +61,10 @@ def read_all(paths: list[str], options: Input, budget: Budget) -> list[Source]:
     small = min(seconds) < THREADED_SECONDS or all(_size(probe.path) < THREADED_BYTES for probe in probes)
     small = small and min(waits) < THREADED_SECONDS  # on a network drive, threads at least wait side by side
     size = 1000 if small else min(len(paths) // (4 * slots()) + 1, 200)
-    batches, read_batch = (
-        [paths[start : start + size] for start in range(0, len(paths), size)],
-        partial(_read_batch, options, hold),
-    )
-    read = map(read_batch, batches) if small and not active_client() else in_parallel(read_batch, batches)
+    batches = [paths[start : start + size] for start in range(0, len(paths), size)]
+    read_batch = partial(_read_batch, options, hold)
+    in_turn = small or all(probe.format == HDF5.name for probe in probes)  # h5py lets one thread work at a time
+    read = map(read_batch, batches) if in_turn and not active_client() else in_parallel(read_batch, batches)
     return [source for batch in read for source in batch]
 
 
