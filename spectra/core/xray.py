@@ -19,6 +19,7 @@ COMMON = {
     "L": ["Ag", "Sn", "Ba", "Ce", "W", "Pt", "Au", "Hg", "Pb", "Bi", "Th", "U"],
 }
 TUBES = ("Rh", "Ag", "Mo", "Pd")
+ELECTRON_KEV = 511
 
 
 class Line(NamedTuple):

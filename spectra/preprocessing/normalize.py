@@ -9,12 +9,12 @@ from pydantic import Field, PositiveFloat
 from spectra.core.arrays import Array, column, folded, texts
 from spectra.core.axis import Axis
 from spectra.core.chunk import Chunk
+from spectra.core.counting import gross_of
 from spectra.core.errors import DataError, UsageError, suggestion
 from spectra.core.labelled import labels_of
-from spectra.core.xray import TUBES, line_energy
 from spectra.io.tables.roles import element_of, variable_key
 from spectra.preprocessing.stage import Stage
-from spectra.preprocessing.widths import floor
+from spectra.preprocessing.xrf.compton import compton_peak
 
 STANDARD_TOLERANCE = 2.5
 
@@ -123,7 +123,7 @@ class Normalize(Stage):
         if self.method in ("region", "compton"):
             settings = self.settings()
             region = chunk.axis.between(settings["low"], settings["high"])
-            summed = chunk.cells.get("gross", values) if self.method == "compton" else values
+            summed = gross_of(chunk) if self.method == "compton" else values
             return _total(summed[:, region])
         if self.method == "snv":
             return np.nanstd(values, axis=1, ddof=1)
@@ -182,18 +182,7 @@ def _total(values: Array) -> Array:
 
 
 def _compton_window(chunk: Chunk) -> tuple[float, float]:
-    """Around the broad peak that lies 3 to 8 % below a tube's Kα line."""
-    axis = chunk.axis
-    if axis.name == "energy":
-        gross = chunk.cells.get("gross", chunk.values).mean(axis=0)
-        net = gross - floor(gross, int(4 / axis.step) + 1)
-        reach = int(0.4 / axis.step) + 1
-        # A running median keeps a broad peak, and loses fluorescence lines.
-        broad = np.median(np.lib.stride_tricks.sliding_window_view(np.pad(net, reach, "edge"), 2 * reach + 1), axis=1)
-        ratios = axis.values[:, None] / [line_energy(tube, "Ka1") for tube in TUBES]
-        broad[~((ratios > 0.92) & (ratios < 0.975)).any(axis=1)] = 0
-        if broad.max() > 0.1 * gross[broad.argmax()]:
-            top = np.flatnonzero((broad > 0.9 * broad.max()) & (np.abs(np.arange(len(axis)) - broad.argmax()) <= reach))
-            centre = axis.values[top].mean()
-            return round(0.97 * centre, 2), round(1.03 * centre, 2)
+    is_calibrated = chunk.axis.name == "energy"
+    if is_calibrated and (peak := compton_peak(chunk.axis.values, gross_of(chunk).mean(axis=0))):
+        return round(0.97 * peak.energy, 2), round(1.03 * peak.energy, 2)
     raise DataError("normalize: no Compton peak of a Rh, Ag, Mo or Pd tube was found. Give its low and high in keV.")

@@ -4,7 +4,7 @@ import pytest
 import xraydb
 
 import spectra
-from data.simulate import bell, fluorescence, write_mca
+from data.simulate import bell, family, fluorescence, write_mca
 from spectra.core.xray import line_energy, name_line
 from tests.simulated import labelled
 
@@ -33,6 +33,36 @@ def test_areas_lie_within_their_counting_errors(before):
 def test_finds_the_elements_and_no_artefacts():
     escape_and_sum = 900 * bell(ENERGY, 4.66, 0.057) + 1500 * bell(ENERGY, 12.8, 0.081)
     assert spectra.Lines().fit(measured(20, escape_and_sum)[0]).elements_ == list(OVERLAPPING)
+
+
+@pytest.mark.parametrize(("tube", "voltage", "cut"), [("Rh", 15, 6), ("Rh", 30, 10), ("Ag", 40, 8), ("Mo", 30, 0)])
+def test_a_filter_the_voltage_and_the_tube_add_no_element(tube, voltage, cut):
+    energy = np.arange(1, 4097) * 0.01
+    continuum = np.maximum(voltage - energy, 0) / (energy + 3) * np.exp(-((cut / energy) ** 3)) + 0.01
+    line = line_energy(tube, "Ka1")
+    scatter = (family(energy, tube) + 3 * bell(energy, line / (1 + line / 300), 0.3)) * (voltage > line)
+    rates = 1e6 * continuum / continuum.sum() + 3e4 * scatter + fluorescence(energy, {"Ca": 1e4, "Fe": 5e4}, 0)
+    counts = np.random.default_rng(0).poisson(rates, (5, len(energy)))
+    lines = spectra.Lines().fit(labelled(counts, positions=energy))
+    assert (lines.elements_, lines.tube_) == (["Ca", "Fe"], tube)
+
+
+def test_the_m_lines_of_lead_are_not_sulphur():
+    m_lines = 6e3 * bell(ENERGY, 2.345, 0.047) + 3e3 * bell(ENERGY, 2.443, 0.047)
+    counts = np.random.default_rng(0).poisson(fluorescence(ENERGY, {"Pb": 3e5}) + m_lines, (3, len(ENERGY)))
+    assert spectra.Lines().fit(labelled(counts, positions=ENERGY)).elements_ == ["Pb"]
+
+
+@pytest.mark.parametrize("name", ["D1_Rh_50kv_100mA_acryl_f1", "D1_Rh_50kv_100mA_acryl_f3", "D2_Mo_50kv_100mA_acryl"])
+def test_real_acrylic_holds_only_the_instruments_traces(shared, name):
+    lines = spectra.Lines().fit(spectra.read(shared / f"real/xrf/bruker-spx/20170510_{name} 0.spx"))
+    assert set(lines.elements_) <= {"Ca", "Mn", "Fe", "Ni"}
+    assert lines.tube_ in name
+
+
+def test_real_carbonates_fit_as_well_as_clays(shared):
+    table = spectra.Lines().fit_transform(spectra.read(shared / "real/xrf/study-mudrock/Major"))
+    assert table.fit_chi2.max() < 4
 
 
 def test_calibration_gives_contents(tmp_path):

@@ -17,14 +17,10 @@ from spectra.core.xray import COMMON, SYMBOLS, lines
 from spectra.preprocessing.contents import elements_with_contents
 from spectra.preprocessing.stage import Stage
 from spectra.preprocessing.widths import peak_width
-from spectra.preprocessing.xrf.line_model import (
-    Detector,
-    Family,
-    Model,
-    family_term,
-    scatter_terms,
-)
-from spectra.preprocessing.xrf.line_search import complete, eliminate, mean_model, recognise_tube, smoothed, tune
+from spectra.preprocessing.xrf.compton import compton_peak
+from spectra.preprocessing.xrf.line_model import Detector, Model
+from spectra.preprocessing.xrf.line_search import PRESENT, complete, eliminate, mean_model, smoothed, tune
+from spectra.preprocessing.xrf.line_terms import Family, family_term, scatter_terms
 from spectra.preprocessing.xrf.rare_lines import RareSearch
 from spectra.preprocessing.xrf.whole_fit import WholeFit, line_labels
 
@@ -89,11 +85,12 @@ class Lines(Stage):
         detector = Detector(0.6 * sigma, 0.64 * sigma**2 / 7)
         standards = elements_with_contents(chunk.coords)
         candidates = self._candidates(part.axis, standards)
-        tube = self.tube or recognise_tube(model, candidates, detector)
+        compton = compton_peak(energy, gross)
+        tube = self.tube or (compton.tube if compton else "Rh")
         visible = {family.element for family in candidates} - {tube}
         wanted = list(dict.fromkeys((self.elements or []) + [one for one in standards if one in visible]))
         families = [family for family in candidates if family.element != tube or tube in wanted]
-        scatter = scatter_terms(tube)[3 if tube in wanted else 0 :]
+        scatter = [term for term in scatter_terms(tube) if not (term.name and tube in wanted)]
         detector = tune(model, list(map(family_term, families)) + scatter, detector)
         significance = eliminate(model, families, scatter, detector, wanted)
         # Areas are weighted as in one spectrum.
@@ -101,9 +98,10 @@ class Lines(Stage):
         detector = tune(single, complete(single, list(significance), scatter, detector), detector)
         if len(part) > 1:
             search = RareSearch(single, families, scatter, detector, used, noise)
-            significance = search.beyond(list(significance), data, chunk) | significance
+            significance = significance | search.beyond(significance, data, chunk)
         best = {family.element: family for family in sorted(significance, key=significance.__getitem__)}
-        elements = wanted if self.elements else sorted(best.keys() - NOT_THE_SAMPLE, key=SYMBOLS.index)
+        present = {family.element for family, score in significance.items() if score >= PRESENT} - NOT_THE_SAMPLE
+        elements = wanted if self.elements else sorted(present.union(wanted), key=SYMBOLS.index)
         if not elements:
             raise DataError("lines: no element line stands above the noise. Check the energy calibration.")
         terms = complete(single, list(significance), scatter, detector)

@@ -9,6 +9,7 @@ from spectra.core.chunk import Chunk
 from spectra.core.counting import divisor_of
 from spectra.core.xray import lines
 from spectra.preprocessing.curve import Signals
+from spectra.preprocessing.xrf.line_terms import SILICON_ESCAPE
 
 MAIN_ELEMENTS = 7
 OVERLAP_KEV = 0.2
@@ -71,7 +72,8 @@ def _scatter(chunk: Chunk) -> Array:
 
 
 def _energies(line: str) -> Array:
-    """Of the main lines of a family such as "Fe Kα", the strongest first."""
+    """Of the main lines of a family such as "Fe Kα", the strongest first, and of its escape peak."""
     element, _, name = line.partition(" ")
     own = sorted((one for one in lines(element) if one.level[0] == name[0]), key=lambda one: one.name) if line else []
-    return np.array([one.energy for one in own if one.name[1:] in ("a1", "b1")])
+    main = [one.energy for one in own if one.name[1:] in ("a1", "b1")]
+    return np.array(main + [energy - SILICON_ESCAPE for energy in main[:1]])

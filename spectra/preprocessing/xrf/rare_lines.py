@@ -9,8 +9,9 @@ from spectra.core.arrays import Array
 from spectra.core.chunk import Chunk
 from spectra.core.counting import divisor_of, gross_of
 from spectra.core.engine import Data, total
-from spectra.preprocessing.xrf.line_model import Detector, Family, Model, Term, family_term
+from spectra.preprocessing.xrf.line_model import Detector, Model
 from spectra.preprocessing.xrf.line_search import PRESENT, complete, eliminate, mean_model
+from spectra.preprocessing.xrf.line_terms import Family, Term, family_term
 
 UNUSUAL = 4  # robust standard deviations above the other spectra
 REAL = 6  # counting errors, which no spectrum in a hundred million reaches by chance
@@ -30,12 +31,12 @@ class RareSearch:
     used: slice
     dispersion: float
 
-    def beyond(self, known: list[Family], data: Data, sample: Chunk) -> dict[Family, float]:
+    def beyond(self, known: dict[Family, float], data: Data, sample: Chunk) -> dict[Family, float]:
         """The significance of each further family."""
-        missing = [family for family in self.candidates if family not in known]
+        missing = [family for family in self.candidates if known.get(family, 0) < PRESENT]
         if not missing:
             return {}
-        screen = self._screen(known, missing)
+        screen = self._screen([family for family in known if family not in missing], missing)
         areas = sample.values[:, self.used] @ screen.astype(sample.values.dtype)
         usual = np.median(areas, axis=0)
         spread = 1.48 * np.median(np.abs(areas - usual), axis=0) * (len(areas) >= FEWEST_TO_COMPARE)

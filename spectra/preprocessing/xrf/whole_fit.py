@@ -11,7 +11,8 @@ from spectra.core.counting import divisor_of, gross_of
 from spectra.core.labelled import over
 from spectra.core.rebin import binned
 from spectra.core.xray import line_energy
-from spectra.preprocessing.xrf.line_model import RESOLVED_KEV, Fit, Model, Term
+from spectra.preprocessing.xrf.line_model import Fit, Model
+from spectra.preprocessing.xrf.line_terms import RESOLVED_KEV, Term
 
 BINS_IN_A_PEAK = 2
 COMPTON = 0.91, 0.97  # of the energy of the tube's Kα
@@ -76,7 +77,8 @@ class WholeFit(NamedTuple):
         gross = binned(gross_of(chunk), self.factor) if "gross" in chunk.cells else values
         into, back = projection
         residual, one_count = values - values @ into @ back, one_count.astype(kind)
-        return gross, residual, np.maximum(gross - residual, one_count) * one_count
+        expected = np.maximum(gross - residual, gross / 4)  # a poor fit may leave far fewer counts than there are
+        return gross, residual, np.maximum(expected, one_count) * one_count
 
 
 def line_labels(terms: list[Term], fit: Fit, axis: Axis) -> dict[str, Any]:
