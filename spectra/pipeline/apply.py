@@ -9,24 +9,24 @@ from typing import Self
 import numpy as np
 import xarray as xr
 
-from spectra.analyses.regions import regions_group
 from spectra.core.arrays import folded, legible
 from spectra.core.axis import Axis
 from spectra.core.errors import DataError, UsageError
-from spectra.core.labelled import axis_of, tree
+from spectra.core.labelled import axis_of
 from spectra.decomposition.monitor import Monitor
 from spectra.io.combine.measurements import Measurements
 from spectra.io.combine.variables import LEVELS
 from spectra.io.read import unit_key
 from spectra.io.results import read_results
-from spectra.pipeline.groups import examples, preview_group, root_group, samples_group, table_group
+from spectra.pipeline.groups import results_of, root_group
 from spectra.pipeline.history import earlier_history, history_of, identity, joined
+from spectra.pipeline.input_data import InputData
 from spectra.pipeline.job import Job
-from spectra.pipeline.judging import final_verdicts, study_of
+from spectra.pipeline.judging import findings, study_of
 from spectra.pipeline.recipe import Recipe
 from spectra.pipeline.resume import Scratch
-from spectra.pipeline.stages import assemble, fetching
-from spectra.pipeline.views import reference_group, with_traces
+from spectra.pipeline.stages import assemble
+from spectra.pipeline.views import reference_group
 from spectra.preprocessing.chain import adapted, applied, remarks, split
 from spectra.preprocessing.stage import Stage
 
@@ -94,43 +94,24 @@ def apply(model: SavedRun, job: Job, history: Sequence[Path] = ()) -> Iterator[x
     saved, recipe = model.results, model.recipe
     earlier = [earlier_history(path, saved) for path in history] or [history_of(saved, "model")]
     measurements = model.open(job)
-    data = measurements.array(job.budget)
-    stages = adapted(model.stages, data, measurements.notes)
+    source = InputData.of(measurements, job.budget)
+    stages = adapted(model.stages, source.data, source.notes)
     once, repeated = split(stages)
     replicates = recipe.input.replicates
     known = replicates and folded(replicates) in map(folded, measurements.labels.coords)
     monitor = Monitor(replicates=replicates if known else None).adopt(repeated, recipe.pca)
     with Scratch(job, measurements) as store:
-        prepared, fetch = applied(once, data), fetching(measurements, once, data)
-        if axis_of(prepared).is_table:
-            prepared, fetch = store.keep(prepared), None
+        prepared = applied(once, source.data)
+        prepared = store.keep(prepared) if axis_of(prepared).is_table else prepared
+        fetch = source.fetching(once, prepared)
         judged, scores = monitor.assess(prepared, store, fetch)
-        measurements.notes.extend(remarks(stages, scores))
+        source.notes.extend(remarks(stages, scores))
         study = study_of(prepared, monitor, judged, scores, store)
-        analyses: dict[str, xr.DataTree] = {}
-        for name, analysis in recipe.analyses.items():
-            if (result := analysis.apply(replace(study, earlier=analyses))) is not None:
-                analyses[name] = result
-        results = tree(
-            root_group("apply", recipe.dump(model.stages, recipe.pca), measurements).assign_attrs(
-                model=identity(saved), model_file=legible(str(model.path))
-            ),
-            samples=samples_group(measurements, scores),
-            preprocess=_states(saved, stages),
-            **table_group(study),
-            preview=preview_group(examples(measurements, data, stages), stages),
-            pca=final_verdicts(monitor, study, analyses, fetch),
-            **regions_group(study, fetch),
-            reference=reference_group(saved),
-            **analyses,
-        )
+        found = findings(monitor, study, {name: one.apply for name, one in recipe.analyses.items()}, fetch)
+        root = root_group("apply", recipe.dump(model.stages, recipe.pca), source)
+        root.attrs |= {"model": identity(saved), "model_file": legible(str(model.path))}
+        results = results_of(root, source, stages, study, found, saved["preprocess/0_input"].to_dataset())
+        results["reference"] = reference_group(saved)
         results["history"] = xr.DataTree(joined([*earlier, history_of(results, "new")]))
-        job.save(with_traces(results, measurements, data, stages))
+        job.save(results)
         yield results
-
-
-def _states(saved: xr.DataTree, stages: Sequence[Stage]) -> xr.DataTree:
-    """The model's, with what any stage made of this batch."""
-    (first, described), *rest = saved["preprocess"].children.items()
-    states = {name: stage.state for (name, _), stage in zip(rest, stages, strict=True)}
-    return tree(xr.Dataset(), **{first: described}, **states)

@@ -13,9 +13,10 @@ from spectra.core.peak_table import without_private
 from spectra.decomposition.pca import PCA
 from spectra.io.combine.measurements import Measurements
 from spectra.io.convert import write_csv, write_hdf5
+from spectra.pipeline.input_data import InputData
 from spectra.pipeline.job import Job
 from spectra.pipeline.resume import Scratch
-from spectra.pipeline.stages import prepare, stages_for
+from spectra.pipeline.stages import prepare, stage_notes, stages_for
 from spectra.preprocessing.scale import Scale
 
 
@@ -23,15 +24,13 @@ def convert(job: Job, *, preprocess: bool) -> Measurements:
     measurements = job.open()
     measurements = measurements.as_floats() if preprocess and job.recipe.preprocess != [] else measurements
     with Scratch(job, measurements) as store:
-        data = measurements.array(job.budget)
-        stages = stages_for(job.recipe, data, measurements.notes) if preprocess else []
-        if len(data) == 1 and any(stage.rescales and stage.refits for stage in stages):
+        source = InputData.of(measurements, job.budget)
+        stages = stages_for(job.recipe, source) if preprocess else []
+        if len(measurements) == 1 and any(stage.rescales and stage.refits for stage in stages):
             stages = [stage for stage in stages if not (stage.rescales and stage.refits)]
             measurements.notes.append("One sample has no spread to be scaled by, so it was left unscaled.")
-        if stages:
-            data = prepare(stages, measurements, data, store)[0]
-        _write(job, data, xr.Dataset())
-    measurements.notes.extend(filter(None, (stage.state.attrs.get("note") for stage in stages)))
+        _write(job, prepare(stages, source, store)[0] if stages else source.data, xr.Dataset())
+    measurements.notes.extend(stage_notes(stages))
     return measurements
 
 
@@ -46,7 +45,7 @@ def denoise(job: Job) -> Measurements:
     scale = Scale(method="poisson") if measurements.labels.technique == "edxrf" else None
     scale = Scale() if axis.is_table else scale
     with Scratch(job, measurements) as store:
-        data, sample, _ = prepare([], measurements, measurements.array(job.budget), store)
+        data, sample = prepare([], InputData.of(measurements, job.budget), store)
         data = pca.train(data, sample, [scale] if scale else [], None, store).kept
         removed, size = total(data, partial(_squares, pca, scale))
         scores = store.keep(mapped(data, partial(pca.diagnosed, weighting=scale)))

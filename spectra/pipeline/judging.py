@@ -1,21 +1,24 @@
 """What the PCA's verdicts and the analyses tell each other, in a run and in `apply`."""
 
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import xarray as xr
 
 from spectra.analyses.analysis import Analysis
+from spectra.analyses.regions import regions_group
 from spectra.analyses.study import Study
 from spectra.core.arrays import Array
-from spectra.core.engine import Fetch, take
-from spectra.core.labelled import flags_of, labels_of, reference_of, with_reference
+from spectra.core.engine import Fetch
+from spectra.core.labelled import Group, flags_of, labels_of, reference_of, with_reference
 from spectra.core.store import Store
 from spectra.decomposition.monitor import Monitor
 from spectra.decomposition.replicates import flagged
 from spectra.decomposition.thresholds import TOO_FEW
 from spectra.preprocessing.chain import split_weighting
 from spectra.validation import REPLICATE_SET
+
+Analyse = Callable[[Study], xr.DataTree | None]
 
 
 def study_of(prepared: xr.DataArray, monitor: Monitor, judged: xr.Dataset, scores: xr.DataArray, store: Store) -> Study:
@@ -31,13 +34,19 @@ def known_classes(analyses: Mapping[str, Analysis], prepared: xr.DataArray) -> A
     return next((classes for classes in found if classes is not None), None)
 
 
-def final_verdicts(
-    monitor: Monitor, study: Study, results: Mapping[str, xr.DataTree], fetch: Fetch | None
-) -> xr.Dataset:
-    """The PCA's result. Where an analysis says how each sample stands within its class, that decides the status."""
+def analysed(study: Study, analyses: Mapping[str, Analyse]) -> dict[str, xr.DataTree]:
+    results: dict[str, xr.DataTree] = {}
+    for name, analyse in analyses.items():
+        if (result := analyse(replace(study, earlier=results))) is not None:
+            results[name] = result
+    return results
+
+
+def findings(monitor: Monitor, study: Study, analyses: Mapping[str, Analyse], fetch: Fetch) -> dict[str, Group]:
+    """The groups of the PCA and the analyses. How a sample stands within its class, where known, decides its status."""
     assert study.judged is not None and study.scores is not None
-    for result in results.values():
-        if "standing" in result and study.judged.attrs["limits"] != TOO_FEW:
-            fetch = fetch or partial(take, study.prepared)
-            return monitor.within_classes(study.judged, study.scores, result.to_dataset(), fetch)
-    return study.judged
+    judged, results = study.judged, analysed(study, analyses)
+    within = next((result for result in results.values() if "standing" in result), None)
+    if within is not None and judged.attrs["limits"] != TOO_FEW:
+        judged = monitor.within_classes(judged, study.scores, within.to_dataset(), fetch)
+    return {"pca": judged, **regions_group(study, fetch), **results}

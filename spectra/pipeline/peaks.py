@@ -12,9 +12,10 @@ from spectra.core.peak_table import PEAK_TABLE
 from spectra.io.combine.measurements import Measurements
 from spectra.io.convert import spelt
 from spectra.pipeline.groups import peaks_group
+from spectra.pipeline.input_data import InputData
 from spectra.pipeline.job import Job
 from spectra.pipeline.resume import Scratch
-from spectra.pipeline.stages import prepare, stages_for
+from spectra.pipeline.stages import prepare, stage_notes, stages_for
 
 
 def write_peaks(job: Job) -> Measurements:
@@ -31,15 +32,16 @@ def write_peaks(job: Job) -> Measurements:
         )
     with Scratch(job, measurements) as store:
         data = measurements.array(job.budget).assign_attrs(technique=labels.technique or "gc")
-        stages = [] if listed else stages_for(job.recipe, data, measurements.notes)
+        source = InputData(measurements, data)
+        stages = [] if listed else stages_for(job.recipe, source)
         stages = stages[: next((place + 1 for place, stage in enumerate(stages) if stage.makes_table), 0)]
-        data = prepare(stages, measurements, data, store)[0] if stages else data
+        data = prepare(stages, source, store)[0] if stages else data
         if not any(flag.startswith(PEAK_TABLE) for flag in flags_of(data)):
             raise UsageError("The recipe has no peaks stage. Add `- peaks: {}` under preprocess.")
         table = peaks_group(data)["peaks"]
     with job.writing() as path:
         _write(path, table)
-    measurements.notes.extend(filter(None, (stage.state.attrs.get("note") for stage in stages)))
+    measurements.notes.extend(stage_notes(stages))
     about = f"Times are in {table.time_units or 'points'}, and areas in {table.area_units or 'the unit of the lists'}."
     measurements.notes.append(f"Found {counted(table.sizes['peak'], 'peak')} in all. {about}")
     return measurements

@@ -23,7 +23,19 @@ if TYPE_CHECKING:
     from spectra.analyses.analysis import Analysis
 
 KEYS = ("input", "preprocess", "pca", "analyses", "output")
-GROUPS = ("samples", "preprocess", "table", "peaks", "preview", "pca", "regions", "reference", "history")
+GROUPS = (
+    "samples",
+    "preprocess",
+    "table",
+    "peaks",
+    "preview",
+    "traces",
+    "images",
+    "pca",
+    "regions",
+    "reference",
+    "history",
+)
 MOST_BYTES = 1_000_000
 
 

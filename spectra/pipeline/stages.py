@@ -1,17 +1,15 @@
 """The stages of a run: which they are, and fitting those that run once."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import xarray as xr
 
-from spectra.core.arrays import Array
 from spectra.core.axis import Axis
-from spectra.core.engine import Fetch, drawn, drawn_rows, is_lazy, take
+from spectra.core.engine import drawn, drawn_rows, is_lazy
 from spectra.core.labelled import axis_of
 from spectra.core.store import Store
-from spectra.io.combine.measurements import Measurements
 from spectra.pipeline.defaults import default_text
+from spectra.pipeline.input_data import InputData
 from spectra.pipeline.recipe import Recipe
 from spectra.preprocessing.chain import applied, fit_stages
 from spectra.preprocessing.exposure import with_exposure
@@ -20,12 +18,10 @@ from spectra.preprocessing.stage import Stage, Weighting
 from spectra.preprocessing.tidy import Tidy
 
 
-def stages_for(recipe: Recipe, data: xr.DataArray, notes: list[str]) -> list[Stage]:
-    stages = _default_stages(data, notes) if recipe.preprocess is None else recipe.preprocess
-    stages = with_exposure([stage.among(stages) for stage in stages], data, recipe.input, notes)
-    if recipe.preprocess is None and any(analysis.is_linear for analysis in recipe.analyses.values()):
-        stages = [stage for stage in stages if isinstance(stage, Weighting) or not stage.rescales]
-    return assemble(stages, axis_of(data), chosen=recipe.input.variables is not None)
+def stages_for(recipe: Recipe, source: InputData) -> list[Stage]:
+    stages = _default_stages(recipe, source) if recipe.preprocess is None else recipe.preprocess
+    stages = with_exposure([stage.among(stages) for stage in stages], source.data, recipe.input, source.notes)
+    return assemble(stages, axis_of(source.data), chosen=recipe.input.variables is not None)
 
 
 def assemble(stages: Sequence[Stage], axis: Axis, chosen: bool) -> list[Stage]:
@@ -37,33 +33,30 @@ def assemble(stages: Sequence[Stage], axis: Axis, chosen: bool) -> list[Stage]:
     return list(stages)
 
 
-def prepare(
-    stages: Sequence[Stage], measurements: Measurements, data: xr.DataArray, store: Store
-) -> tuple[xr.DataArray, xr.DataArray, Fetch | None]:
-    """Fit the stages. Returns the data after them, rows drawn from those, and any quick way to fetch others."""
+def prepare(stages: Sequence[Stage], source: InputData, store: Store) -> tuple[xr.DataArray, xr.DataArray]:
+    """Fit the stages. Returns the data after them, and rows drawn from those."""
+    data = source.data
     last = next((place for place, stage in enumerate(stages) if stage.makes_table), len(stages))
-    rows = drawn_rows(data, stages[last].most_rows if last < len(stages) else 0)
-    sample = measurements.take(rows) if is_lazy(data) else take(data, rows)
+    sample = source.take(drawn_rows(data, stages[last].most_rows if last < len(stages) else 0))
     before, drawn_before = fit_stages(stages[:last], data, sample)
     if last == len(stages):
-        return before, drawn_before, fetching(measurements, stages, before)
+        return before, drawn_before
     stages[last].fit_to(before, drawn_before)  # the drawn rows need not go through it, since all rows now do
     table = applied(stages[: last + 1], data, sample) if is_lazy(data) else applied([stages[last]], before)
     table = store.keep(table, name="table")
-    return *fit_stages(stages[last + 1 :], table, drawn(table)), None
+    return fit_stages(stages[last + 1 :], table, drawn(table))
 
 
-def fetching(measurements: Measurements, stages: Sequence[Stage], data: xr.DataArray) -> Fetch | None:
-    return partial(_fetch, measurements, stages) if is_lazy(data) else None
+def stage_notes(stages: Sequence[Stage]) -> list[str]:
+    """For a command without a summary, which would show them."""
+    return [note for stage in stages if (note := stage.state.attrs.get("note"))]
 
 
-def _fetch(measurements: Measurements, stages: Sequence[Stage], rows: Array) -> xr.DataArray:
-    return applied(stages, measurements.take(rows))
-
-
-def _default_stages(data: xr.DataArray, notes: list[str]) -> list[Stage]:
-    technique = "table" if axis_of(data).is_table else data.attrs["technique"]
+def _default_stages(recipe: Recipe, source: InputData) -> list[Stage]:
+    technique = "table" if axis_of(source.data).is_table else source.data.attrs["technique"]
     usual = Recipe.parse(default_text(technique)).preprocess or [] if technique else []
-    suited = [stage.suited_to(data) for stage in usual]
-    notes += [note for _, note in suited if note]
+    if any(analysis.is_linear for analysis in recipe.analyses.values()):
+        usual = [stage for stage in usual if isinstance(stage, Weighting) or not stage.rescales]
+    suited = [stage.suited_to(source.data) for stage in usual]
+    source.notes.extend(note for _, note in suited if note)
     return [stage for stage, _ in suited if stage]

@@ -8,9 +8,9 @@ import xarray as xr
 
 from spectra.core.arrays import Array
 from spectra.core.chunk import Chunk
-from spectra.core.engine import drawn_rows, first_marked, gathered, is_lazy, picked, subset
+from spectra.core.engine import drawn_rows, first_marked, gathered, picked
 from spectra.core.labelled import REFERENCE, along, axis_of, flag_variables, flags_of, over, tree
-from spectra.io.combine.measurements import Measurements
+from spectra.pipeline.input_data import InputData
 from spectra.preprocessing.chain import applied
 from spectra.preprocessing.stage import Stage
 from spectra.report.abridging import abridged
@@ -23,17 +23,15 @@ MOST_TRACES, TRACES_OF_MANY, FEWEST_TRACES = 600, 240, 8
 MOST_REFERENCE_ROWS, MOST_REFERENCE_CELLS = 5000, 1_000_000
 
 
-def with_traces(
-    results: xr.DataTree, measurements: Measurements, data: xr.DataArray, stages: Sequence[Stage]
-) -> xr.DataTree:
+def with_traces(results: xr.DataTree, source: InputData, stages: Sequence[Stage]) -> xr.DataTree:
     """Add `/traces`: every sample's own spectrum or, of many, the worst and an even spread."""
-    axis = axis_of(data)
+    axis, count = axis_of(source.data), len(source.data)
     if not axis.is_spectral:
         return results
     room = max(MOST_TRACE_CELLS // len(axis) // (1 if axis.name == "time" else COPIES_OF_A_SPECTRUM), FEWEST_TRACES)
-    fits = len(data) <= min(room, MOST_TRACES)
-    rows = np.arange(len(data)) if fits else _worst_and_spread(results, min(room, TRACES_OF_MANY))
-    chosen = measurements.take(rows) if is_lazy(data) else subset(data, rows)
+    fits = count <= min(room, MOST_TRACES)
+    rows = np.arange(count) if fits else _worst_and_spread(results, min(room, TRACES_OF_MANY))
+    chosen = source.take(rows)
     passed = list(takewhile(lambda stage: not any(getattr(stage, trait) for trait in KEEPS_ITS_TRACE), stages))
     read, corrected = gathered(chosen), gathered(applied(passed, chosen))
     steps = {"read": _stored(read)}
