@@ -10,11 +10,11 @@ from math import factorial
 import numpy as np
 
 from spectra.core.arrays import Array
-from spectra.core.kernel import inlined, kernel, subroutine
+from spectra.core.kernel import inlined, kernel, subroutine, workspace
 
 ASLS, ARPLS, AIRPLS = range(3)
 LANES = 32
-TILE = 32  # channels that stay in cache while lanes are emptied or filled
+TILE = 128  # channels that stay in cache while lanes are emptied or filled
 TOLERANCE = 1e-3
 MOST_ITERATIONS = 51
 Single = np.float32
@@ -33,15 +33,18 @@ def subtract_baseline(values: Array, rule: int, lam: float, p: float = 0.0) -> A
     diagonal = lam * np.convolve(np.ones(size - 2), [1, 4, 1])
     beside = lam * np.convolve(np.ones(size - 2), [-2, -2, 0])
     out = np.empty(values.shape, values.dtype)
-    _iterate(np.ascontiguousarray(values), out, rule, lam, p, diagonal, beside)
+    factors, sums = workspace(((size + 4) * ROW,)), workspace((SUMS,))
+    data, weights = workspace((size, LANES), values.dtype), workspace((size, LANES), Single)
+    weights[:] = 1
+    _iterate(np.ascontiguousarray(values), out, rule, lam, p, diagonal, beside, factors, data, weights, sums)
     return out
 
 
 @kernel
-def _iterate(values: Array, out: Array, rule: int, lam: float, p: float, diagonal: Array, beside: Array) -> None:
-    size = values.shape[1]
-    factors, sums = np.zeros((size + 4) * ROW), np.zeros(SUMS)
-    data, weights = np.zeros((size, LANES), values.dtype), np.ones((size, LANES), np.float32)
+def _iterate(
+    values: Array, out: Array, rule: int, lam: float, p: float, diagonal: Array, beside: Array,
+    factors: Array, data: Array, weights: Array, sums: Array,
+) -> None:  # fmt: skip
     lanes = np.full((3, LANES), -1)
     spectrum, done, iteration = lanes[0], lanes[1], lanes[2]  # a lane without a spectrum has -1
     started = 0
@@ -50,11 +53,8 @@ def _iterate(values: Array, out: Array, rule: int, lam: float, p: float, diagona
         for lane in range(LANES):
             done[lane] = -1
             if spectrum[lane] < 0 or iteration[lane] == MOST_ITERATIONS or not _change(rule, sums, lane) >= TOLERANCE:
-                done[lane], spectrum[lane], iteration[lane] = (
-                    spectrum[lane],
-                    started if started < len(values) else -1,
-                    0,
-                )
+                done[lane], iteration[lane] = spectrum[lane], 0
+                spectrum[lane] = started if started < len(values) else -1
                 started += 1
             iteration[lane] += 1
             busy += spectrum[lane] >= 0
@@ -130,23 +130,27 @@ def _reweight(rule: int, factors: Array, data: Array, weights: Array, sums: Arra
         spread = np.sqrt(max(sums[SQUARES + k] - total * total / count, 1e-300) / (count - 1))
         sums[SLOPE + k] = 2 / spread if rule == ARPLS else min(iteration[k], 50) / total
         sums[MIDDLE + k] = 2 * spread - total / count if rule == ARPLS else 0
-    # Each loop keeps to one type, since those in float32 alone get twice the lanes in a vector.
-    exponent, change, norm = np.zeros(LANES, Single), np.zeros(LANES, Single), np.zeros(LANES, Single)
-    for i in range(len(data)):
-        z, y, w = factors[(i + 2) * ROW + SOLUTION :], data[i], weights[i]
-        for k in range(LANES):
-            exponent[k] = sums[SLOPE + k] * (y[k] - z[k] - sums[MIDDLE + k])
+    # The weights have a loop of their own: in float32 alone, and over a whole tile, it fills the widest vectors.
+    cells = TILE * LANES
+    exponent, change, norm = np.zeros(cells, Single), np.zeros(cells, Single), np.zeros(cells, Single)
+    for start in range(0, len(data), TILE):
+        for i in range(min(TILE, len(data) - start)):
+            z, y, row = factors[(start + i + 2) * ROW + SOLUTION :], data[start + i], exponent[i * LANES :]
+            for k in range(LANES):
+                row[k] = sums[SLOPE + k] * (y[k] - z[k] - sums[MIDDLE + k])
+        w = weights[start : start + TILE].ravel()
         if rule == ARPLS:
-            for k in range(LANES):
-                new = Single(1) / (Single(1) + _exp(exponent[k]))
-                change[k] += (new - w[k]) * (new - w[k])
-                norm[k] += w[k] * w[k]
-                w[k] = new
+            for j in range(len(w)):
+                new = Single(1) / (Single(1) + _exp(exponent[j]))
+                change[j] += (new - w[j]) * (new - w[j])
+                norm[j] += w[j] * w[j]
+                w[j] = new
         else:
-            for k in range(LANES):
-                w[k] = _exp(exponent[k]) if exponent[k] > 0 else 0
-    for k in range(LANES):
-        sums[CHANGE + k], sums[NORM + k] = change[k], norm[k]
+            for j in range(len(w)):
+                w[j] = _exp(exponent[j]) if exponent[j] > 0 else 0
+    for j in range(cells):  # `_substitute` left these at zero
+        sums[CHANGE + j % LANES] += change[j]
+        sums[NORM + j % LANES] += norm[j]
 
 
 @inlined
