@@ -5,14 +5,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from stat import S_ISDIR
 from typing import Any
 
 import xarray as xr
 
 from spectra.core.axis import Axis
-from spectra.core.errors import DataError, UsageError
+from spectra.core.errors import UsageError
 from spectra.core.memory import Budget
 from spectra.io.combine.measurements import Measurements
+from spectra.io.damage import changed
 from spectra.io.files import input_spared, is_among, replacing, require_writable
 from spectra.io.read import as_strings, open_measurements
 from spectra.io.results import write_tree
@@ -45,6 +47,7 @@ class Job:
         measurements = open_measurements(options, self.skip_bad, self.budget, model, self.given)
         self._protect([*measurements.paths, *measurements.skipped])
         self.stamps = {path: _stamp(path) for path in [*measurements.paths, options.samples] if path}
+        measurements.hold_packed(self.budget)  # after the stamps, so that a change meanwhile is noticed
         if measurements.signals:
             options.signal = measurements.signals[0] if len(measurements.signals) == 1 else list(measurements.signals)
         return measurements
@@ -66,7 +69,7 @@ class Job:
     def require_unchanged(self) -> None:
         for path, stamp in self.stamps.items():
             if _stamp(path) != stamp:
-                raise DataError(f"{path}: it changed while it was being read. Run again once it is complete.")
+                raise changed(path)
 
     def _protect(self, inputs: list[str | Path | None]) -> None:
         if self.output and is_among(self.output, inputs):
@@ -75,7 +78,8 @@ class Job:
 
 def _stamp(path: str) -> list[tuple[int, int]]:
     try:
-        files = sorted(map(str, Path(path).rglob("*"))) if os.path.isdir(path) else [path]
-        return [(found.st_size, found.st_mtime_ns) for found in map(os.stat, files)]
+        own = os.stat(path)
+        files = map(os.stat, sorted(map(str, Path(path).rglob("*")))) if S_ISDIR(own.st_mode) else [own]
+        return [(found.st_size, found.st_mtime_ns) for found in files]
     except OSError:
         return []
