@@ -24,6 +24,7 @@ from spectra.decomposition.solvers.exact import Solution
 from spectra.validation import MOST_LEAVE_ONE_OUT
 
 SUBSPACE_TOLERANCE = 5e-3
+WIDEST_FORMED = 2048  # variables, up to which one pass for the whole scatter beats a pass for each PLS component
 
 
 def training_set(study: Study, rows: Array, what: str) -> Any:
@@ -66,7 +67,7 @@ class Predictors:
 
 
 class ChunkedPredictors(Predictors):
-    """Each product is one pass over the data, so memory does not grow with the rows."""
+    """Each product is at most one pass over the data, so memory does not grow with the rows."""
 
     def __init__(self, data: xr.DataArray, sample: Array) -> None:
         moments = total(data, Moments.of)
@@ -74,6 +75,8 @@ class ChunkedPredictors(Predictors):
         self.scatter = krylov.Scatter(data, moments, np.ones(data.shape[1]), sample)
 
     def scatter_times(self, vector: Array) -> Array:
+        if self.shape[1] <= WIDEST_FORMED:
+            self.scatter.form()
         return self.scatter.times(vector[:, None])[:, 0]
 
     def cross(self, y: Array) -> Array:

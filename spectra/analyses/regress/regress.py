@@ -25,6 +25,7 @@ from spectra.validation import Fold, Scheme, cross_validate, default_scheme, fol
 
 MOST_COMPONENTS = 15
 NESTED_BLOCKS = 5
+MOST_REFITTED = 1000  # objects. Among more, one hardly shapes the errors of the others
 PARSIMONY = 1.01  # the fewest components within this factor of the least RMSECV are kept
 
 
@@ -88,7 +89,9 @@ class Regress(Analysis):
         predictions = in_row_order(self._held_out(most, y, data, study, held_out), held_out)
         errors = (predictions - y[:, None]) ** 2
         count = int(_best(errors.sum(axis=0)))
-        nested = errors[np.arange(len(y)), self._blind_counts(most, y, data, study, objects) - 1].mean()
+        is_few = len(np.unique(objects)) <= MOST_REFITTED
+        blind = self._blind_counts(most, y, data, study, objects) if is_few else _best(errors.sum(axis=0) - errors)
+        nested = errors[np.arange(len(y)), blind - 1].mean()
 
         variables = applied(study.stages, data)
         filler, x = predictors_of(variables, gathered(drawn(variables)))
