@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from spectra.core.arrays import Array
-from spectra.core.engine import first_marked, picked
+from spectra.core.engine import picked, slabs
 from spectra.core.labelled import REFERENCE, flags_of, tree
 from spectra.core.places import Map, maps_of
 from spectra.core.scheduling import compute
@@ -37,19 +37,19 @@ def abridged(results: Any, *, to_draw: bool = True) -> xr.DataTree:
     count, flags = samples.sizes["sample"], flags_of(samples)
     marks = {name: flags[name] for name in (REFERENCE, "outlier") if name in flags}
     if "pca" in results.children:
-        marks |= {status: verdicts(results)["status"].data == status for status in ("fail", "warning")}
+        status = verdicts(results)["status"].data
+        marks |= {word: status == word for word in ("fail", "warning")}
     for group in analyses_of(results).values():
         if to_draw and "best_class" in group:
             marks["unassigned"] = group["predicted"].data == "unassigned"
-    found = {name: first_marked(marked, MOST_LISTED) for name, marked in marks.items()}
-    totals = {name: total for name, (_, total) in found.items()}
+    first, totals = _tallied(marks)
     totals |= {"samples": count, "replaced": int(compute(np.sum(flags.get("replaced", 0)))[0])}
     images = _images(results) if to_draw and "pca" in results.children else {}
     if count > (MOST_SHOWN if to_draw else LONG):
         spread = np.arange(0, count, -(-count // SPREAD)) if to_draw else [0]
         named = [group["worst_row"].values for group in results.children.values() if "worst_row" in group]
         named += [results["traces"].dataset["row"].values] if "traces" in results.children else []
-        rows = np.unique(np.concatenate([spread, *named, *(rows for rows, _ in found.values())]))
+        rows = np.unique(np.concatenate([spread, *named, first]))
         groups = {node.path: _only(node.to_dataset(inherit=False), count, rows) for node in results.subtree}
         results = xr.DataTree.from_dict(groups)
     results = loaded(results).copy()
@@ -57,6 +57,16 @@ def abridged(results: Any, *, to_draw: bool = True) -> xr.DataTree:
         results["images"] = tree(xr.Dataset(), **images)
     results.attrs = {**results.attrs, "totals": totals}
     return results
+
+
+def _tallied(marks: dict[str, Any]) -> tuple[Array, dict[str, int]]:
+    """The first rows of each mark, and how many have it. One pass does all, since text is slow to read."""
+    rows, totals = [], dict.fromkeys(marks, 0)
+    for start, parts in slabs(*marks.values()):
+        for name, part in zip(marks, parts, strict=True):
+            rows.append(start + np.flatnonzero(part)[: max(MOST_LISTED - totals[name], 0)])
+            totals[name] += int(part.sum())
+    return np.concatenate(rows), totals
 
 
 def _images(results: xr.DataTree) -> dict[str, xr.Dataset]:

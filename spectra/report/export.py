@@ -3,30 +3,29 @@
 import csv
 import os
 import re
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from io import BytesIO
+from math import isfinite
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
-
-from spectra.core.arrays import as_text, texts
+from spectra.core.arrays import Array, as_text, texts
+from spectra.core.engine import slabs
 from spectra.core.errors import UsageError
 from spectra.io.convert import inert, spelt
 from spectra.io.discovery.paths import EXPORT_MARK
 from spectra.io.files import replacing, require_writable
-from spectra.io.results import loaded
 from spectra.io.tables.excel import EXPORT_SHEET
 from spectra.report.abridging import abridged, opened
 from spectra.report.images import image_files, write_tiff
 from spectra.report.inputs import spare_inputs
 from spectra.report.methods import portable_recipe
 from spectra.report.summary import summary_text
-from spectra.report.tables import Table, all_tables, table_over
+from spectra.report.tables import Table, all_tables
 
-LISTS = {"regions": "region", "peaks": "peak"}  # groups that are one table, and the dimension of its rows
-ROWS_TOGETHER = 10_000
+CELLS_TOGETHER = 200_000
 MOST_SHEET_ROWS, MOST_SHEET_COLUMNS = 1_048_575, 16_384
 
 
@@ -41,12 +40,11 @@ def export(results: Any, path: str | os.PathLike[str], *, force: bool = False) -
     force : bool, default False
         Replace files that exist.
     """
-    tree, path = loaded(opened(results)), Path(path)
-    tables, summary = all_tables(tree), f"{summary_text(abridged(tree))}\n\n{portable_recipe(tree, path.parent)}"
-    for name, dim in LISTS.items():
-        if name in tree.children and tree[name].sizes.get(dim):
-            group = tree[name].to_dataset()
-            tables[name] = table_over(group.drop_dims(set(group.dims) - {dim}).drop_vars("row", errors="ignore"), dim)
+    tree, path = opened(results), Path(path)
+    tables, summary = (
+        all_tables(tree),
+        f"{summary_text(abridged(tree, to_draw=False))}\n\n{portable_recipe(tree, path.parent)}",
+    )
     spare_inputs(tree, path)
     if path.suffix.lower() == ".xlsx":
         _write_workbook(path, {EXPORT_SHEET: {"summary": texts(summary.splitlines())}, **tables}, force)
@@ -70,9 +68,19 @@ def _write_csv(table: Table, path: Path) -> None:
     with path.open("w", encoding="utf-8-sig", newline="") as stream:
         writer = csv.writer(stream)
         writer.writerow(map(inert, table))
-        for start in range(0, max(map(len, table.values())), ROWS_TOGETHER):
-            columns = (spelt(values[start : start + ROWS_TOGETHER]) for values in table.values())
-            writer.writerows(zip(*columns, strict=True))
+        writer.writerows(_rows(table, spelt))
+
+
+def _rows(table: Table, cells_of: Callable[[Array], Iterable[Any]]) -> Iterator[tuple[Any, ...]]:
+    """Only a few are in memory at a time."""
+    together = CELLS_TOGETHER // len(table) + 1
+    for _, columns in slabs(*table.values()):
+        for start in range(0, len(columns[0]), together):
+            yield from zip(*(cells_of(values[start : start + together]) for values in columns), strict=True)
+
+
+def _typed(values: Array) -> Iterable[Any]:
+    return values.tolist() if values.dtype.kind in "fiu" else as_text(values)
 
 
 def _write_workbook(path: Path, tables: dict[str, Table], force: bool) -> None:
@@ -97,12 +105,11 @@ def _write_workbook(path: Path, tables: dict[str, Table], force: bool) -> None:
             sheet.set_column(0, len(table) - 1, 15)
             for column, heading in enumerate(table):
                 sheet.write_string(0, column, heading, bold)
-            columns = [values.tolist() if values.dtype.kind in "fiu" else as_text(values) for values in table.values()]
-            for row, cells in enumerate(zip(*columns, strict=True), 1):
+            for row, cells in enumerate(_rows(table, _typed), 1):
                 for column, cell in enumerate(cells):
                     if isinstance(cell, str):
                         sheet.write_string(row, column, cell)  # never a formula or a link
-                    elif np.isfinite(cell):
+                    elif isfinite(cell):
                         sheet.write_number(row, column, cell)
         try:
             book.close()

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 import yaml
 
+from spectra.core.engine import slabs
 from spectra.core.labelled import labels_of
 from spectra.io.files import input_spared, is_among
 
@@ -17,7 +17,7 @@ def is_input(results: xr.DataTree, path: Path) -> bool:
     files = [*given["paths"], given.get("samples", "")]
     for name, values in labels_of(results["samples"]).items():
         if name.startswith("file"):
-            files += map(str, pd.unique(np.asarray(values)))
+            files += {str(file) for _, (part,) in slabs(values) for file in pd.unique(part)}
     return path.name.casefold() in {Path(file).name.casefold() for file in files} or is_among(path, files)
 
 

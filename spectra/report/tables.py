@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from spectra.core.arrays import Array
 from spectra.core.labelled import STORED_SLASH
 from spectra.report.abridging import abridged
 from spectra.report.summary import analyses_of, summary_text
 
-Table = dict[str, Array]
+Table = dict[str, Any]  # columns, which are Dask arrays where the results are
 MOST_COLUMNS = 2000
+LISTS = {"regions": "region", "peaks": "peak"}  # groups that are one table, and the dimension of its rows
 
 
 class Summary(str):
@@ -28,21 +28,21 @@ def summary(results: Any) -> Summary:
     ----------
     results : DataTree or path
     """
-    return Summary(summary_text(abridged(results)))
+    return Summary(summary_text(abridged(results, to_draw=False)))
 
 
 def table_over(group: xr.Dataset, dim: str) -> Table:
     """The variables along `dim` as columns. One with a second, shorter dimension gives a column for each entry."""
     variables = {str(name).replace(STORED_SLASH, "/"): one for name, one in group.variables.items()}
-    table = {dim: variables[dim].values} if dim in variables else {}
-    table |= {name: one.values for name, one in variables.items() if one.dims == (dim,)}
+    table = {dim: variables[dim].data} if dim in variables else {}
+    table |= {name: one.data for name, one in variables.items() if one.dims == (dim,)}
     for name, one in variables.items():
         if one.ndim == 2 and home_of(group, one.dims) == dim:
             [other] = set(one.dims) - {dim}
             entries = variables[str(other)].values if other in variables else range(1, one.sizes[other] + 1)
             if len(entries) <= MOST_COLUMNS:
                 prefix = {"values": "", "scores": "PC" if other == "component" else "factor "}.get(name, f"{name} ")
-                for entry, part in zip(entries, one.transpose(other, dim).values, strict=True):
+                for entry, part in zip(entries, one.transpose(other, dim).data, strict=True):
                     table[f"{prefix}{entry}" + "_" * (f"{prefix}{entry}" in table)] = part
     return table
 
@@ -54,10 +54,12 @@ def home_of(group: xr.Dataset, dims: tuple[Any, ...]) -> str:
 
 def all_tables(results: xr.DataTree) -> dict[str, Table]:
     tables = {}
-    groups = {
-        name: results[name].dataset for name in ("samples", "table", "pca", "history") if name in results.children
-    }
-    for name, group in (groups | analyses_of(results)).items():
+    names = [name for name in ("samples", "table", "pca", "history") if name in results.children]
+    groups = {name: results[name].to_dataset() for name in [*names, *analyses_of(results)]}
+    for name, group in groups.items():
+        if "worst" in group.dims and group.attrs.get("axis", "variable") != "variable":
+            # Whole spectra of contributions would be most of the file.
+            group = group.drop_vars([key for key, one in group.items() if "worst" in one.dims and one.ndim > 1])
         dims = dict.fromkeys(
             home_of(group, entry.dims) for key, entry in group.variables.items() if entry.dims not in ((), (key,))
         )
@@ -68,6 +70,10 @@ def all_tables(results: xr.DataTree) -> dict[str, Table]:
                 "figure": np.array(list(figures), object),
                 "value": np.array(list(figures.values()), float),
             }
+    for name, dim in LISTS.items():
+        if name in results.children and results[name].sizes.get(dim):
+            group = results[name].to_dataset()
+            tables[name] = table_over(group.drop_dims(set(group.dims) - {dim}).drop_vars("row", errors="ignore"), dim)
     return tables
 
 

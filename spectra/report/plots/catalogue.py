@@ -18,6 +18,7 @@ from spectra.report.traces import Traces, around, unscaled_steps
 SAMPLE, VERDICTS, COMPONENTS, DATA = "Chosen sample", "Verdicts", "Principal components", "Data and preprocessing"
 BY_SAMPLE = "Sample"  # the menu of a view that follows the chosen sample, and has a plot for each row that it can show
 ANY_ROW = -1
+MOST_RAYS_IN_HALF = 12  # of the page's width
 MOST_CELLS_TWICE = 2_000_000  # of the traces, for the page to hold them as read too
 
 
@@ -140,7 +141,8 @@ def _of_pca(results: xr.DataTree) -> Iterator[View]:
         yield _coloured(COMPONENTS, "scores", caption, cloud, planes.score_choice(cloud))
     if count > 1 or not is_table:
         kind = "as a biplot: rays are variables, and grey points samples" if is_table else "with their likeliest peaks"
-        yield _one(COMPONENTS, "loadings", f"{whose}oadings, {kind}.", pca.loadings(results))
+        is_crowded = is_table and len(axis_of(model)) > MOST_RAYS_IN_HALF
+        yield _one(COMPONENTS, "loadings", f"{whose}oadings, {kind}.", pca.loadings(results), wide=is_crowded)
     yield _one(
         COMPONENTS, "scree", "The variance that each component holds, in the model's samples.", pca.scree(results)
     )

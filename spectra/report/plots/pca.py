@@ -70,7 +70,11 @@ def _biplot(pca: xr.Dataset, chosen: list[int]) -> Plot:
         Points(*tips.T, marker="diamond", size=6, names=names),
         Labels(tips[:, 0], tips[:, 1], names),
     ]
-    across, up = (Scale(f"Correlation with PC{place + 1}", limits=(-1.2, 1.2)) for place in chosen)
+    drawn = np.vstack([tips, np.column_stack([x, y])]).T
+    across, up = (
+        Scale(f"Correlation with PC{place + 1}", limits=(np.nanmin(side) - 0.15, np.nanmax(side) + 0.15))
+        for place, side in zip(chosen, drawn, strict=True)
+    )
     return Plot(across, [up], layers)
 
 
