@@ -15,7 +15,7 @@ from spectra.preprocessing.gc.dips import find_dips
 from spectra.preprocessing.gc.events import Event
 from spectra.preprocessing.gc.mass_spectra import apex_ions
 from spectra.preprocessing.gc.shoulders import part_shoulders
-from spectra.preprocessing.gc.trace import Trace, maxima, turns_of
+from spectra.preprocessing.gc.trace import Trace, maxima, turns_of, without_swells
 
 MOST_SHOULDERS = 100
 CLEAR = 2 * DETECTION  # times the noise: such a peak is neither made by noise nor lost in it
@@ -99,7 +99,8 @@ class Integration:
         return dips
 
     def _with_baselines(self, turns: Array) -> Array:
-        trace, found = self.trace, maxima(self.trace, self._smooth, turns)
+        trace = self.trace
+        found = without_swells(trace, self._smooth, maxima(trace, self._smooth, turns))
         # Shoulders are not yet known, so the rules are given for each point.
         rules = np.full(len(self.positions), AS_FOUND, np.int8)
         for event in self.events:

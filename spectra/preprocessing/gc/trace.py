@@ -11,6 +11,7 @@ from spectra.preprocessing.gc.detection import DETECTION, OUTLINE, merge_ripple,
 COUNT_NOISE = 0.4  # of the detector's smallest step: a wander of a few counts is then no peak
 PRECISION = 1e-8  # of the range, for a trace without any noise
 FEWEST_WIDTHS = 30  # a shorter stretch may be all peaks
+BROAD = 5  # times the width that a peak should have at its time
 
 
 class Trace:
@@ -25,11 +26,11 @@ class Trace:
     @cached_property
     def noise(self) -> float:
         """Of the smoothed trace, which is what peaks are detected against."""
-        return self._scatter(self.smooth)
+        return self.scatter(self.smooth, self.width)
 
     @cached_property
     def raw_noise(self) -> float:
-        return self._scatter(self.values)
+        return self.scatter(self.values, self.width)
 
     @cached_property
     def _live(self) -> slice:
@@ -40,9 +41,9 @@ class Trace:
         start, stop = np.argmax(values != values[0]), len(values) - np.argmax(values[::-1] != values[-1])
         return slice(start, stop) if stop - start > FEWEST_WIDTHS * self.width else slice(None)
 
-    def _scatter(self, values: Array) -> float:
+    def scatter(self, values: Array, width: float) -> float:
         """From bends over half a peak width, so that slow noise counts, clipped until the peaks do not."""
-        stride, values = max(int(self.width / 4), 1), values[self._live]
+        stride, values = max(int(width / 4), 1), values[self._live]
         bends = np.empty(max((len(values) - 1) // stride - 3, 0))
         extent = measure_bends(values, stride, bends)
         bends.sort()
@@ -69,6 +70,25 @@ def maxima(trace: Trace, smooth: Array, turns: Array) -> Array:
     peaks["rippled"] = rippled[: len(peaks)]
     outline(smooth, turns, trace.noise, trace.width, peaks)
     return peaks
+
+
+def without_swells(trace: Trace, smooth: Array, peaks: Array) -> Array:
+    """A low, broad maximum is the baseline's, if that wanders or steps by as much. Or else it is a hump, which shares
+    no baseline with the narrow peaks on it.
+    """
+    tops, widths, narrow = peaks["top"], peaks["width"], peaks["width"] < 1.5 * trace.width
+    if widths.max(initial=0) < BROAD * trace.width or not narrow.any():
+        return peaks
+    before, after = smooth[peaks["start"]], smooth[peaks["end"]]
+    rise = smooth[tops] - np.maximum(before, after)
+    last_narrow = tops[narrow & (rise >= np.median(rise[narrow]))][-1]
+    expected = trace.width * np.maximum(tops / last_narrow, 1)  # in an isothermal run, it grows with time
+    swells = (widths > BROAD * expected) & (rise < rise[narrow].max())
+    peaks["start"][1:] += swells[1:] & narrow[:-1]
+    peaks["end"][:-1] -= swells[:-1] & narrow[1:]
+    wander = np.array([trace.scatter(smooth, width) for width in widths[swells]])
+    swells[swells] = rise[swells] < np.maximum(DETECTION * wander, np.abs(after - before)[swells])
+    return peaks.compress(~swells)
 
 
 def low_level(values: Array) -> float:
