@@ -23,14 +23,7 @@ def draw_baselines(y: Array, peaks: Array, rules: Array, noise: float, width: fl
         if last + 1 < len(peaks) and peaks[last].end == peaks[last + 1].start:
             continue
         cluster = peaks[first : last + 1]
-        # On a slope, the valley lies within the peak's own flank.
         head, tail = cluster[0], cluster[-1]
-        earlier = max(head.start - int(head.width), peaks[first - 1].end + 1 if first else 0)
-        later = min(tail.end + int(tail.width), peaks[last + 1].start - 1 if last + 1 < len(peaks) else len(y) - 1)
-        if y[earlier] > y[head.start] + SLACK * noise:
-            head.start = min(earlier, head.start)
-        if y[later] > y[tail.end] + SLACK * noise:
-            tail.end = max(later, tail.end)
         for foot in (head.start, tail.end):
             _steady(y, foot, int(min(head.width, tail.width) / 2), noise)
         _stretch_under(y, cluster, head.start, SLACK * noise)

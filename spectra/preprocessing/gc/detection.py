@@ -93,17 +93,30 @@ def _is_rough(y: Array, raw: Array, top: int, depth: float, noise: float, width:
 def outline(y: Array, turns: Array, noise: float, width: float, peaks: Array) -> None:
     """Fill in the top, apex, width and feet of each maximum."""
     for place in range(len(peaks)):
-        peak, before, top, after = peaks[place], turns[2 * place], turns[2 * place + 1], turns[2 * place + 2]
-        half = (y[top] + max(y[before], y[after])) / 2
-        left, right = _reach(y, top, -1, half), _reach(y, top, 1, half)
-        # Noise moves the highest point, but hardly the middle of the top tenth.
-        level = y[top] - min(max(0.2 * (y[top] - half), 5 * noise), y[top] - half)
-        peak.apex = top + (_reach(y, top, 1, level) - _reach(y, top, -1, level)) / 2
-        peak.top, peak.width = top, left + right
-        # A weak peak's tail goes on under the noise, the further the more lopsided it is.
-        skew = int(HIDDEN_TAIL * (right - left)) if FLAT * (y[top] - half) < noise else 0
-        peak.start = _foot(y, top, before, -1, int(max(2 * left, width / 2)) + 1, noise, -skew)
-        peak.end = _foot(y, top, after, 1, int(max(2 * right, width / 2)) + 1, noise, skew)
+        peak = peaks[place]
+        peak.start, peak.top, peak.end = turns[2 * place], turns[2 * place + 1], turns[2 * place + 2]
+        _outline(y, peak, peak.start, peak.end, noise, width)
+    # On a slope the valley lies within the peak's own flank, which goes on uphill unless a neighbour is there.
+    for place in range(len(peaks)):
+        peak, before, after = peaks[place], turns[2 * place], turns[2 * place + 2]
+        peak.start = min(peaks[place - 1].end + 1 if place else 0, before)
+        peak.end = max(peaks[place + 1].start - 1 if place + 1 < len(peaks) else len(y) - 1, after)
+        _outline(y, peak, before, after, noise, width)
+
+
+@subroutine
+def _outline(y: Array, peak: Outline, before: int, after: int, noise: float, width: float) -> None:
+    """From its valleys. Its `start` and `end` say at first how far its feet are sought."""
+    top = peak.top
+    half = (y[top] + max(y[before], y[after])) / 2
+    left, right = _reach(y, top, -1, half), _reach(y, top, 1, half)
+    # Noise moves the highest point, but hardly the middle of the top tenth.
+    level = y[top] - min(max(0.2 * (y[top] - half), 5 * noise), y[top] - half)
+    peak.apex, peak.width = top + (_reach(y, top, 1, level) - _reach(y, top, -1, level)) / 2, left + right
+    # A weak peak's tail goes on under the noise, the further the more lopsided it is.
+    skew = int(HIDDEN_TAIL * (right - left)) if FLAT * (y[top] - half) < noise else 0
+    peak.start = _foot(y, top, before, peak.start, int(max(2 * left, width / 2)) + 1, noise, -skew)
+    peak.end = _foot(y, top, after, peak.end, int(max(2 * right, width / 2)) + 1, noise, skew)
 
 
 @subroutine
@@ -115,10 +128,10 @@ def _reach(y: Array, top: int, side: int, level: float) -> float:
 
 
 @subroutine
-def _foot(y: Array, top: int, valley: int, side: int, width: int, noise: float, hidden: int) -> int:
+def _foot(y: Array, top: int, valley: int, limit: int, width: int, noise: float, hidden: int) -> int:
     """Where the flank has become straight, or else the valley."""
     tolerance = max(2 * noise, FLAT * (y[top] - y[valley]))
-    room = abs(valley - top)
+    side, room = 1 if limit > top else -1, abs(limit - top)
     for distance in range(width, room - width):
         i = top + side * distance
         step = max(width, min(int(distance * STRIDE), (room - distance) // 4))  # a long tail bends slowly
@@ -132,4 +145,4 @@ def _foot(y: Array, top: int, valley: int, side: int, width: int, noise: float, 
         if ends:
             beyond = (3 * width // 4 if side > 0 else width // 2) + max(hidden, 0)
             return i + side * min(beyond, room - distance)
-    return valley
+    return valley + side * min(width, abs(limit - valley))
