@@ -56,9 +56,11 @@ def most_typical(runs: Sequence[PeakList]) -> int:
 
 def find_warp(run: PeakList, reference: PeakList, knots: Array, max_shift: float) -> tuple[Warp, float]:
     """Also gives the match: how much of the run's larger peaks the reference shares, from 0 to 1."""
-    run, reference = run.largest(MOST_ANCHORS), reference.largest(MOST_ANCHORS)
     if not len(run.time) or not len(reference.time):
         return Warp(knots, np.zeros(KNOTS)), 0.0
+    # Among many peaks of one size, the run's largest are not the reference's largest.
+    run, reference = run.largest(3 * MOST_ANCHORS), reference.largest(MOST_ANCHORS)
+    run = run.take(run.area >= np.sort(run.area)[-MOST_ANCHORS:][0] / 2)
     allowed = (np.abs(run.time - reference.time[:, None]) <= max_shift) & alike(reference.ions, run.ions)
     candidates = np.array(np.nonzero(allowed))
     ours, theirs = (np.array([one.time, one.width, np.log(one.area)]) for one in (run, reference))
