@@ -104,7 +104,8 @@ def _rides(y: Array, parent: Outline, previous: Outline, peak: Outline, rules: A
 def _drop_between(y: Array, one: Outline, other: Outline) -> None:
     """A shallow valley slides towards the smaller peak and vanishes, while the sharpest bend stays in place."""
     smaller = one if one.height < other.height else other
-    if y[one.end] - one.baseline_end < UNRESOLVED * smaller.height:
+    shallow = (y[one.end] - one.baseline_end) / smaller.height
+    if not shallow > UNRESOLVED:
         return
     if DWARFED * smaller.height < max(one.height, other.height):  # the sharpest bend is then the larger one's own
         return
@@ -114,6 +115,7 @@ def _drop_between(y: Array, one: Outline, other: Outline) -> None:
         bend = y[i - lag] + y[i + lag] - 2 * y[i]
         if bend > sharpest:
             drop, sharpest = i, bend
+    drop = one.end + round((drop - one.end) * min(2 * (shallow - UNRESOLVED) / (1 - UNRESOLVED), 1))  # with no jump
     one.baseline_end = other.baseline_start = _level(one, drop)
     one.end = other.start = drop
     smaller.kind = SHOULDER

@@ -10,7 +10,7 @@ from spectra.core.arrays import Array
 from spectra.core.labelled import Group, over
 from spectra.core.retention import REACH, THRESHOLDS, PeakList, assign, consensus, wander
 from spectra.core.warping import Warp, find_warp, knots_between, most_typical, usual_max_shift
-from spectra.preprocessing.gc.detection import NEGATIVE, RIDER, SHOULDER
+from spectra.preprocessing.gc.detection import FUSED, RIDER, SHOULDER
 from spectra.preprocessing.gc.integration import Integration
 from spectra.preprocessing.gc.solvent import Front
 
@@ -20,7 +20,8 @@ OUTGROWN = 2  # times its greatest height there: so does one that the model foll
 FEWEST_FOR_CEILING = 10  # runs
 SPIKE = 0.4  # of the usual width
 CLOSE = 1.6  # widths between two apexes, within which the valley between them may vanish
-HIDDEN = 1 / 3  # of its least height beside its neighbour: a shoulder is split off if it still has this much
+# Of its least height beside its neighbour. It is split off if it adds the one to the flank, or the flank has the other.
+ADDED, NEARLY = 1 / 3, 0.6
 
 
 @dataclass
@@ -121,14 +122,14 @@ class Compounds:
         return some
 
     def identify(self, run: Run) -> Array:
-        """Which compound each peak is, or -1. A shoulder that other runs showed is first split off in this one."""
+        """Which compound each peak is, or -1. A pair that other runs part by a drop is first parted so in this one."""
         found = assign(run.aligned, self.peaks, self.reach)
-        if not (self.host >= 0).any():
-            return found
         place, split = np.full(len(self.host) + 1, -1), False
         place[found] = np.arange(len(found))
-        for compound in np.flatnonzero((self.host >= 0) & (place[:-1] < 0) & (place[self.host] >= 0)):
-            split |= self._split_off(int(compound), run.integration, int(place[self.host[compound]]))
+        own, hosts, outlines = place[:-1], place[self.host], run.integration.outlines
+        unparted = np.append(outlines["kind"] == RIDER, True)[own]
+        for compound in np.flatnonzero((self.host >= 0) & (hosts >= 0) & unparted):
+            split |= self._split_off(int(compound), run.integration, int(hosts[compound]), int(own[compound]))
         if split:
             run.integration.settle()
         return assign(run.aligned, self.peaks, self.reach) if split else found
@@ -139,16 +140,20 @@ class Compounds:
         grown = (heights > np.append(self.tallest, 0)[found]) & (for_area > np.append(self.tallest_for_area, 0)[found])
         return np.asarray(grown & run.integration.clear & ~run.solvent)
 
-    def _split_off(self, compound: int, run: Integration, peak: int) -> bool:
+    def _split_off(self, compound: int, run: Integration, peak: int, rider: int) -> bool:
+        """From the host's `peak`. It replaces the `rider`, unless that is -1."""
         host, offset = run.outlines[peak], round(self.offset[compound])
         top, drop = round(host.apex) + offset, round(host.apex + self.drop[compound])
+        level, least = run.net(peak, top), self.ratio[compound] * host.height
         # The other flank shows what the host would hold there alone.
-        excess = run.net(peak, top) - run.net(peak, top - 2 * offset)
+        bulges = abs(offset) < CLOSE * host.width and level - run.net(peak, top - 2 * offset) > ADDED * least
         between = min(host.top, top) < drop < max(host.top, top)
-        if between and host.start < top < host.end and excess > HIDDEN * self.ratio[compound] * host.height > 0:
-            run.split(peak, drop, top)
-            return True
-        return False
+        if not (between and host.start < top < host.end and least > 0 and (bulges or level > NEARLY * least)):
+            return False
+        if rider >= 0:
+            run.outlines["end"][rider] = run.outlines["start"][rider]  # `settle` drops what has no area
+        run.split(peak, drop, top)
+        return True
 
 
 def saved_peaks(dim: str, peaks: PeakList) -> dict[str, Any]:
@@ -176,24 +181,22 @@ def gather(runs: Sequence[Run], tolerance: float | None) -> tuple[Compounds, Arr
 
 
 def _note_shoulders(compounds: Compounds, runs: Sequence[Run], groups: Sequence[Array]) -> None:
-    """For each compound that is barely parted from a neighbour in some run, where it lies and how small it gets."""
+    """For each compound that a drop parts from a neighbour in some run, where it lies and how small it gets."""
     seen = []
     for run, group in zip(runs, groups, strict=True):
         outlines = run.integration.outlines
-        left, right = outlines[:-1], outlines[1:]
-        close = right["apex"] - left["apex"] < CLOSE * np.maximum(left["width"], right["width"])
-        close |= (left["kind"] == SHOULDER) | (right["kind"] == SHOULDER)
-        plain = ~np.isin(outlines["kind"], (RIDER, NEGATIVE)) & run.integration.clear & ~run.solvent
-        for first in np.flatnonzero(close & (left["end"] == right["start"]) & plain[:-1] & plain[1:]):
+        plain = np.isin(outlines["kind"], (FUSED, SHOULDER)) & run.integration.clear & ~run.solvent
+        for first in np.flatnonzero((outlines["end"][:-1] == outlines["start"][1:]) & plain[:-1] & plain[1:]):
+            drop = outlines["end"][first]
             for own, other in ((first, first + 1), (first + 1, first)):
-                one, host = outlines[own], outlines[other]
-                places = one.apex - host.apex, left["end"][first] - host.apex
-                seen.append((group[own], group[other], *places, one.height / host.height))
-    pairs = np.reshape(seen, (-1, 5))
+                one, host, valley = outlines[own], outlines[other], run.integration.net(own, drop)
+                places = one.apex - host.apex, drop - host.apex
+                seen.append((group[own], group[other], valley / one.height, *places, one.height / host.height))
+    pairs = np.reshape(seen, (-1, 6))
     for compound in np.unique(pairs[:, 0]).astype(int):
         own = pairs[pairs[:, 0] == compound]
-        host = compounds.host[compound] = np.bincount(own[:, 1].astype(int)).argmax()
-        offsets, drops, ratios = own[own[:, 1] == host, 2:].T
+        host = compounds.host[compound] = np.bincount(own[:, 1].astype(int), own[:, 2].clip(1e-9)).argmax()
+        offsets, drops, ratios = own[own[:, 1] == host, 3:].T
         compounds.offset[compound], compounds.drop[compound] = offsets.mean(), drops.mean()
         compounds.ratio[compound] = min(ratios.min(), 1)
 
