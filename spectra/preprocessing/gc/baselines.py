@@ -188,7 +188,8 @@ def _curve(y: Array, left: int, right: int, sag: float, at: int) -> float:
 
 @inlined
 def _level(peak: Outline, at: int) -> float:
-    return peak.baseline_start + (peak.baseline_end - peak.baseline_start) * (at - peak.start) / (peak.end - peak.start)
+    part = (at - peak.start) / (peak.end - peak.start)
+    return peak.baseline_start + part * (peak.baseline_end - peak.baseline_start - 4 * peak.sag * (1 - part))
 
 
 @inlined

@@ -83,10 +83,11 @@ def _slow_ripple(y: Array, turns: Array, floor: float) -> float:
 def _is_rough(y: Array, raw: Array, top: int, depth: float, noise: float, width: float) -> bool:
     """Whether what smoothing took away here is as large as this depth, and far more than the baseline's noise."""
     start, stop = max(top - int(width / 4), 0), min(top + int(width / 4) + 1, len(y))
-    squares = 0.0
+    total = squares = 0.0
     for i in range(start, stop):
-        squares += (raw[i] - y[i]) ** 2
-    return (squares / (stop - start)) ** 0.5 > max(depth / 4, 2 * noise * width**0.5)
+        total, squares = total + raw[i] - y[i], squares + (raw[i] - y[i]) ** 2
+    variance = squares / (stop - start) - (total / (stop - start)) ** 2  # any top loses some height to smoothing
+    return variance > max(depth / 4, 2 * noise * width**0.5) ** 2
 
 
 @kernel

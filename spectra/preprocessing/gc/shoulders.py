@@ -58,10 +58,13 @@ def _take(y: Array, parent: Outline, new: Outline, hollow: int, outer: int, lag:
     if not small and _steepness(y, (new.top + hollow) // 2, lag) > LEVELLING * _steepness(y, outer, lag):
         return False
     if behind and (rule == SKIM or (small and rule == AS_FOUND)):
-        reach = 4 * (new.top - hollow) // 3
+        reach = min(4 * (new.top - hollow) // 3, 2 * int(new.width))
         new.kind, new.start, new.end = RIDER, max(new.top - reach, parent.top), min(new.top + reach, parent.end)
         new.baseline_start, new.baseline_end = y[new.start], y[new.end]
-        new.height = y[new.top] - _level(new, new.top)
+        # An exponential tail lies under its chord, by the gap between two means.
+        first, last = y[new.start] - _level(parent, new.start), y[new.end] - _level(parent, new.end)
+        new.sag = (first + last) / 2 - (first * last) ** 0.5 if min(first, last) > 0 else 0.0
+        new.height = y[new.top] - _level(new, new.top) + new.sag
         return new.height > SIGNIFICANT * noise
     level = _level(parent, hollow)
     if behind:
