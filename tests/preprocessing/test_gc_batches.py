@@ -66,6 +66,20 @@ def test_named_times_are_those_of_any_run(stages, standard):
     assert "Check these" not in results.summary
 
 
+def test_a_lone_peak_that_drifts_raises_no_alert():
+    results = results_of([signal({5 + shift: 500}) for shift in [*np.linspace(-0.03, 0.03, 14), 0.055, -0.055]])
+    assert not results["samples/alert"].values.any()
+
+
+def test_many_peaks_of_one_size_stay_in_their_columns():
+    rng, time = np.random.default_rng(0), np.arange(0, 100, 0.005)
+    places, areas = np.linspace(1, 99, 240) + rng.uniform(-0.08, 0.08, 240), rng.normal(1, 0.07, (20, 240))
+    rows = areas @ norm.pdf(time, places[:, None], 0.02)
+    np.testing.assert_allclose(
+        spectra.Peaks().fit_transform(labelled(noisy(rows), "time", time)), 60 * areas, rtol=0.02
+    )
+
+
 def test_compounds_in_doubt_are_named():
     compounds = {"one": 2.0, "twin": 2.02, "absent": 3.0, "between": 6.04, "plain": 8.0}
     results = results_of([signal({2: 100, 6: 100, 6.08: 100, 8: 100})] * 3, compounds=compounds)

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter1d
+from scipy.special import expit
 from scipy.stats import exponnorm, norm
 from typer.testing import CliRunner
 
@@ -146,6 +147,40 @@ def test_weak_lopsided_peaks_keep_their_tails(side):
     shapes = sum(exponnorm.pdf(side * (TIME - at), 3, 0, 0.02) for at in (2, 4, 6, 8))
     areas = np.concatenate([integrated(noisy(0.05 * shapes, seed)).peaks.area for seed in range(8)])
     assert areas.mean() == pytest.approx(3, rel=0.04)
+
+
+@pytest.mark.parametrize("slope", [0.5, -0.5])
+def test_weak_tailing_peaks_keep_their_area_on_a_slope(slope):
+    shapes = sum(exponnorm.pdf(TIME, 6, at, 0.02) for at in (2, 5, 8))
+    areas = [integrated(noisy(0.2 * shapes + slope * TIME, seed)).peaks.area for seed in range(8)]
+    assert np.mean(areas) == pytest.approx(12, rel=0.04)
+
+
+@pytest.mark.parametrize("baseline", ["wander", "bleed until the oven cools"])
+def test_swells_of_the_baseline_are_no_peaks(baseline):
+    swells = np.sin(3 * TIME) if baseline == "wander" else 60 * expit(2 * (TIME - 6)) * expit(20 * (9.7 - TIME))
+    run = integrated(noisy(swells + signal(dict.fromkeys((1.1, 2.2, 3.1, 4.3, 7.2, 8.3), 20))))
+    np.testing.assert_allclose(run.peaks.area, [20] * 6, rtol=0.05)
+
+
+def test_the_broad_peaks_of_an_isothermal_run_are_no_swells():
+    run = integrated(noisy(sum(signal({at: 300}, 0.012 * at) for at in np.geomspace(0.4, 9, 25))))
+    np.testing.assert_allclose(run.peaks.area, [300] * 25, rtol=0.02)
+
+
+def test_a_narrow_peak_is_skimmed_off_a_broad_tail_that_is_little_taller():
+    table = peaks_in(results_of(tail(67) + signal({1.5: 40, 5: 100, 8: 100})))
+    np.testing.assert_allclose(table["area"], [60 * 67 * 0.25, 40, 100, 100], rtol=0.05)
+
+
+@pytest.mark.parametrize(("skew", "gap", "size"), [(0.3, 0.086, 23), (1.5, 0.154, 36), (4, 0.32, 52)])
+def test_a_peak_on_a_flank_is_measured_alike_in_every_run(skew, gap, size):
+    def shape(at):
+        return exponnorm.pdf(TIME, skew, at, 0.02) / 60
+
+    rows = [1000 * (shape(2) + shape(5)) + own * shape(5 + gap) for own in size * np.linspace(0.8, 1.2, 9)]
+    areas = results_of(rows)["table/values"].values[:, 2]
+    assert areas.max() < 2 * areas.min()
 
 
 def test_a_shoulder_that_one_run_shows_is_split_in_all():

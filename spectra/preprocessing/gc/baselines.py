@@ -6,7 +6,7 @@ from spectra.preprocessing.gc.detection import Outline
 
 RESOLVED, FUSED, SHOULDER, RIDER, NEGATIVE = range(5)  # as in `detection`: a kernel may use no other module's constants
 AS_FOUND, SKIM, DROP = range(3)
-DWARFED = 10  # a rider stands out by less than its parent's height over this
+DWARFED = 10  # a rider stands out by less than its parent over this, in height or in area
 TAIL = 0.01  # of a rider's height: the least that the parent's tail still holds beyond it
 CLAIM = 4  # times their ratio of heights, if that is more
 OWN_REACH = 4  # widths, within which a peak's own tail ends
@@ -94,10 +94,10 @@ def _rides(y: Array, parent: Outline, previous: Outline, peak: Outline, rules: A
     beyond = min(peak.top + int(1.5 * width) + 1, peak.end)
     tail = min(y[beyond] - _level(peak, beyond), y[peak.start] - peak.baseline_start)
     falling = y[beyond] < y[peak.start] and peak.width < 2 * parent.width  # a broad hump is no rider
-    rise = peak.height - tail
+    size = (peak.height - tail) / parent.height * min(width / parent.width, 1)
     tail *= max((peak.end - peak.top) / (OWN_REACH * width), 1)  # a drop would give it a low tail's whole length
     # The nearer the two are in size, the more tail it takes.
-    return falling and DWARFED * rise < parent.height and tail > max(TAIL, CLAIM * rise / parent.height) * peak.height
+    return falling and DWARFED * size < 1 and tail > max(TAIL, CLAIM * size) * peak.height
 
 
 @subroutine
