@@ -12,6 +12,7 @@ from spectra.core.retention import PeakList, alike
 
 KNOTS = 33
 MOST_ANCHORS = 80
+FEWEST_ANCHORS = 3  # fewer peaks cannot bear each other's drift out
 LOOK_BACK = 15  # anchors that may go unmatched in a row
 JITTER = 0.3  # of a peak's width: how far neighbouring peaks move against each other
 DRIFT = 0.03  # the usual change of the shift for each unit of time

@@ -108,6 +108,10 @@ class SignalWeight(Stage):
         return chunk.having(values=chunk.values * self.weight_.astype(chunk.values.dtype), cells={})
 
 
+def of_each_signal(stage: Stage) -> list[Stage]:
+    return stage._stages if isinstance(stage, PerSignal) else [stage]
+
+
 def _signals(chunk: Chunk) -> list[str]:
     return list(dict.fromkeys(chunk.axis.coords["signal"]))
 

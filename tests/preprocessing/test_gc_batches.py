@@ -1,6 +1,7 @@
 """Runs held against each other: solvents, alignment, names, alarms, blanks and indices."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -39,6 +40,16 @@ def test_only_the_solvent_leaves_the_model():
     assert "solvent" not in results_of(rows, compounds={"product": 1.0})["peaks/compound"]
     assert 2 not in times_in(results_of(rows, solvent=2.0))
     assert 1.05 < spectra.Crop().fit(labelled(noisy(rows), "time")).low_ < 1.5
+
+
+def test_a_main_product_that_passes_for_a_solvent_is_still_judged(tmp_path):
+    usual = {1: 2e5, 3: 300, 5: 300, 7: 300}
+    spectra.run(labelled(noisy(list(map(signal, varied(usual, 12)))), "time"), output=tmp_path / "m.h5", report=False)
+    less_product, less_injected, diluted = signal(usual | {1: 1.4e5}), 0.7 * signal(usual), signal(usual | {1: 4e5}) / 2
+    results = spectra.apply(tmp_path / "m.h5", labelled(noisy([less_product, less_injected, diluted]), "time"))
+    first, *others = results["samples/alert"].values
+    assert re.fullmatch("the solvent or main peak has (69|70|71) % of its usual area", first)
+    assert others == ["", ""]
 
 
 def test_a_first_peak_that_varies_is_the_sample():
@@ -150,6 +161,8 @@ def test_vendors_lists_follow_a_drift_and_keep_their_own_times(tmp_path):
     results = spectra.run(tmp_path / "lists.csv")
     np.testing.assert_allclose(results["table/values"], 10 * times + np.arange(8)[:, None])
     np.testing.assert_allclose(results["peaks/time"], [row[1] for row in rows])
+    with pytest.raises(UsageError, match="take no compounds, ladder or events"):
+        spectra.run({"preprocess": [{"peaks": {"compounds": {"a": 2}}}]}, tmp_path / "lists.csv")
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,15 @@ from spectra.core.chunk import Chunk
 from spectra.core.graphs import Cost
 from spectra.core.kernel import kernel, subroutine
 from spectra.core.retention import REACH, PeakList, assign, consensus, joined
-from spectra.core.warping import KNOTS, MOST_ANCHORS, find_warp, knots_between, most_typical, usual_max_shift
+from spectra.core.warping import (
+    FEWEST_ANCHORS,
+    KNOTS,
+    MOST_ANCHORS,
+    find_warp,
+    knots_between,
+    most_typical,
+    usual_max_shift,
+)
 from spectra.preprocessing.gc.blanks import called_blank, flag_blanks, is_blank, without_called_blanks
 from spectra.preprocessing.gc.compounds import restored_peaks, saved_peaks
 from spectra.preprocessing.gc.settings import RUNS, integrations, trace_settings
@@ -17,7 +25,6 @@ from spectra.preprocessing.stage import Stage
 
 EVERY = 3  # of the drawn runs, these are candidates for the reference
 POOR_MATCH = 0.5  # of the usual match
-FEWEST_TO_JUDGE = 3  # peaks: fewer cannot bear each other's drift out, so a low match says nothing
 
 
 class Align(Stage):
@@ -51,7 +58,7 @@ class Align(Stage):
         found_warps = [find_warp(run, typical, knots, max_shift) for run in runs.values()]
         aligned = [run.at(warp.aligned(run.time)) for run, (warp, _) in zip(runs.values(), found_warps, strict=True)]
         anchors, matches = _with_shared(typical, aligned), [match for _, match in found_warps] or [0.0]
-        poor = POOR_MATCH * float(np.quantile(matches, 0.2)) if len(anchors.time) >= FEWEST_TO_JUDGE else 0.0
+        poor = POOR_MATCH * float(np.quantile(matches, 0.2)) if len(anchors.time) >= FEWEST_ANCHORS else 0.0
         attrs = {"max_shift": max_shift, "reference": name, "poor_match": poor}
         attrs |= {"names_tell": names_tell, "note": f"Aligned the runs to {name}."}
         return xr.Dataset({"knot_time": ("knot", knots), **saved_peaks("anchor", anchors)}, attrs=settings | attrs)

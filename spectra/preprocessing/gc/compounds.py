@@ -9,7 +9,7 @@ import numpy as np
 from spectra.core.arrays import Array
 from spectra.core.labelled import Group, over
 from spectra.core.retention import REACH, THRESHOLDS, PeakList, assign, consensus, wander
-from spectra.core.warping import Warp, find_warp, knots_between, most_typical, usual_max_shift
+from spectra.core.warping import FEWEST_ANCHORS, Warp, find_warp, knots_between, most_typical, usual_max_shift
 from spectra.preprocessing.gc.detection import FUSED, RIDER, SHOULDER
 from spectra.preprocessing.gc.integration import Integration
 from spectra.preprocessing.gc.solvent import Front
@@ -41,6 +41,11 @@ class Run:
     @property
     def solvent(self) -> Array:
         return self.front.holds(self.integration.peaks.time, self.integration.peaks.area)
+
+    @property
+    def solvent_and_rest(self) -> tuple[float, float]:
+        areas, solvent = self.integration.peaks.area, self.solvent
+        return areas[solvent].sum(), areas[~solvent].sum()
 
     @property
     def shares(self) -> Array:
@@ -172,7 +177,10 @@ def gather(runs: Sequence[Run], tolerance: float | None) -> tuple[Compounds, Arr
     for run in runs:
         run.warp_to(clear[typical])
     aligned = [run.aligned for run in runs]
-    least_reach = tolerance or 2 * wander(aligned, aligned[typical])
+    drifting = aligned
+    if len(clear[typical].time) < FEWEST_ANCHORS:  # the runs that drift most are then not aligned at all
+        drifting = [peaks.at(run.observed(peaks.time)) for peaks, run in zip(clear, runs, strict=True)]
+    least_reach = tolerance or 2 * wander(drifting, drifting[typical])
     peaks, groups = consensus(aligned, least_reach)
     reach = np.full(len(peaks.time), tolerance or np.maximum(REACH * peaks.width, least_reach))
     compounds = Compounds.of(peaks, reach)
@@ -189,7 +197,7 @@ def _note_shoulders(compounds: Compounds, runs: Sequence[Run], groups: Sequence[
         for first in np.flatnonzero((outlines["end"][:-1] == outlines["start"][1:]) & plain[:-1] & plain[1:]):
             drop = outlines["end"][first]
             for own, other in ((first, first + 1), (first + 1, first)):
-                one, host, valley = outlines[own], outlines[other], run.integration.net(own, drop)
+                one, host, valley = outlines[own], outlines[other], run.integration.net(int(own), drop)
                 places = one.apex - host.apex, drop - host.apex
                 seen.append((group[own], group[other], valley / one.height, *places, one.height / host.height))
     pairs = np.reshape(seen, (-1, 6))

@@ -17,8 +17,8 @@ from spectra.preprocessing.gc.compounds import Compounds, Run, fewest, gather, s
 from spectra.preprocessing.gc.events import Event, parse_events
 from spectra.preprocessing.gc.naming import locate
 from spectra.preprocessing.gc.retention_index import find_alkanes, retention_indices
-from spectra.preprocessing.gc.settings import integrations, trace_settings, warps_of
-from spectra.preprocessing.gc.solvent import NO_FRONT, Front, find_front
+from spectra.preprocessing.gc.settings import trace_settings
+from spectra.preprocessing.gc.solvent import NO_FRONT, Front, find_front, solvent_limits
 
 if TYPE_CHECKING:
     from spectra.preprocessing.gc.peaks import Peaks
@@ -31,7 +31,7 @@ def learn(stage: "Peaks", reference: Chunk, others: Chunk, ladder: Chunk) -> xr.
     settings, axis = trace_settings(reference), reference.axis
     _require_inside(parse_events(stage.events), axis)
     reference, names_tell = without_called_blanks(reference)
-    runs, extra = _runs(stage, reference, settings), _runs(stage, others, settings)
+    runs, extra = list(stage.runs_of(reference, settings)), list(stage.runs_of(others, settings))
     runs = [run for run in runs if run.integration.clear.any()] or runs
     front = find_front([run.integration for run in runs], stage.solvent_time) if stage.solvent else NO_FRONT
     _set_front([*runs, *extra], front)
@@ -56,6 +56,9 @@ def learn(stage: "Peaks", reference: Chunk, others: Chunk, ladder: Chunk) -> xr.
         names = time_names(compounds.peaks.time[deserving], axis.units)
     listed = compounds.peaks.take(np.argsort(compounds.column)[-len(names) :])
     coords, state = {"retention_time": listed.time}, compounds.saved() | over("variable", width=listed.width)
+    state |= over(
+        "limit solvent_measure", solvent_limits=solvent_limits(*np.array([run.solvent_and_rest for run in runs]).T)
+    )
     if alkanes:
         observed = np.median([_as_observed(listed.time, run) for run in runs], axis=0)
         coords["retention_index"] = retention_indices(observed, *alkanes)
@@ -93,7 +96,7 @@ def _worth_keeping(compounds: Compounds, counts: Array, runs: list[Run], thresho
 
 def alkanes_of(stage: "Peaks", ladder: Chunk, settings: dict[str, float]) -> tuple[Array, Array]:
     """The observed times and the carbon numbers."""
-    [run] = _runs(stage, ladder, settings)
+    [run] = stage.runs_of(ladder, settings)
     run.front = find_front([run.integration])
     outlines = run.integration.outlines
     distinct = run.integration.clear & ~run.solvent & (outlines["height"] > 0) & (outlines["topless"] == 0)
@@ -109,11 +112,6 @@ def saved_ladder(alkanes: tuple[Array, Array]) -> dict[str, Any]:
 def ladder_note(ladder: Chunk, alkanes: tuple[Array, Array]) -> str:
     first, last = (f"C{alkanes[1][end]} at {alkanes[0][end]:.3f}" for end in (0, -1))
     return f"The ladder {ladder.names[0]} runs from {first} to {last} {ladder.axis.units}".rstrip() + "."
-
-
-def _runs(stage: "Peaks", chunk: Chunk, settings: dict[str, float]) -> list[Run]:
-    found = integrations(chunk, settings, parse_events(stage.events))
-    return [Run(integration, warp, NO_FRONT) for integration, warp in zip(found, warps_of(chunk), strict=True)]
 
 
 def _as_observed(times: Array, run: Run) -> Array:
@@ -159,5 +157,6 @@ def _solvent_note(runs: list[Run], units: str) -> str:
     time, area, share = np.median(found, axis=0)
     return (
         f"Cut the solvent front at {time_names(np.array([time]), units)[0]} out of the model: its area of "
-        f"{area:.4g} is {100 * share:.1f} % of the total. If it is the sample, set solvent: false under peaks."
+        f"{area:.4g} is {100 * share:.1f} % of the total, and a run fails if that changes. "
+        "If it is the sample, set solvent: false under peaks."
     )

@@ -1,7 +1,7 @@
 """GC traces to a table of peak areas."""
 
-from collections.abc import Callable
-from typing import Annotated, Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Annotated, Any, Self
 
 import numpy as np
 import xarray as xr
@@ -22,8 +22,13 @@ from spectra.preprocessing.gc.compounds import Compounds, Run
 from spectra.preprocessing.gc.events import parse_events
 from spectra.preprocessing.gc.retention_index import retention_indices
 from spectra.preprocessing.gc.settings import RUNS, integrations, warps_of
-from spectra.preprocessing.gc.solvent import Front
+from spectra.preprocessing.gc.solvent import NO_FRONT, Front, has_changed
 from spectra.preprocessing.stage import Stage
+
+LISTED = (
+    "The input is a vendor's peak lists, which are matched as they are read and take no compounds, ladder or events. "
+    "Remove align and peaks from the recipe and name the compounds in the vendor's method, or give the traces."
+)
 
 
 class Peaks(Stage):
@@ -79,6 +84,11 @@ class Peaks(Stage):
     def solvent_time(self) -> float | None:
         return None if isinstance(self.solvent, bool) else self.solvent
 
+    def fit_to(self, data: Data, sample: Data) -> Self:
+        if gathered(sample).technique == "peaks":
+            raise UsageError(LISTED)
+        return super().fit_to(data, sample)
+
     def learn_from(self, data: Data, sample: Data) -> xr.Dataset:
         reference, whole = gathered(sample).reference_rows(), data if isinstance(data, Chunk) else unpacked(data)
         others = ladder = reference.rows(slice(0))
@@ -110,44 +120,66 @@ class Peaks(Stage):
 
             return peaks(state, chunk)
         known, variables = Compounds.restored(state), axis_of(state)
-        front, anchors = (
-            Front(self.solvent_start_, self.solvent_end_, self.solvent_area_),
-            known.peaks.take(known.common),
-        )
-        names = np.append(variables.values, "")[np.append(known.column, -1)]
+        anchors, places = known.peaks.take(known.common), np.append(known.column, -1)
+        names = np.append(variables.values, "")[places]
         units = [chunk.axis.units, f"{chunk.units or 'signal'}*{'s' if chunk.axis.name == 'time' else 'points'}"]
         areas, errors = np.zeros((2, len(chunk), len(variables)))
         absent, blank, solvent_area = np.ones(areas.shape, bool), np.zeros(len(chunk), bool), np.zeros(len(chunk))
         tables, reported, alerts = *np.full((2, len(chunk)), "", object), {}
         called, is_ladder = called_blank(chunk.names) & bool(self.names_tell_), self._is_ladder(chunk.names)
-        found_in = zip(integrations(chunk, state.attrs, parse_events(self.events)), warps_of(chunk), strict=True)
-        for row, (integration, warp) in enumerate(found_in):
-            run = Run(integration, warp, front)
+        for row, run in enumerate(self.runs_of(chunk, state.attrs, self._front)):
             run.warp_to(anchors)
             found = known.identify(run)
-            areas[row], errors[row], absent[row] = self._row(run, np.append(known.column, -1)[found])
+            areas[row], errors[row], absent[row] = self._row(run, places[found])
             columns, solvent = run.columns(), run.solvent & (names[found] == "")
             solvent_area[row] = columns["area"][solvent].sum()
             # A weak standard has no clear peak either, but it has most of the usual ones.
-            blank[row] = not (integration.clear & ~solvent).any() and absent[row].mean() >= 0.5
+            blank[row] = not (run.integration.clear & ~solvent).any() and absent[row].mean() >= 0.5
             blank[row] |= called[row] and is_blank(found, columns["area"], known.peaks.area * known.common)
-            new = known.are_new(found, run)
-            new &= not (blank[row] or is_ladder[row])
+            is_sample = not (blank[row] or is_ladder[row])
+            new = known.are_new(found, run) & is_sample
             if new.any():
                 reported[row] = new_peaks_text(columns["time"][new], columns["share"][new], chunk.axis.units)
-            if (large := new & (100 * columns["share"] > self.threshold_)).any():
-                alerts[row] = new_peaks_text(columns["time"][large], columns["share"][large], chunk.axis.units)
+            if is_sample and (alert := "; ".join(filter(None, [self._new_alert(run, new), self._solvent_alert(run)]))):
+                alerts[row] = alert
             if self.ladder:
                 columns["retention_index"] = retention_indices(columns["time"], self.alkane_time_, self.carbons_)
             labels = np.where(solvent, "solvent", names[found]).tolist()
-            tables[row] = encode(columns | {"new": new}, labels, integration.peaks.ions, units)
+            tables[row] = encode(columns | {"new": new}, labels, run.integration.peaks.ions, units)
         table = chunk.having(
             values=areas, axis=variables, cells={"error": errors, "below_detection": absent}, units=units[1]
         )
         table = table.with_flags(new_peaks=reported, **{PEAK_TABLE: tables})
-        table = table.with_flags(solvent_area=solvent_area) if np.isfinite(front.area) else table
+        table = table.with_flags(solvent_area=solvent_area) if np.isfinite(self.solvent_area_) else table
         table = table.alerted(dict.fromkeys(np.flatnonzero(is_ladder), "alkane ladder"), unfit=True)
         return flag_blanks(table, blank).alerted(alerts)
+
+    def runs_of(self, chunk: Chunk, settings: Mapping[str, Any], front: Front = NO_FRONT) -> Iterator[Run]:
+        found = integrations(chunk, settings, parse_events(self.events))
+        return (Run(integration, warp, front) for integration, warp in zip(found, warps_of(chunk), strict=True))
+
+    def late_alert(self, longer: Chunk, end: float) -> str:
+        """For one run as it was read, which goes on past the model's `end`: the reference runs lack all there."""
+        if "usual_heights" in self.state:
+            return ""
+        [run] = self.runs_of(longer, self.state.attrs, self._front)
+        return self._new_alert(run, run.integration.clear & (run.integration.peaks.time > end))
+
+    @property
+    def _front(self) -> Front:
+        return Front(self.solvent_start_, self.solvent_end_, self.solvent_area_)
+
+    def _new_alert(self, run: Run, new: Array) -> str:
+        if not new.any():
+            return ""
+        large, peaks = new & (100 * run.shares > self.threshold_), run.integration.peaks
+        return new_peaks_text(run.observed(peaks.time[large]), run.shares[large], run.integration.axis.units)
+
+    def _solvent_alert(self, run: Run) -> str:
+        area, rest = run.solvent_and_rest
+        if not has_changed(area, rest, self.solvent_limits_):
+            return ""
+        return f"the solvent or main peak has {100 * area / self.solvent_area_:.0f} % of its usual area"
 
     def _row(self, run: Run, columns: Array) -> tuple[Array, Array, Array]:
         """A run's areas, their errors, and which were not detected. `columns` says where each of its peaks goes."""

@@ -1,4 +1,4 @@
-"""Telling a solvent from the sample. In doubt it is the sample."""
+"""Telling a solvent from the sample. In doubt it is the sample, and what is left out is still watched."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,6 +16,8 @@ OVER_LARGEST, OVER_USUAL = 5, 50  # a solvent's area over that of the largest ot
 AHEAD = 0.05  # of its time: its own impurities elute within this much before it
 PART = 0.1  # of its area: a peak this large that touches it belongs to it
 STEADY = 2  # the factor within which a solvent's area stays from run to run
+DEVIATIONS, LEAST_CHANGE = 5, 0.05  # of the logarithm of its area: beyond both, it has changed
+FEWEST_FOR_LIMITS = 5  # runs
 
 
 class Front(NamedTuple):
@@ -47,6 +49,22 @@ def find_front(runs: Sequence[Integration], at: float | None = None) -> Front:
     if at is None and len(found) > 2 and _varies(areas) and _varies(areas / (totals - areas)):
         return NO_FRONT
     return Front(float(np.quantile(starts, 0.1)), float(np.quantile(ends, 0.9)), float(np.median(areas)))
+
+
+def solvent_limits(areas: Array, rests: Array) -> Array:
+    """The lowest and highest, of its area and of that over the rest's. `areas` are those of the reference runs."""
+    sound = (areas > 0) & (rests > 0)
+    if np.count_nonzero(sound) < FEWEST_FOR_LIMITS:
+        return np.full((2, 2), np.nan)
+    logs = np.log([areas[sound], areas[sound] / rests[sound]]).T
+    usual = np.median(logs, axis=0)
+    margin = np.maximum(DEVIATIONS * 1.25 * np.abs(logs - usual).mean(axis=0), LEAST_CHANGE)
+    return np.exp([usual - margin, usual + margin])
+
+
+def has_changed(area: float, rest: float, limits: Array) -> bool:
+    """It may be a main product. The volume that is injected changes its area alone, and dilution its ratio alone."""
+    return bool((area < limits[0] * [1, rest]).all() or (area > limits[1] * [1, rest]).all())
 
 
 def cut_front(chunk: Chunk) -> tuple[int, str]:
