@@ -26,7 +26,7 @@ def with_late_peaks(measurements: Measurements, stages: Sequence[Stage]) -> Meas
     for layer, stage in zip(measurements.layers, of_each_signal(stages[keys.index("peaks")]), strict=True):
         axis, alerts = layer.axis, {}
         ends = np.array([record.axis.values[-1] for record in layer.records])[layer.owners(layer.rows)]
-        for row in np.flatnonzero(ends > axis.values[-1] + LEAST_POINTS * axis.step):
+        for row in np.flatnonzero(ends > axis.values[-1] + LEAST_POINTS * axis.step).tolist():
             alerts[row] = cast("Peaks", stage).late_alert(_whole_run(layer, row, ends[row]), axis.values[-1])
         if alerts := {row: alert for row, alert in alerts.items() if alert}:
             labels = labels.alerted(alerts)

@@ -33,7 +33,8 @@ def write_peaks(job: Job) -> Measurements:
     with Scratch(job, measurements) as store:
         data = measurements.array(job.budget).assign_attrs(technique=labels.technique or "gc")
         source = InputData(measurements, data)
-        stages = [] if listed else stages_for(job.recipe, source)
+        as_listed = listed and not any(stage.key == "peaks" for stage in job.recipe.preprocess or [])
+        stages = [] if as_listed else stages_for(job.recipe, source)
         stages = stages[: next((place + 1 for place, stage in enumerate(stages) if stage.makes_table), 0)]
         data = prepare(stages, source, store)[0] if stages else data
         if not any(flag.startswith(PEAK_TABLE) for flag in flags_of(data)):
