@@ -71,6 +71,13 @@ def binning(x: np.ndarray) -> np.ndarray:
     return x[:, : x.shape[1] // 4 * 4].reshape(len(x), -1, 4).sum(axis=2)
 
 
+def despike(x: np.ndarray) -> np.ndarray:
+    from scipy.ndimage import median_filter
+
+    level = median_filter(x, (1, 5))
+    return np.where(x > level + 8 * np.sqrt(level + 1), level, x)
+
+
 def _msalign(x: np.ndarray, width: float) -> np.ndarray:
     from msalign import msalign
     from scipy.signal import find_peaks
@@ -129,12 +136,16 @@ def pca(x: np.ndarray, components: int = COMPONENTS) -> np.ndarray:
     return PCA(components, random_state=0).fit_transform(x)
 
 
-def _cross_validated(x: np.ndarray, y: np.ndarray, *steps: Any) -> np.ndarray:
+def _cross_validated(x: np.ndarray, y: np.ndarray, *steps: Any, folds: int | None = None) -> np.ndarray:
+    """Held-out predictions, and then the model of all the samples."""
     from sklearn.model_selection import LeaveOneOut, cross_val_predict
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
-    return cross_val_predict(make_pipeline(StandardScaler(), *steps), x, y, cv=LeaveOneOut() if len(x) <= 300 else 10)
+    model = make_pipeline(StandardScaler(), *steps)
+    predicted = cross_val_predict(model, x, y, cv=folds or (LeaveOneOut() if len(x) <= 300 else 10))
+    model.fit(x, y)
+    return predicted
 
 
 def lda(x: np.ndarray) -> np.ndarray:
@@ -144,11 +155,54 @@ def lda(x: np.ndarray) -> np.ndarray:
     return _cross_validated(x, classes(len(x)), PCA(COMPONENTS, random_state=0), LinearDiscriminantAnalysis())
 
 
+def shrinkage(x: np.ndarray) -> np.ndarray:
+    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+    return _cross_validated(x, classes(len(x)), LinearDiscriminantAnalysis("lsqr", "auto"), folds=10)
+
+
+def mixture(x: np.ndarray) -> np.ndarray:
+    """Each class is a mixture of one to three parts, as BIC prefers."""
+    from sklearn.base import BaseEstimator, ClassifierMixin
+    from sklearn.mixture import GaussianMixture
+
+    def fitted(members: np.ndarray) -> GaussianMixture:
+        tried = [GaussianMixture(count, covariance_type="tied", random_state=0).fit(members) for count in (1, 2, 3)]
+        return min(tried, key=lambda one: one.bic(members))
+
+    class Mixtures(ClassifierMixin, BaseEstimator):
+        def fit(self, x: np.ndarray, y: np.ndarray) -> "Mixtures":
+            self.mixtures_ = [fitted(x[y == code]) for code in np.unique(y)]
+            return self
+
+        def predict(self, x: np.ndarray) -> np.ndarray:
+            return np.argmax([one.score_samples(x) for one in self.mixtures_], axis=0)
+
+    return _cross_validated(x, classes(len(x)), Mixtures(), folds=10)
+
+
 def forest(x: np.ndarray) -> np.ndarray:
     from sklearn.ensemble import RandomForestClassifier
-    from sklearn.model_selection import cross_val_predict
 
-    return cross_val_predict(RandomForestClassifier(n_jobs=-1, random_state=0), x, classes(len(x)), cv=10)
+    return _cross_validated(x, classes(len(x)), RandomForestClassifier(n_jobs=-1, random_state=0), folds=10)
+
+
+def auto(x: np.ndarray) -> np.ndarray:
+    """Each fold chooses between shrinkage LDA, by inner folds, and a forest, by its out-of-bag score."""
+    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+    from sklearn.ensemble import RandomForestClassifier
+    from sklearn.model_selection import StratifiedKFold, cross_val_score
+
+    def chosen(x: np.ndarray, y: np.ndarray) -> Any:
+        linear = LinearDiscriminantAnalysis("lsqr", "auto")
+        trees = RandomForestClassifier(oob_score=True, random_state=0).fit(x, y)
+        return trees if trees.oob_score_ > cross_val_score(linear, x, y).mean() else linear.fit(x, y)
+
+    y, predicted = classes(len(x)), np.empty(len(x), int)
+    for train, test in StratifiedKFold(10).split(x, y):
+        predicted[test] = chosen(x[train], y[train]).predict(x[test])
+    chosen(x, y)
+    return predicted
 
 
 def plsda(x: np.ndarray) -> np.ndarray:
@@ -184,6 +238,20 @@ def pcr(x: np.ndarray) -> np.ndarray:
     return _searched(x, "pca__n_components", PCA(random_state=0), LinearRegression())
 
 
+def effects(x: np.ndarray) -> np.ndarray:
+    """One factor on Euclidean distances, where F rises with the sum of squares between the groups."""
+    from scipy.stats import permutation_test
+
+    centred = x - x.mean(axis=0)
+
+    def between(y: np.ndarray) -> float:
+        members = np.eye(3)[y]
+        return ((members.T @ centred) ** 2).sum(axis=1) @ (1 / members.sum(axis=0))
+
+    options = {"permutation_type": "pairings", "n_resamples": 999, "alternative": "greater"}
+    return permutation_test([classes(len(x))], between, **options).pvalue
+
+
 def factor(x: np.ndarray) -> np.ndarray:
     from sklearn.decomposition import FactorAnalysis
 
@@ -208,6 +276,14 @@ def two_step(x: np.ndarray) -> np.ndarray:
 
     first = KMeans(min(200, len(x) // 3), n_init=1, random_state=0).fit(x)
     return ward(first.cluster_centers_)[first.labels_]
+
+
+def zones(x: np.ndarray) -> np.ndarray:
+    """Ward's method, joining only neighbours."""
+    from scipy.sparse import eye_array
+    from sklearn.cluster import AgglomerativeClustering
+
+    return AgglomerativeClustering(5, connectivity=eye_array(len(x), k=1).tocsr()).fit_predict(x)
 
 
 def classical(x: np.ndarray) -> np.ndarray:

@@ -113,9 +113,11 @@ def alike(is_real: bool, count: int) -> Iterator[np.ndarray]:
 
 def testing(is_real: bool) -> Trials:
     design = {"a": ("sample", np.arange(36) % 2), "b": ("sample", np.arange(36) % 3)}
+    small = np.arange(36) >= 28
     for x in alike(is_real, 400):
-        effects = Effects(factors=["a", "b"], permutations=199)
-        yield effects.fit(xr.DataArray(x, design, ("sample", "column"))).p_value_ <= 0.05
+        crossed = Effects(factors=["a", "b"], permutations=199).fit(xr.DataArray(x, design, ("sample", "column")))
+        unequal = Effects(permutations=199).fit(np.where(small[:, None], 2 * x, x), small)
+        yield np.append(crossed.p_value_, unequal.p_value_) <= 0.05
 
 
 def comparing(is_real: bool) -> Trials:
@@ -133,10 +135,10 @@ def comparing(is_real: bool) -> Trials:
 def counting(is_real: bool) -> Trials:
     """A real table's columns are shuffled apart, which leaves no factor. No real table is known to be one cloud."""
     rng = np.random.default_rng(1)
-    for x in alike(is_real, 200):
+    for x in alike(is_real, 400):
         factor = spectra.Factor().fit(rng.permuted(x, axis=0))
-        clusters = np.nan if is_real else spectra.Cluster().fit(x).clusters_ > 1
-        yield np.array([factor.eigenvalues_[0] > factor.chance_eigenvalues_[0], clusters])
+        clusters = (np.nan if is_real else spectra.Cluster().fit(cloud).clusters_ > 1 for cloud in (x, np.exp(x)))
+        yield np.array([factor.eigenvalues_[0] > factor.chance_eigenvalues_[0], *clusters])
 
 
 ROWS: dict[Callable[[bool], Trials], list[tuple[str, str]]] = {
@@ -154,14 +156,16 @@ ROWS: dict[Callable[[bool], Trials], list[tuple[str, str]]] = {
     testing: [
         (f"`effects` finds {term} that is not there", "5 %")
         for term in ("a 2-level effect", "a 3-level effect", "an interaction")
-    ],
+    ]
+    + [("`effects` takes a small group of twice the spread for an effect", "5 %")],
     comparing: [
         (f"`consistency` finds a false difference: {design}", "at most 5 %")
         for design in ("six groups", "a small group of twice the spread", "undeclared triplicates")
     ],
     counting: [
         ("`factor` finds a factor in unrelated variables", "5 %"),
-        ("`cluster` cuts up one cloud", "at most 5 %"),
+        ("`cluster` cuts up one cloud", "5 %"),
+        ("... one skewed cloud", "at most 5 %"),
     ],
 }
 

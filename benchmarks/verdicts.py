@@ -1,6 +1,6 @@
-"""How the time and memory of the analyses grow:  python benchmarks/verdicts.py [NAME...]
+"""How the time and memory of the analyses grow.
 
-Each job is one `spectra.run` of simulated data, without a report, in a process of its own.
+Each job is one `spectra.run` of simulated data, without a report. As a script, `verdicts.py NAME` measures one.
 """
 
 import resource
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from timing import heading, row
 
 import spectra
 
@@ -56,13 +57,14 @@ def measure(name: str) -> None:
     stages = [{"scale": {"method": "poisson"}}] if isinstance(data, xr.DataArray) else None
     spectra.run({"preprocess": stages, "analyses": [analysis]}, data)
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    print(f"| {title} | {wall:.1f} | {cpu:.1f} | {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} |")
+    row(title, f"{wall:.1f}", f"{cpu:.1f}", f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f}")
+
+
+def growth(names: list[str]) -> None:
+    heading("Growth of the analyses", "Job", "Seconds", "CPU seconds", "Peak GB")
+    for name in names or JOBS:  # each in a process of its own, for its peak memory
+        subprocess.run([sys.executable, __file__, name], check=True)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) == 2:
-        measure(sys.argv[1])
-    else:
-        print("| Job | Seconds | CPU seconds | Peak GB |\n| --- | --- | --- | --- |", flush=True)
-        for job in sys.argv[1:] or JOBS:
-            subprocess.run([sys.executable, __file__, job], check=True)
+    measure(sys.argv[1])
