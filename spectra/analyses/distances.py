@@ -10,6 +10,8 @@ from spectra.core.errors import DataError
 from spectra.core.labelled import axis_of
 
 Metric = Literal["euclidean", "minkowski", "manhattan", "cosine"]
+OF_AMOUNTS = ("bray_curtis", "kulczynski", "chi_square")
+SCIPY_NAMES = {"manhattan": "cityblock", "bray_curtis": "braycurtis"}
 
 
 def in_space(study: Study, space: str | None) -> Study:
@@ -32,26 +34,18 @@ def distances(x: Array, metric: str, p: float) -> Array:
     """Between all pairs of rows, in SciPy's condensed form."""
     from scipy.spatial.distance import pdist
 
-    if metric == "chi_square":
-        if x.min() < 0 or not x.sum(axis=1).all():
-            raise DataError("The chi-square distance needs values that are not negative, and no empty row.")
-        mass = x.sum(axis=0) / x.sum()
-        return pdist(x[:, mass > 0] / x.sum(axis=1, keepdims=True) / np.sqrt(mass[mass > 0]))
-    if metric in ("bray_curtis", "kulczynski"):
-        if x.min() < 0 or not x.sum(axis=1).all():
-            raise DataError(f"The {metric} distance needs amounts that are not negative, and no empty row.")
-        first, second = x.sum(axis=1)[np.array(np.triu_indices(len(x), 1))]
-        shared = (first + second - pdist(x, "cityblock")) / 2
-        return 1 - (
-            2 * shared / (first + second) if metric == "bray_curtis" else (shared / first + shared / second) / 2
-        )
+    if metric in OF_AMOUNTS and (x.min() < 0 or not x.sum(axis=1).all()):
+        raise DataError(f"The {metric} distance needs amounts that are not negative, and no empty row.")
     if metric == "cosine" and not x.any(axis=1).all():
         raise DataError("A sample is zero in every variable, so it has no cosine distance. Exclude it.")
-    return (
-        pdist(x, "minkowski", p=p)
-        if metric == "minkowski"
-        else pdist(x, {"manhattan": "cityblock"}.get(metric, metric))
-    )
+    if metric == "chi_square":
+        mass = x.sum(axis=0) / x.sum()
+        return pdist(x[:, mass > 0] / x.sum(axis=1, keepdims=True) / np.sqrt(mass[mass > 0]))
+    if metric == "kulczynski":
+        first, second = x.sum(axis=1)[np.array(np.triu_indices(len(x), 1))]
+        shared = (first + second - pdist(x, "cityblock")) / 2
+        return 1 - (shared / first + shared / second) / 2
+    return pdist(x, metric, p=p) if metric == "minkowski" else pdist(x, SCIPY_NAMES.get(metric, metric))
 
 
 def inner_products(condensed: Array) -> Array:

@@ -21,6 +21,11 @@ def group_rows(codes: Array, groups: int) -> list[Array]:
     return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=groups))[:-1])
 
 
+def some_rows(count: int, most: int) -> Array:
+    """All the rows or, of too many, the same random ones every time."""
+    return np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))
+
+
 def object_means(x: Array, objects: Array, codes: Array) -> tuple[Array, Array]:
     """One row for the replicates of each object within each group, and the first row that it stands for."""
     _, first, units = np.unique(objects * (codes.max() + 1) + codes, return_index=True, return_inverse=True)

@@ -26,6 +26,12 @@ def test_a_skewed_cloud_is_one_group():
     assert sum(chance_of_one_group(x) <= 0.05 for x in clouds) <= 1
 
 
+def test_a_gross_outlier_does_not_hide_the_clusters():
+    x = np.random.default_rng(0).normal(size=(60, 5)) + 7 * np.eye(5)[np.arange(60) % 3]
+    x[0, 4] = 100
+    assert sorted(spectra.Cluster().fit(x).size_) == [1, 19, 20, 20]
+
+
 def test_more_than_ten_clusters_are_found():
     rng = np.random.default_rng(0)
     assert spectra.Cluster().fit(np.repeat(np.eye(14), 12, axis=0) + rng.normal(0, 0.08, (168, 14))).clusters_ == 14
@@ -96,6 +102,18 @@ def test_the_count_that_a_sample_is_tested_at_is_chosen_without_it():
     usual, swayed = (model._blind_counts(8, one, Chunk.of(x), study, np.arange(20)) for one in (y, wild))
     assert usual[y.argmax()] == swayed[y.argmax()]
     assert (usual != swayed).any()
+
+
+def test_regression_goes_on_past_fifteen_components():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200, 30))
+    assert spectra.Regress(method="pcr", cv=3).fit(x, x.sum(axis=1) + rng.normal(size=200)).rmse_nested_ < 1.3
+
+
+def test_plsda_has_enough_components_for_many_classes():
+    labels = np.arange(200) % 25
+    x = np.random.default_rng(0).normal(size=(200, 25)) + 8 * np.eye(25)[labels]
+    assert spectra.Classify(method="plsda", cv=3).fit(x, labels).accuracy_ > 0.95
 
 
 def test_regression_headlines_its_nested_error():

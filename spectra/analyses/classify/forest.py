@@ -44,9 +44,8 @@ class Forest(NamedTuple):
                 trees.append(_nodes(tree, start, rng))
                 start += tree.tree_.node_count
                 votes[unseen, trees[-1][-1][tree.apply(x[unseen], check_input=False)]] += 1
-        return cls(*map(np.concatenate, zip(*trees, strict=True))), np.where(
-            votes.any(axis=1), votes.argmax(axis=1), -1
-        )
+        out_of_bag = np.where(votes.any(axis=1), votes.argmax(axis=1), -1)
+        return cls(*map(np.concatenate, zip(*trees, strict=True))), out_of_bag
 
     def shares(self, x: Array, classes: int) -> Array:
         """Of the trees' votes, shaped (sample, class)."""

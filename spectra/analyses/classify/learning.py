@@ -17,7 +17,7 @@ from spectra.analyses.classify.reasons import Profiles
 from spectra.analyses.classify.separation import separation
 from spectra.analyses.classify.simca import FEWEST_FOR_SIMCA, Simca
 from spectra.analyses.classify.trials import Trial, accepted_as_strangers, against_chance, shuffled
-from spectra.analyses.groups import group_means
+from spectra.analyses.groups import group_means, some_rows
 from spectra.analyses.predictors import training_set
 from spectra.analyses.regress.pls import Latent
 from spectra.analyses.study import Study
@@ -144,10 +144,7 @@ def metered(study: Study, weights: Array) -> Study:
 
 def _some_of_each(groups: Array, most: int) -> Array:
     """About `most` rows, with at least one of every group."""
-    if len(groups) <= most:
-        return np.arange(len(groups))
-    some = np.random.default_rng(0).choice(len(groups), most, replace=False)
-    return np.union1d(some, np.unique(groups, return_index=True)[1])
+    return np.union1d(some_rows(len(groups), most), np.unique(groups, return_index=True)[1])
 
 
 def _pls_figures(latent: Latent, axis: Axis, weight: Array | None) -> xr.Dataset:

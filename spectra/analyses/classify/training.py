@@ -11,6 +11,7 @@ from spectra.analyses.classify.forest import Forest
 from spectra.analyses.classify.gaussians import Gaussians, nested_lda
 from spectra.analyses.classify.parts import parts_of
 from spectra.analyses.classify.simca import ENOUGH_FOR_SIMCA, Simca, nested_simca
+from spectra.analyses.groups import some_rows
 from spectra.analyses.predictors import Predictors
 from spectra.analyses.regress.pls import Latent
 from spectra.core.arrays import Array
@@ -53,12 +54,7 @@ class TrainingSet:
 
     @cached_property
     def inner(self) -> Array:
-        count = len(self.codes)
-        return (
-            np.arange(count)
-            if count <= INNER_ROWS
-            else np.sort(np.random.default_rng(0).choice(count, INNER_ROWS, False))
-        )
+        return some_rows(len(self.codes), INNER_ROWS)
 
     @cached_property
     def narrow(self) -> Array:
@@ -124,7 +120,8 @@ class TrainingSet:
 
     @cached_property
     def _pls_trials(self) -> Array:
-        most = self.plan.components or min(MOST_PLS_COMPONENTS, self._pls_input.shape[1], max(len(self.codes) // 2, 1))
+        wanted = max(MOST_PLS_COMPONENTS, self._classes + 2)  # each class may need a direction of its own
+        most = self.plan.components or min(wanted, self._pls_input.shape[1], max(len(self.codes) // 2, 1))
         return self._trials(partial(_nested_plsda, most), self._pls_input.take(self.inner))
 
     @property

@@ -1,5 +1,6 @@
 """Hierarchical and k-means clustering."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -13,11 +14,11 @@ from sklearn.metrics import adjusted_rand_score
 
 from spectra.analyses.analysis import Analysis, as_dataset, classes_of, from_dataset, list_marked, require_at_most
 from spectra.analyses.cluster.one_group import chance_of_one_group
-from spectra.analyses.cluster.partitions import MOST_STARTS_ON_MANY, kmeans, silhouette_of, some, two_steps, undo_merges
+from spectra.analyses.cluster.partitions import MOST_STARTS_ON_MANY, kmeans, silhouette_of, two_steps, undo_merges
 from spectra.analyses.cluster.zones import MOST_ZONES, zones_of
 from spectra.analyses.distances import Metric, distances, in_space, squared_distances
 from spectra.analyses.gaps import Filler, without_gaps
-from spectra.analyses.groups import group_means
+from spectra.analyses.groups import group_means, some_rows
 from spectra.analyses.ordering import sortable
 from spectra.analyses.study import Study
 from spectra.core.arrays import EVERYTHING, Array, Selection, as_text
@@ -88,7 +89,7 @@ class Cluster(Analysis):
         filler = Filler.fit(reference)
         x = filler.fill(reference.values)
         independent = self._independent(study, rows)
-        probe = independent[some(len(independent), SILHOUETTE_ROWS)]
+        probe = independent[some_rows(len(independent), SILHOUETTE_ROWS)]
         between = squareform(distances(x[probe], self.metric, self.p))
         if self.order:
             codes, found = self._zones(x, study, rows)
@@ -159,21 +160,29 @@ class Cluster(Analysis):
 
         def labels_for(count: int, rows: Selection, starts: int) -> Array:
             if self.method == "kmeans":
-                return kmeans(x[rows], count, starts)
+                return kmeans(x[rows], count, min(starts, self.starts))
             return undo_merges(merges, count)[leaves][rows]
 
         count = self.clusters
         if count is None:
-            widths: dict[int, float] = {}
-            for tried in range(2, min(MOST_CLUSTERS, len(probe) - 1) + 1):
-                widths[tried] = silhouette_of(between, labels_for(tried, probe, min(self.starts, MOST_STARTS_ON_MANY)))
-                if tried >= FEW_CLUSTERS and widths[tried] < widths[tried - 1]:
-                    break
-            lengths = np.linalg.norm(x[probe], axis=1, keepdims=True) if self.metric == "cosine" else 1
-            chance = chance_of_one_group(x[probe] / lengths)
-            count = max(widths, key=widths.__getitem__) if chance <= 0.05 else 1
-            found |= over("tried", tried=[*widths], silhouette_by_count=[*widths.values()]) | {"one_group_p": chance}
+            count, tried = self._count(x[probe], between, lambda k: labels_for(k, probe, MOST_STARTS_ON_MANY))
+            found |= tried
         return pd.factorize(labels_for(count, EVERYTHING, self.starts))[0], found
+
+    def _count(self, x: Array, between: Array, labels_for: Callable[[int], Array]) -> tuple[int, dict[str, Any]]:
+        """How many clusters there are, and the evidence."""
+        widths: dict[int, float] = {}
+        eligible = []
+        for count in range(2, min(MOST_CLUSTERS, len(x) - 1) + 1):
+            labels = labels_for(count)
+            widths[count] = silhouette_of(between, labels)
+            if np.sum(np.bincount(labels) > 1) > 1:  # a stray against all the rest has a fine silhouette
+                eligible.append(count)
+            if count >= FEW_CLUSTERS and widths[count] < widths[count - 1]:
+                break
+        chance = chance_of_one_group(x / np.linalg.norm(x, axis=1, keepdims=True) if self.metric == "cosine" else x)
+        evidence = over("tried", tried=[*widths], silhouette_by_count=[*widths.values()]) | {"one_group_p": chance}
+        return max(eligible or widths, key=widths.__getitem__) if chance <= 0.05 else 1, evidence
 
     def _zones(self, x: Array, study: Study, rows: Array) -> tuple[Array, dict[str, Any]]:
         keys = sortable(study.column(str(self.order)), str(self.order))[rows]

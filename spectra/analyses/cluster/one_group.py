@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.cluster.hierarchy import linkage
 
+from spectra.analyses.groups import some_rows
 from spectra.core.arrays import Array
 
 MOST_ROWS = 400
@@ -15,7 +16,7 @@ BANDWIDTH = 0.12  # of the distance between two centres
 def chance_of_one_group(x: Array) -> float:
     """How often a normal cloud of the same shape has valleys as deep. Skew and long tails make none deeper."""
     rng = np.random.default_rng(0)
-    x = x[rng.permutation(len(x))[:MOST_ROWS]]
+    x = x[some_rows(len(x), MOST_ROWS)]
     left, spreads, _ = np.linalg.svd(x - x.mean(axis=0), full_matrices=False)
     scores = (left * spreads)[:, :MOST_COLUMNS]
     clouds = (rng.normal(size=scores.shape) * spreads[:MOST_COLUMNS] for _ in range(CLOUDS))

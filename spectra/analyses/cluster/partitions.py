@@ -12,8 +12,8 @@ from sklearn.metrics import silhouette_score
 from threadpoolctl import threadpool_limits
 
 from spectra.analyses.distances import squared_distances
-from spectra.analyses.groups import group_means
-from spectra.core.arrays import EVERYTHING, Array, Selection
+from spectra.analyses.groups import group_means, some_rows
+from spectra.core.arrays import Array
 
 START_ROWS = 5000  # k-means tries its many starts on these, and then refines the best on all
 MOST_STARTS_ON_MANY = 20  # rows, or counts to try
@@ -33,21 +33,17 @@ def _fitted_kmeans(x: Array, count: int, **options: Any) -> KMeans:
 def kmeans(x: Array, count: int, starts: int) -> Array:
     if len(x) <= START_ROWS:
         return _polished(x, _fitted_kmeans(x, count, n_init=starts).labels_)
-    start = _fitted_kmeans(x[some(len(x), START_ROWS)], count, n_init=min(starts, MOST_STARTS_ON_MANY))
+    start = _fitted_kmeans(x[some_rows(len(x), START_ROWS)], count, n_init=min(starts, MOST_STARTS_ON_MANY))
     return _fitted_kmeans(x, count, init=start.cluster_centers_).labels_
 
 
 def two_steps(x: Array, count: int) -> tuple[Array, Array]:
     """Ward's linkage of some samples, each moved to its small group's centre, so that groups keep their weights."""
-    groups = pd.factorize(_fitted_kmeans(x[some(len(x), 2 * START_ROWS)], count, max_iter=10).predict(x))[0]
+    groups = pd.factorize(_fitted_kmeans(x[some_rows(len(x), 2 * START_ROWS)], count, max_iter=10).predict(x))[0]
     centres = pd.DataFrame(x, copy=False).groupby(groups).mean().to_numpy()
-    rows = np.union1d(np.arange(len(x))[some(len(x), SECOND_STEP_ROWS)], np.unique(groups, return_index=True)[1])
+    rows = np.union1d(some_rows(len(x), SECOND_STEP_ROWS), np.unique(groups, return_index=True)[1])
     merges = linkage(centres[groups[rows]], "ward") * [1, 1, np.sqrt(len(x) / len(rows)), 1]
     return merges, np.unique(groups[rows], return_index=True)[1][groups]
-
-
-def some(count: int, most: int) -> Selection:
-    return np.sort(np.random.default_rng(0).choice(count, most, replace=False)) if count > most else EVERYTHING
 
 
 def _polished(x: Array, labels: Array) -> Array:

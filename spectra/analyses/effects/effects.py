@@ -8,7 +8,7 @@ from pydantic import Field
 from scipy import special
 
 from spectra.analyses.analysis import Analysis, require_at_most
-from spectra.analyses.distances import distances
+from spectra.analyses.distances import OF_AMOUNTS, distances
 from spectra.analyses.effects.factors import Factor
 from spectra.analyses.effects.permanova import Design, cells_of, coordinates, least_p
 from spectra.analyses.gaps import without_gaps
@@ -25,13 +25,13 @@ MOST_CELLS = 300
 MOST_WITH_DISTANCES = 2000
 MOST_DRIVERS = 6
 LEVEL = 0.05
-OF_AMOUNTS = ("bray_curtis", "kulczynski")
 
 
 class Effects(Analysis):
     """Test the factors of a designed experiment, and their interactions, by PERMANOVA.
 
-    Replicates of one object are averaged first. Each term is tested after all those that do not contain it.
+    Replicates of one object are averaged first. Each term is tested after all those that do not contain it, and
+    `p_value_` allows for cells of unequal size and spread.
 
     Parameters
     ----------

@@ -9,6 +9,7 @@ from pydantic import PositiveFloat, PositiveInt
 from scipy import special
 
 from spectra.analyses.analysis import Analysis, as_dataset, from_dataset
+from spectra.analyses.factor.likelihood import LEAST_UNIQUENESS, maximum_likelihood
 from spectra.analyses.factor.parallel import chance_eigenvalues
 from spectra.analyses.factor.rotation import rotate
 from spectra.analyses.gaps import Filler
@@ -23,8 +24,6 @@ from spectra.core.labelled import along, numbered, over, sample_names, tree
 from spectra.decomposition.solvers.exact import positive_largest
 
 MOST_VARIABLES = 500
-LEAST_UNIQUENESS = 0.005
-MOST_STEPS = 2000
 KMO_WORDS = [(0.8, "well suited"), (0.6, "suited"), (0.5, "barely suited"), (-1, "not suited")]
 
 
@@ -96,7 +95,7 @@ class Factor(Analysis, Transformer):
             stand = f"{counted(above, 'factor')} above chance" if above else "no factor above chance, but one is shown"
             notes.append(f"Parallel analysis finds {stand}.")
         if self.method == "ml":
-            loadings, uniqueness = _maximum_likelihood(correlation, count)
+            loadings, uniqueness = maximum_likelihood(correlation, count)
             notes += _add_fit(result, correlation, loadings, uniqueness, objects)
             if (heywood := uniqueness <= 1.05 * LEAST_UNIQUENESS).any():
                 notes.append(
@@ -104,28 +103,19 @@ class Factor(Analysis, Transformer):
                     "Try fewer factors."
                 )
         pattern, between = rotate(loadings, self.rotation)
-        order = (
-            np.argsort(-(pattern**2).sum(axis=0), kind="stable")
-            if self.rotation != "none" or self.method == "ml"
-            else np.arange(count)
-        )
+        order = np.argsort(-(pattern**2).sum(axis=0), kind="stable")
         signs = positive_largest(pattern[:, order])
         pattern, between = pattern[:, order] * signs, between[np.ix_(order, order)] * np.outer(signs, signs)
         communalities = (loadings**2).sum(axis=1)
-        weights = np.zeros((len(varying), count))
-        weights[varying] = (
-            np.linalg.pinv(correlation, 1e-10, hermitian=True) @ pattern @ between / spread[varying, None]
-        )
+        weights, precision = np.zeros((len(varying), count)), np.linalg.pinv(correlation, 1e-10, hermitian=True)
+        weights[varying] = precision @ pattern @ between / spread[varying, None]
         result.update(over(f"{axis.name} factor", loadings=pattern, structure=pattern @ between))
         result.update(over(axis.name, communalities=communalities, uniquenesses=1 - communalities))
         result.update(numbered("other_factor", count) | over("factor other_factor", factor_correlation=between))
         result.update(over("rank", eigenvalues=values) | over("factor", ss_loadings=(pattern**2).sum(axis=0)))
         how = f"{self.method}, rotation {self.rotation}"
         notes.insert(1, f"{counted(count, 'factor')} ({how}) explain {communalities.mean():.0%} of the variance.")
-        for place, column in enumerate(pattern.T, 1):
-            marked = [row for row in np.argsort(-np.abs(column)) if abs(column[row]) >= 0.5]
-            named = listing(f"{axis.values[row]} {column[row]:+.2f}" for row in marked)
-            notes.append(f"Factor {place}: {named or 'no loading reaches 0.5'}.")
+        notes += [f"Factor {place}: {_main_loadings(column, axis)}." for place, column in enumerate(pattern.T, 1)]
         result.attrs["note"] = "\n".join(notes)
         fitted = over("input score", weights=weights) | over("input", centre=centre + offset)
         model = tree(xr.Dataset(fitted), filler=as_dataset(filler))
@@ -177,6 +167,11 @@ def _scores(model: xr.DataTree, study: Study) -> xr.Dataset:
     return study.store.keep(xr.Dataset(variables, sample_names(scores)))
 
 
+def _main_loadings(column: Array, axis: Axis) -> str:
+    marked = [row for row in np.argsort(-np.abs(column)) if abs(column[row]) >= 0.5]
+    return listing(f"{axis.values[row]} {column[row]:+.2f}" for row in marked) or "no loading reaches 0.5"
+
+
 def _add_adequacy(result: xr.Dataset, correlation: Array, n: int, dim: str, *, singular: bool) -> str:
     p = len(correlation)
     freedom = p * (p - 1) // 2
@@ -199,35 +194,6 @@ def _add_adequacy(result: xr.Dataset, correlation: Array, n: int, dim: str, *, s
         f"The data are {verdict} to factoring: KMO {kmo:.2f}, Bartlett's χ² {chi2:.4g} on {freedom} df, "
         f"{p_value(chance)}."
     )
-
-
-def _maximum_likelihood(correlation: Array, count: int) -> tuple[Array, Array]:
-    """Fisher scoring on the log uniquenesses (Jöreskog, 1967). LᵀΨ⁻¹L comes out diagonal."""
-
-    def evaluate(logs: Array) -> tuple[float, Array, Array, Array]:
-        """The discrepancy, its gradient and expected Hessian, and the best loadings."""
-        roots = np.exp(logs / 2)
-        values, vectors = (part[..., ::-1] for part in np.linalg.eigh(correlation / np.outer(roots, roots)))
-        used = min(count, np.count_nonzero(values > 1))
-        rest, others = values[used:], vectors[:, used:]
-        loadings = roots[:, None] * vectors[:, :count] * np.sqrt(np.maximum(values[:count] - 1, 0))
-        return (rest - np.log(rest) - 1).sum(), others**2 @ (1 - rest), (others @ others.T) ** 2, loadings
-
-    least = np.log(LEAST_UNIQUENESS)
-    logs = np.log((1 - count / (2 * len(correlation))) / np.diag(np.linalg.inv(correlation))).clip(least, 0)
-    misfit, gradient, hessian, loadings = evaluate(logs)
-    damping = 1e-3
-    for _ in range(MOST_STEPS):
-        free = np.flatnonzero((logs > least) | (gradient < 0))
-        if np.abs(gradient[free]).max(initial=0) < 1e-7 or damping > 1e6:
-            break
-        trial = logs.copy()
-        trial[free] -= np.linalg.solve(hessian[np.ix_(free, free)] + damping * np.eye(len(free)), gradient[free])
-        if (found := evaluate(trial := trial.clip(least, 1)))[0] < misfit:
-            logs, (misfit, gradient, hessian, loadings), damping = trial, found, damping / 3
-        else:
-            damping *= 10
-    return loadings, np.exp(logs)
 
 
 def _add_fit(result: xr.Dataset, correlation: Array, loadings: Array, uniqueness: Array, n: int) -> list[str]:

@@ -23,7 +23,7 @@ from spectra.core.labelled import along, axis_of, labels_of, numbered, over, tre
 from spectra.preprocessing.chain import applied
 from spectra.validation import Fold, Scheme, cross_validate, default_scheme, folds, in_row_order
 
-MOST_COMPONENTS = 15
+MOST_COMPONENTS = 15, 60
 NESTED_BLOCKS = 5
 MOST_REFITTED = 1000  # objects. Among more, one hardly shapes the errors of the others
 PARSIMONY = 1.01  # the fewest components within this factor of the least RMSECV are kept
@@ -38,7 +38,7 @@ class Regress(Analysis):
         The coordinate to predict, if `fit` is given no `y`.
     method : {"pls", "pcr"}, default "pls"
     components : int, optional
-        The most to try, by default 15. Each count is cross-validated, and the best is kept.
+        The most to try: by default 15, and then 60 if the error still falls. The best count is kept.
     cv : "loo" or int, optional
         By default leave-one-out up to 300 objects, and 10 folds above.
     name, space : str, optional
@@ -84,11 +84,14 @@ class Regress(Analysis):
         allowed = min(len(y) - max(map(len, held_out)) - 1, study.variables.shape[1])
         if self.components and self.components > allowed and not study.is_on_scores:
             raise UsageError(f"regress: these data allow at most {allowed} components, not {self.components}.")
-        most = min(self.components or MOST_COMPONENTS, allowed)
         data = training_set(study, training, self.key)
-        predictions = in_row_order(self._held_out(most, y, data, study, held_out), held_out)
-        errors = (predictions - y[:, None]) ** 2
-        count = int(_best(errors.sum(axis=0)))
+        for wanted in [self.components] if self.components else MOST_COMPONENTS:
+            most = min(wanted, allowed)
+            predictions = in_row_order(self._held_out(most, y, data, study, held_out), held_out)
+            errors = (predictions - y[:, None]) ** 2
+            count = int(_best(errors.sum(axis=0)))
+            if count < most - 2 or most == allowed:  # nearer the end, the error may still be falling
+                break
         is_few = len(np.unique(objects)) <= MOST_REFITTED
         blind = self._blind_counts(most, y, data, study, objects) if is_few else _best(errors.sum(axis=0) - errors)
         nested = errors[np.arange(len(y)), blind - 1].mean()
