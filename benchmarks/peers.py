@@ -171,7 +171,7 @@ def mixture(x: np.ndarray) -> np.ndarray:
         return min(tried, key=lambda one: one.bic(members))
 
     class Mixtures(ClassifierMixin, BaseEstimator):
-        def fit(self, x: np.ndarray, y: np.ndarray) -> "Mixtures":
+        def fit(self, x: np.ndarray, y: np.ndarray) -> Mixtures:
             self.mixtures_ = [fitted(x[y == code]) for code in np.unique(y)]
             return self
 

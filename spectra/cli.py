@@ -227,14 +227,14 @@ def main() -> None:
         gc.freeze()  # spares the interpreter a last collection
 
 
-def _recipe(path: Path | None) -> "Recipe":
+def _recipe(path: Path | None) -> Recipe:
     from spectra.pipeline.recipe import Recipe
 
     return Recipe.load(path) if path else Recipe()
 
 
 @contextmanager
-def _job(recipe: "Recipe", given: dict[str, Any]) -> Iterator["Job"]:
+def _job(recipe: Recipe, given: dict[str, Any]) -> Iterator[Job]:
     """A job from the options that the commands share, on its cluster and with a progress bar."""
     from spectra.core.memory import Budget
     from spectra.pipeline.cluster import cluster
@@ -263,7 +263,7 @@ def _progress() -> AbstractContextManager[Any]:
     return progress_bars()
 
 
-def _finish(results: "xr.DataTree", job: "Job", no_report: bool) -> None:
+def _finish(results: xr.DataTree, job: Job, no_report: bool) -> None:
     from spectra.report.abridging import abridged
     from spectra.report.summary import summary_text
 
@@ -281,6 +281,6 @@ def _finish(results: "xr.DataTree", job: "Job", no_report: bool) -> None:
             print(f"Warning: the report could not be written: {error}", file=sys.stderr)
 
 
-def _report_array(measurements: "Measurements", output: Path) -> None:
+def _report_array(measurements: Measurements, output: Path) -> None:
     skipped = [f"Skipped {file}: {reason}." for file, reason in measurements.skipped.items()]
     print("\n".join([*measurements.notes, *skipped, f"Wrote {counted(len(measurements), 'sample')} to {output}"]))

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
+import xarray as xr
 from pydantic import Field
 
 from spectra.core.arrays import Array, as_text, column, folded
@@ -15,7 +16,6 @@ from spectra.core.scheduling import in_parallel, one_blas_thread, slots
 from spectra.preprocessing.chain import applied, fit_stages, for_refitting
 from spectra.preprocessing.stage import Stage
 
-Result = TypeVar("Result")
 Scheme = Literal["loo"] | Annotated[int, Field(ge=2)]
 REPLICATE_SET = "replicate_set"  # the flag that rows share if they were noticed to be shots of one object
 MOST_LEAVE_ONE_OUT = 5000
@@ -72,8 +72,8 @@ def folds(objects: Array, scheme: Scheme, strata: Array | None = None) -> list[A
     return [np.flatnonzero(fold[owner] == part) for part in range(parts)]
 
 
-def cross_validate(
-    function: Callable[[Fold], Result], data: Data, stages: Sequence[Stage], held_out: Sequence[Array]
+def cross_validate[Result, Kind: (xr.DataArray, Chunk)](
+    function: Callable[[Fold], Result], data: Kind, stages: Sequence[Stage], held_out: Sequence[Array]
 ) -> list[Result]:
     """`function` of each fold. The folds of a Chunk run side by side, and those of lazy data one after another."""
     if not isinstance(data, Chunk):
@@ -94,8 +94,8 @@ def in_row_order(parts: Sequence[Array], held_out: Sequence[Array]) -> Array:
     return np.concatenate(parts)[np.argsort(np.concatenate(held_out))]
 
 
-def _run_folds(
-    function: Callable[[Fold], Result], data: Data, stages: Sequence[Stage], held_out: Sequence[Array]
+def _run_folds[Result, Kind: (xr.DataArray, Chunk)](
+    function: Callable[[Fold], Result], data: Kind, stages: Sequence[Stage], held_out: Sequence[Array]
 ) -> list[Result]:
     return [function(_fold(data, for_refitting(stages), rows)) for rows in held_out]
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from copy import copy
 from inspect import signature
-from typing import Annotated, Any, ClassVar, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 import xarray as xr
@@ -20,8 +20,6 @@ from spectra.core.labelled import Group, labels_of, tree
 from spectra.core.scheduling import compute, one_blas_thread
 from spectra.core.store import Store
 from spectra.decomposition.replicates import with_replicate_sets
-
-Parts = TypeVar("Parts")
 
 NO_LABEL = {"", "nan", "n/a", "?", "-", "unknown", "unassigned"}
 
@@ -163,5 +161,5 @@ def as_dataset(parts: Any) -> xr.Dataset:
     return xr.Dataset({name: ([f"{name}_{place}" for place in range(np.ndim(one))], one) for name, one in arrays})
 
 
-def from_dataset(kind: type[Parts], saved: Group) -> Parts:
+def from_dataset[Parts](kind: type[Parts], saved: Group) -> Parts:
     return kind(**{str(name): one.values[()] for name, one in saved.data_vars.items()})

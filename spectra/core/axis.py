@@ -47,7 +47,7 @@ class Axis:
     def extent(self) -> str:
         return f"{self.values[0]:.4g} to {self.values[-1]:.4g} {self.units}".rstrip()
 
-    def same_as(self, other: "Axis") -> bool:
+    def same_as(self, other: Axis) -> bool:
         if self is other:
             return True
         if self.name != other.name or len(self) != len(other):

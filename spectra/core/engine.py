@@ -27,9 +27,8 @@ from spectra.core.graphs import (
 from spectra.core.labelled import packed, reference_of, sample_names, unpacked
 from spectra.core.scheduling import compute, runs_here, scheduled, slots
 
-Data = TypeVar("Data", xr.DataArray, Chunk)
-Result = TypeVar("Result")
-Fetch = Callable[[Array], xr.DataArray]  # gives some rows in memory, sooner than Dask would by making their chunks
+Data = TypeVar("Data", xr.DataArray, Chunk)  # shared by the stages, which would otherwise each spell it out
+type Fetch = Callable[[Array], xr.DataArray]  # gives some rows in memory, sooner than Dask would by making their chunks
 
 DRAWN_CELLS, FEWEST_DRAWN, MOST_DRAWN = 2**23, 200, 20_000
 SLAB_BYTES, TEXT_BYTES = 2**23, 64
@@ -79,7 +78,7 @@ def per_sample(data: xr.DataArray, function: Callable[[Chunk], Mapping[str, Any]
     return xr.Dataset({name: (dims, arrays[name]) for name, (dims, _) in example.items()}, sample_names(data))
 
 
-def each(data: Data, function: Callable[[Chunk], Result]) -> list[Result]:
+def each[Result](data: xr.DataArray | Chunk, function: Callable[[Chunk], Result]) -> list[Result]:
     """`function` of each chunk, in order."""
     if _is_small(data):
         return [function(gathered(data))]
@@ -87,7 +86,7 @@ def each(data: Data, function: Callable[[Chunk], Result]) -> list[Result]:
     return list(compute(for_each_chunk(unpacked(lazily(data)), function), here=not is_lazy(data))[0].ravel())
 
 
-def total(data: Data, function: Callable[[Chunk], Result]) -> Result:
+def total[Result](data: xr.DataArray | Chunk, function: Callable[[Chunk], Result]) -> Result:
     """The sum of `function` over the chunks."""
     if _is_small(data):
         return function(gathered(data))

@@ -29,7 +29,7 @@ class Cost(IntEnum):
         return f"{job}_{self.name.lower()}_cost-{uuid4().hex}"
 
     @classmethod
-    def of(cls, array: Any) -> "Cost":
+    def of(cls, array: Any) -> Cost:
         names = " ".join(array.dask.layers) if is_dask(array) else ""
         return max((cost for cost in cls if f"_{cost.name.lower()}_cost-" in names), default=cls.LOW)
 

@@ -8,7 +8,7 @@ from hashlib import sha256
 from inspect import getfile
 from math import prod
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -16,13 +16,11 @@ from numpy.typing import DTypeLike
 
 from spectra.core.arrays import Array
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 # Fused multiply-add only: reordered sums would make a result depend on the vector width.
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A compiled function for Python to call. It may use its own module's subroutines and constants, and no other's."""
     # numba tells stale code by the size and time of its file, which installers may keep from release to release.
     function.__qualname__ += f"_{_digest(getfile(function))}"
@@ -47,12 +45,12 @@ def kernel(function: Function) -> Function:
     return cast(Function, run)
 
 
-def subroutine(function: Function) -> Function:
+def subroutine[Function: Callable[..., Any]](function: Function) -> Function:
     """A compiled function for kernels to call."""
     return cast(Function, numba.njit(**OPTIONS)(function))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A subroutine that becomes part of its caller, so that the loop around it can be vectorised."""
     return cast(Function, numba.njit(inline="always", **OPTIONS)(function))
 

@@ -26,7 +26,7 @@ class Budget:
     limit: float | None = None  # in bytes; by default, half of what is free
 
     @classmethod
-    def parse(cls, size: str | float | None) -> "Budget":
+    def parse(cls, size: str | float | None) -> Budget:
         if size is None:
             return cls()
         with suppress(ValueError, OverflowError):

@@ -49,7 +49,7 @@ class Moments:
         squares = np.maximum(second - first * offset, 0)
         return cls(len(values), count, mean, squares, gross, float(np.finfo(values.dtype).eps), product)
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: Moments) -> Moments:
         count = self.count + other.count
         share = other.count / np.maximum(count, 1)
         gap = other.mean - self.mean

@@ -5,14 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import dask
 import dask.system
 import numpy as np
 from threadpoolctl import ThreadpoolController
-
-Result = TypeVar("Result")
 
 THREADED = (None, "threads", "threading")
 SERIAL = ("sync", "synchronous", "single-threaded")
@@ -61,7 +59,7 @@ def compute(*collections: Any, here: bool = False) -> tuple[Any, ...]:
         return dask.compute(*collections, traverse=False, **options)
 
 
-def in_parallel(function: Callable[[Any], Result], items: Sequence[Any], *, here: bool = False) -> list[Result]:
+def in_parallel[Result](function: Callable[[Any], Result], items: Sequence[Any], *, here: bool = False) -> list[Result]:
     return list(compute(*(dask.delayed(partial(function, item))() for item in items), here=here))
 
 

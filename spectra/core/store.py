@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from secrets import token_hex
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import dask
 import psutil
@@ -23,8 +23,6 @@ from spectra.core.moments import Moments
 from spectra.core.scheduling import active_client, compute, scheduled
 from spectra.core.spill import spilled, writing_to
 
-Labelled = TypeVar("Labelled", xr.DataArray, xr.Dataset)
-
 SMALL_BYTES = 2**25  # up to this size, data simply become NumPy arrays
 WORKER_SHARE = 0.45  # of a remote worker's memory; Dask starts to spill at 0.6
 VALUES = "spectra_values"
@@ -38,7 +36,9 @@ class Store:
         self.held = 0  # bytes in memory
         self.folder: Path | None = None
 
-    def keep(self, data: Labelled, cost: Cost = Cost.HIGH, name: str = "") -> Labelled:
+    def keep[Labelled: (xr.DataArray, xr.Dataset)](
+        self, data: Labelled, cost: Cost = Cost.HIGH, name: str = ""
+    ) -> Labelled:
         """The same data, quicker to read again. Only what has a `name` can be found by a resumed run."""
         return self._keep(data, cost, name, None)[0]
 
@@ -77,7 +77,9 @@ class Store:
             folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         return folder
 
-    def _keep(self, data: Labelled, cost: Cost, name: str, measures: Any) -> tuple[Labelled, Any]:
+    def _keep[Labelled: (xr.DataArray, xr.Dataset)](
+        self, data: Labelled, cost: Cost, name: str, measures: Any
+    ) -> tuple[Labelled, Any]:
         dataset = data.to_dataset(name=VALUES) if isinstance(data, xr.DataArray) else data
         # Labels are left as they are, since lazy ones cost next to nothing to make.
         arrays = {

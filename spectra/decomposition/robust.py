@@ -32,7 +32,7 @@ class Screen:
     outside: float = np.inf
 
     @classmethod
-    def fit(cls, values: Array, count: int, scaled: bool) -> "Screen":
+    def fit(cls, values: Array, count: int, scaled: bool) -> Screen:
         median = np.nanmedian(values, axis=0)
         values = np.where(np.isnan(values), median, values)
         weight = np.ones(values.shape[1])
@@ -59,7 +59,7 @@ class Screen:
         return final
 
     @classmethod
-    def _of(cls, clean: Array, weight: Array, count: int) -> "Screen":
+    def _of(cls, clean: Array, weight: Array, count: int) -> Screen:
         centre = clean.mean(axis=0)
         squares, loadings, _, _ = leading((clean - centre) * weight, min(count, len(clean) - 1), 1e-3)
         return cls(

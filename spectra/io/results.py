@@ -61,7 +61,7 @@ def read_results(path: str | os.PathLike[str]) -> xr.DataTree:
         results = read_tree(path)
     except BlockingIOError:
         raise DataError(f"{path}: it is locked, since another program has it open. Close it there.") from None
-    except (OSError, KeyError, RuntimeError):
+    except OSError, KeyError, RuntimeError:
         cause = "it is not a whole results file" if os.path.exists(path) else "there is no such file"
         raise DataError(f"{path}: {cause}. Give the file that `spectra run` wrote.") from None
     return _from_format_1(results) if results.attrs["format_version"] == 1 else results

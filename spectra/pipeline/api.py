@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ from spectra.report.inputs import default_output
 from spectra.report.summary import summary_text
 
 File = str | os.PathLike[str]
-Inputs: TypeAlias = Paths | xr.DataArray | pd.DataFrame | np.ndarray
+type Inputs = Paths | xr.DataArray | pd.DataFrame | np.ndarray
 
 
 def run(

@@ -56,7 +56,7 @@ def cluster(workers: int | None, scheduler: str | None, budget: Budget) -> Itera
             )
         try:
             client = stack.enter_context(distributed.Client(scheduler or address, timeout=CONNECT_SECONDS))
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise UsageError(
                 f"No scheduler answers at {scheduler}. Check the address, and that `dask scheduler` runs."
             ) from None
@@ -68,7 +68,7 @@ def cluster(workers: int | None, scheduler: str | None, budget: Budget) -> Itera
             ) from None
         try:
             yield
-        except (distributed.KilledWorker, distributed.CancelledError, distributed.comm.CommClosedError):
+        except distributed.KilledWorker, distributed.CancelledError, distributed.comm.CommClosedError:
             raise DataError(
                 "The cluster lost its workers or its scheduler. Check their memory and logs, and run again."
             ) from None
@@ -85,7 +85,7 @@ def check_workers(inputs: Sequence[str]) -> None:
     def inspect() -> tuple[str, list[str]]:  # nested, so that it travels by value to a worker that lacks the package
         try:
             version = __import__("spectra").__version__
-        except (ImportError, AttributeError):
+        except ImportError, AttributeError:
             version = "no release"
         return version, [path for path in probes if not os.access(path, os.R_OK)]
 

@@ -51,7 +51,7 @@ def write_peaks(job: Job) -> Measurements:
 def _write(path: Path, table: xr.Dataset) -> None:
     columns = {str(name): one.values for name, one in table.data_vars.items() if one.ndim == 1 and name != "row"}
     if "ion_mz" in table:
-        columns["spectrum"] = texts(map(_spectrum, table["ion_mz"].values, table["ion_abundance"].values))
+        columns["spectrum"] = texts(map(_spectrum, table["ion_mz"].values, table["ion_abundance"].values, strict=True))
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         csv.writer(file).writerows([list(columns), *zip(*map(spelt, columns.values()), strict=True)])
 

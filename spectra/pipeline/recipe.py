@@ -59,7 +59,7 @@ class Recipe:
     input: Input = field(default_factory=Input)
     preprocess: list[Stage] | None = None  # None: the technique's default stages
     pca: PCA = field(default_factory=PCA)
-    analyses: dict[str, "Analysis"] = field(default_factory=dict)  # by the name of their result group
+    analyses: dict[str, Analysis] = field(default_factory=dict)  # by the name of their result group
     output: Path | None = None
     path: Path | None = None
 

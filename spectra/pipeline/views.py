@@ -80,7 +80,7 @@ def _only_cropped(read: Chunk, corrected: Chunk) -> bool:
     kept = np.isin(read.axis.values, corrected.axis.values)
     return bool(
         kept.sum() == len(corrected.axis)
-        and all(map(np.array_equal, (row[kept] for row in read.values), corrected.values))
+        and all(map(np.array_equal, (row[kept] for row in read.values), corrected.values, strict=True))
     )
 
 

@@ -28,7 +28,7 @@ class Signals(NamedTuple):
     matrix: Array  # (way, sample, term): what may change the slope
     overlaps: Array  # (way, sample, line): areas that may leak into the analyte's
 
-    def rows(self, rows: Array) -> "Signals":
+    def rows(self, rows: Array) -> Signals:
         return Signals(*(part[:, rows] for part in self))
 
 

@@ -72,7 +72,7 @@ class PerSignal(Stage):
         note = " ".join(dict.fromkeys(state.attrs.get("note", "") for state in states.values())).strip()
         return tree(xr.Dataset(attrs={"note": note}), **states)
 
-    def restore(self, state: Any) -> "PerSignal":
+    def restore(self, state: Any) -> PerSignal:
         self._stages = [self.stage.unfitted().restore(own) for own in state.children.values()]
         return super().restore(state)
 

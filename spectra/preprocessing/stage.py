@@ -51,7 +51,7 @@ class Stage(Transformer):
     def apply(self, chunk: Chunk) -> Chunk:
         raise NotImplementedError
 
-    def suited_to(self, data: xr.DataArray) -> "tuple[Stage | None, str]":
+    def suited_to(self, data: xr.DataArray) -> tuple[Stage | None, str]:
         """What stands in its place in a default recipe for these data, and a note if that is a change."""
         return self, ""
 
@@ -63,11 +63,11 @@ class Stage(Transformer):
         """Those that its parameters name, which no stage before it may drop."""
         return []
 
-    def among(self, stages: "Sequence[Stage]") -> "Stage":
+    def among(self, stages: Sequence[Stage]) -> Stage:
         """What stands in its place in a recipe of these stages."""
         return self
 
-    def adapted(self, data: xr.DataArray, earlier: Callable[[xr.DataArray], xr.DataArray]) -> "tuple[Stage, str]":
+    def adapted(self, data: xr.DataArray, earlier: Callable[[xr.DataArray], xr.DataArray]) -> tuple[Stage, str]:
         """What `apply` uses for a batch of new samples, and a note. `earlier` takes them through the stages before."""
         return self, ""
 

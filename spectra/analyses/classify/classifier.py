@@ -52,7 +52,7 @@ class Classifier:
     own: Own
     direct: bool
     lumpy: bool
-    referee: "Classifier | None" = None  # a mixture, which decides between small classes and others
+    referee: Classifier | None = None  # a mixture, which decides between small classes and others
 
     @property
     def width(self) -> int:

@@ -37,7 +37,7 @@ class Forest(NamedTuple):
         start = 0
         with config_context(skip_parameter_validation=True, assume_finite=True):
             for _ in range(min(max(DRAWS // len(x), FEWEST_TREES), FEWEST_TREES + len(x), MOST_TREES)):
-                drawn = np.bincount(rng.randint(count, size=min(count, MOST_ROWS)), minlength=count)[owner]
+                drawn = np.bincount(rng.randint(count, size=min(int(count), MOST_ROWS)), minlength=count)[owner]
                 seen, unseen = np.flatnonzero(drawn), np.flatnonzero(drawn == 0)[:MOST_ROWS]
                 tree = DecisionTreeClassifier(max_features="sqrt", random_state=rng)
                 tree.fit(x[seen], codes[seen], (drawn * weights[codes])[seen], check_input=False)

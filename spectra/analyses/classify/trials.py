@@ -35,7 +35,7 @@ class Trial(NamedTuple):
     @classmethod
     def of(
         cls, plan: Plan, data: Data, stages: Sequence[Stage], labellings: Array, objects: Array, folds: list[Array]
-    ) -> "Trial":
+    ) -> Trial:
         """`labellings` has a row for the real labels, and one for each shuffle."""
         results = cross_validate(partial(_test, plan, labellings, objects), data, stages, folds)
         return cls(*(in_row_order(part, folds) for part in zip(*results, strict=True)))

@@ -196,7 +196,7 @@ class Cluster(Analysis):
 
     def _in_words(self, found: dict[str, Any], sizes: Array, space: str) -> str:
         if self.order:
-            spans = map("{} to {}".format, as_text(found["start"][1]), as_text(found["end"][1]))
+            spans = map("{} to {}".format, as_text(found["start"][1]), as_text(found["end"][1]), strict=True)
             capped = " That is the most tried; ask for more with clusters." if len(sizes) == MOST_ZONES else ""
             zones = f"{counted(len(sizes), 'zone')}: {listing(spans, MOST_ZONES)}."
             return f"Along {self.order}, the {space} make {zones}{'' if self.clusters else capped}"

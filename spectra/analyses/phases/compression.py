@@ -64,7 +64,7 @@ class Sums:
         products = (values.T @ values).astype(float)
         return cls(len(values), products, variances.sum(axis=0, dtype=float), squares, graininess)
 
-    def __add__(self, other: "Sums") -> "Sums":
+    def __add__(self, other: Sums) -> Sums:
         return Sums(*(one + another for one, another in zip(vars(self).values(), vars(other).values(), strict=True)))
 
 

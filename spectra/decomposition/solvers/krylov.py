@@ -36,7 +36,7 @@ class Probe:
     thin: Array
 
     @classmethod
-    def of(cls, rows: Array, mean: Array, weight: Array, count: int, seed: int) -> "Probe":
+    def of(cls, rows: Array, mean: Array, weight: Array, count: int, seed: int) -> Probe:
         """The `mean` and `weight` are those of `rows`, and only near those of all the data."""
         vectors = _start(rows, mean, weight, min(count + OVERSAMPLING, len(mean)), seed)
         return cls(mean.astype(rows.dtype), np.asfortranarray(vectors * weight[:, None], rows.dtype))
@@ -134,7 +134,7 @@ class Ritz(NamedTuple):
     rounding: float
 
     @classmethod
-    def of(cls, basis: Array, images: Array, rounding: float, count: int, size: int) -> "Ritz":
+    def of(cls, basis: Array, images: Array, rounding: float, count: int, size: int) -> Ritz:
         squares, mixing = _rayleigh_ritz(basis, images, rounding)
         squares, misfit = squares[:count], _outside(basis, images @ mixing[:, :size])
         negligible = squares < (16 * rounding) ** 2 * squares[0]

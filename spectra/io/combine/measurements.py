@@ -46,7 +46,7 @@ class Layer:
     def owners(self, rows: Any) -> Array:
         return np.searchsorted(self.starts, rows, "right") - 1
 
-    def subset(self, selection: Selection) -> "Layer":
+    def subset(self, selection: Selection) -> Layer:
         """Without the records that it no longer needs, since it may be sent to a worker."""
         rows = selected(self.rows, selection)
         first, last = self.owners([rows.min(), rows.max()])

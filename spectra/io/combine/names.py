@@ -44,7 +44,7 @@ class Derived:
     function: Callable[[Array], Array]
     rows: pd.Index
 
-    def __getitem__(self, selection: Selection) -> "Derived":
+    def __getitem__(self, selection: Selection) -> Derived:
         return Derived(self.function, selected(self.rows, selection))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
@@ -119,7 +119,7 @@ def _numbered(stems: Array, ends: Array, rows: Array) -> Array:
     if len(stems) == 1:
         return rows
     own = rows - _of_record(np.append(0, ends), ends, rows)
-    return texts(map("{}:{}".format, _of_record(stems, ends, rows), own.tolist()))
+    return texts(map("{}:{}".format, _of_record(stems, ends, rows), own.tolist(), strict=True))
 
 
 def _stem(name: str) -> str:

@@ -105,16 +105,16 @@ class Grid:
     def __len__(self) -> int:
         return len(self.columns[0])
 
-    def rows(self, keep: Any) -> "Grid":
+    def rows(self, keep: Any) -> Grid:
         return replace(self, columns=[column[keep] for column in self.columns])
 
-    def only(self, columns: Sequence[int]) -> "Grid":
+    def only(self, columns: Sequence[int]) -> Grid:
         return replace(self, header=[self.header[c] for c in columns], columns=[self.columns[c] for c in columns])
 
-    def noting(self, note: str) -> "Grid":
+    def noting(self, note: str) -> Grid:
         return replace(self, notes=[*self.notes, note])
 
-    def grouped(self, column: int) -> dict[str, "Grid"]:
+    def grouped(self, column: int) -> dict[str, Grid]:
         """The rows for each value of a column, in order of first appearance."""
         groups: dict[str, list[int]] = {}
         for row, name in enumerate(self.text(column)):

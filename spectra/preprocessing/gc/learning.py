@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 LEAST_INDEX = 100
 
 
-def learn(stage: "Peaks", reference: Chunk, others: Chunk, ladder: Chunk) -> xr.Dataset:
+def learn(stage: Peaks, reference: Chunk, others: Chunk, ladder: Chunk) -> xr.Dataset:
     """`others` are runs outside the reference, which may be the only ones to hold a named compound."""
     settings, axis = trace_settings(reference), reference.axis
     _require_inside(parse_events(stage.events), axis)
@@ -94,7 +94,7 @@ def _worth_keeping(compounds: Compounds, counts: Array, runs: list[Run], thresho
     return compounds.take(kept)
 
 
-def alkanes_of(stage: "Peaks", ladder: Chunk, settings: dict[str, float]) -> tuple[Array, Array]:
+def alkanes_of(stage: Peaks, ladder: Chunk, settings: dict[str, float]) -> tuple[Array, Array]:
     """The observed times and the carbon numbers."""
     [run] = stage.runs_of(ladder, settings)
     run.front = find_front([run.integration])

@@ -39,7 +39,7 @@ class Core:
         self.edges = [edge for one in zones[:1] for edge in (one["end"].values[:-1] + one["start"].values[1:]) / 2]
 
     @classmethod
-    def of(cls, results: xr.DataTree) -> "Core | None":
+    def of(cls, results: xr.DataTree) -> Core | None:
         labels = labels_of(results["samples"].dataset)
         depth = depth_column(labels) if "table" in results.children else None
         return cls(results, depth) if depth and len(np.unique(labels[depth])) > FEWEST_DEPTHS else None

@@ -35,12 +35,12 @@ class Images:
         ]
 
     @classmethod
-    def all_of(cls, results: xr.DataTree) -> list["Images"]:
+    def all_of(cls, results: xr.DataTree) -> list[Images]:
         folded = results["images"].children.values() if "images" in results.children else []
         return [cls(results, one.dataset) for one in folded]
 
     @classmethod
-    def of(cls, results: xr.DataTree, file: str | None) -> "Images":
+    def of(cls, results: xr.DataTree, file: str | None) -> Images:
         if not (maps := cls.all_of(results)):
             raise UsageError("This run is not of a map.")
         for one in maps:

@@ -102,7 +102,7 @@ def series_column(results: xr.DataTree) -> tuple[str, Array] | None:
     for name in (name for start in SERIES for name in coords if folded(name).startswith(start)):
         try:
             values = _positions(coords, name)
-        except (DataError, ValueError):
+        except DataError, ValueError:
             continue
         if len(np.unique(values)) > 10 and (values.dtype.kind != "M" or np.ptp(values) > np.timedelta64(7, "D")):
             return name, values

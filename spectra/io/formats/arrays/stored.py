@@ -214,11 +214,11 @@ def _slab(dataset: Any, index: list[slice]) -> Array:
         return np.asarray(dataset[tuple(index)])
     spans = [range(size)[part] for size, part in zip(dataset.shape, index, strict=True)]
     out = np.empty(list(map(len, spans)), dtype)
-    for overlaps in product(*map(_overlaps, spans, shape)):
+    for overlaps in product(*map(_overlaps, spans, shape, strict=True)):
         corner, in_dataset, in_chunk, in_out = zip(*overlaps, strict=True)
         try:
             skipped_filters, packed = dataset.id.read_direct_chunk(corner)
-        except (OSError, RuntimeError):  # never written, so it holds the fill value
+        except OSError, RuntimeError:  # never written, so it holds the fill value
             skipped_filters = True
         if skipped_filters:
             out[in_out] = dataset[in_dataset]

@@ -32,8 +32,8 @@ class Node:
     attrs: dict[str, Any]
     shape: tuple[int, ...] = ()
     kind: str = GROUP  # or NumPy's letter for the type
-    dimensions: dict[int, "Node | str"] = field(default_factory=dict)  # an attached scale, or a name
-    members: dict[str, "Node"] = field(default_factory=dict)  # a group's datasets
+    dimensions: dict[int, Node | str] = field(default_factory=dict)  # an attached scale, or a name
+    members: dict[str, Node] = field(default_factory=dict)  # a group's datasets
 
     @property
     def name(self) -> str:
