@@ -14,6 +14,7 @@ from spectra.preprocessing.reliability import for_core
 from spectra.preprocessing.stage import Stage, Weighting
 
 POISSON_FLOOR = 1e-4  # of the mean channel, so that a stray count in an empty one cannot dominate
+UNSEEN_COUNTS = 3  # that a channel may expect in all the samples together, and still be empty
 
 
 class Scale(Weighting):
@@ -43,8 +44,7 @@ class Scale(Weighting):
 
     def weigh(self, moments: Moments, data: Data) -> xr.Dataset:
         if self.method == "poisson":
-            level = moments.gross / np.maximum(moments.count, 1)
-            spread = np.sqrt(np.maximum(level, POISSON_FLOOR * np.abs(level).mean() or 1))
+            spread = np.sqrt(_counted_level(moments))
         else:
             spread = moments.variance ** (0.25 if self.method == "pareto" else 0.5)
             if self.method == "range":
@@ -52,6 +52,15 @@ class Scale(Weighting):
                 spread = np.max(highs, axis=0) - np.min(lows, axis=0)
             spread = np.where(moments.constant, 1, spread)
         return xr.Dataset(over("column", mean=moments.mean, weight=1 / spread, constant=moments.constant))
+
+
+def _counted_level(moments: Moments) -> Array:
+    """Each channel's mean before baseline removal, but no less than so few counts can tell."""
+    level = moments.gross / np.maximum(moments.count, 1)
+    # Where noise is all that varies, variance over mean is the size of one count, whatever it was divided by.
+    one_count = np.quantile(moments.variance[level > 0] / level[level > 0], 0.1) if (level > 0).any() else 0
+    floor = max(POISSON_FLOOR * np.abs(level).mean(), UNSEEN_COUNTS * one_count / moments.rows)
+    return np.maximum(level, floor or 1)
 
 
 def _extremes(chunk: Chunk) -> tuple[Array, Array]:

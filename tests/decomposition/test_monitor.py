@@ -25,6 +25,16 @@ def test_limits_hold_for_new_samples(rows, width, sets, count):
     np.testing.assert_allclose(false_alarms(rows, width, count, sets), 0.055, atol=0.025)
 
 
+def test_a_count_in_a_channel_that_was_empty_fails_no_spectrum():
+    failed = []
+    for seed in range(4):
+        rates = simulated.expected_counts(540, seed)
+        data = labelled(np.random.default_rng(seed).poisson(rates * 1000 / rates.sum(axis=1).mean()))
+        monitor = spectra.Monitor([spectra.Scale(method="poisson")], spectra.PCA(2)).fit(data[:40])
+        failed.append((monitor.judge(data[40:]).status == "fail").mean())
+    assert np.mean(failed) < 0.03
+
+
 def test_textbook_t2_limits():
     assert limits.t2_training(20, 3)[0] == pytest.approx(6.82, abs=0.005)
     assert limits.t2_new(20, 3)[0] == pytest.approx(11.25, abs=0.005)

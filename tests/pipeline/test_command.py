@@ -65,6 +65,7 @@ def test_a_bad_file_stops_the_run_or_is_listed(tmp_path, command):
 @pytest.mark.parametrize(
     ("recipe", "message"),
     [
+        ("analyses: [{cluster: {name: traces}}]", "two results would be called 'traces'"),
         ("preproces: []", "Did you mean 'preprocess'"),
         ("preprocess: [{snpi: {}}]", "Did you mean 'snip'"),
         ("preprocess: [{snip: {halfwindow: 3}}]", "Did you mean 'half_window'"),
