@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from timing import HERE, SHARED, WORK, arguments_of, best, command, compare, hea
 
 import spectra
 from spectra.core.chunk import Chunk
+from spectra.preprocessing import STAGES
 
 BASELINES = {"asls": {"lam": 1e6, "p": 0.01}, "arpls": {"lam": 1e6}, "snip": {"half_window": 24, "smooth": False}}
 COLUMNS = ("Job", "spectra, s", "Peer, s", "Faster")
@@ -35,10 +37,12 @@ def counts(path: Path) -> np.ndarray:
 
 
 def read_bytes(path: Path) -> None:
-    buffer = bytearray(2**24)
-    with path.open("rb", buffering=0) as file:
-        while file.readinto(buffer):
-            pass
+    """Of a file or a folder, which also puts them in the page cache."""
+    buffer = bytearray(2**22)
+    for one in path.iterdir() if path.is_dir() else [path]:
+        with one.open("rb", buffering=0) as file:
+            while file.readinto(buffer):
+                pass
 
 
 def eigenvalue_error(found: np.ndarray, x: np.ndarray) -> float:
@@ -64,22 +68,39 @@ def main(only: list[str]) -> None:
         memory = (
             f"{peak_memory(*ours) / 1e6:.0f} against {peak_memory(*theirs) / 1e6:.0f}" if baseline == "snip" else ""
         )
+        read_bytes(path)
         compare(f"{samples:,} spectra ({kind}), {baseline}", python(*ours), python(*theirs), memory)
 
+
+def floor(only: list[str]) -> None:
+    path, rows, cores = workload("xrf-h5", 200_000), 200_000, os.cpu_count() or 1
+    heading("The floor for 200,000 spectra", "Part", "Seconds")
+    read_bytes(path)
+    row(
+        "Importing xarray, Dask, numba and h5py",
+        *best(python("-c", "import xarray, dask.array, numba, h5py, scipy.linalg")),
+    )
+    row("Reading the bytes from the page cache", best(lambda: read_bytes(path))[0] / cores)
+    row(
+        "Touching fresh memory for the corrected spectra",
+        best(lambda: np.ones((rows, 2048), "f4"), rounds=1)[0] / cores,
+    )
+    square = np.ones((3000, 3000), np.float32)
+    rate = 2 * 3000**3 / best(lambda: square @ square)[0]
+    row(
+        f"Two solver passes, the scores and Q, at BLAS's best ({rate / 1e9:.0f} GFLOP/s)",
+        rows * 2048 * 4 * (32 + 16 + 10) / rate,
+    )
+    with h5py.File(path) as file:
+        chunk = Chunk.of(file["counts"][:2048].astype(np.float32))
+    for name, settings in BASELINES.items():
+        stage = STAGES.find(name)(**settings).fit(chunk.values)
+        row(f"The kernel of {name}", best(partial(stage.subtract, chunk))[0] * rows / len(chunk) / cores)
+
     heading("The default recipe on 200,000 spectra", "Stages", "Seconds")
-    path = workload("xrf-h5", 200_000)
     alone, default = best(command("run", path, main_recipe("snip")), command("run", path, {}))
     row("Plain SNIP alone, 10 components", alone)
     row("Every default stage, with the components cross-validated", default)
-
-    heading("The floor for 200,000 spectra", "Part", "Seconds")
-    path, square = workload("xrf-h5", 200_000), np.ones((3000, 3000), np.float32)
-    rate = 2 * 3000**3 / best(lambda: square @ square)[0]
-    row("Reading the bytes from the page cache, on one core", *best(lambda: read_bytes(path)))
-    row(
-        f"Two solver passes and the scores, at BLAS's best ({rate / 1e9:.0f} GFLOP/s)",
-        200_000 * 2048 * 4 * (2 * 24 + 10) / rate,
-    )
 
 
 def solver(only: list[str]) -> None:
@@ -124,26 +145,42 @@ def solver(only: list[str]) -> None:
 
 
 def shapes(only: list[str]) -> None:
-    heading("Awkward shapes: file to PCA, against h5py and scikit-learn", *COLUMNS)
-    usual = counts(workload("xrf-h5", 43_000, seed=31))
-    cases: dict[str, tuple[Any, dict[str, Any], int]] = {
-        "200 x 100,000": (lambda: counts(workload("xrf-h5", 200, 100_000, 31)), {}, 10),
-        "500,000 x 30": (lambda: counts(workload("xrf-h5", 500_000, 30, 31)), {}, 10),
-        "43,000 x 2,048, 50 components": (lambda: usual, {}, 50),
-        "43,000 x 2,048, gzip": (lambda: usual, {"compression": "gzip", "shuffle": True}, 10),
-        "43,000 x 2,048, float64": (lambda: usual * 0.5, {}, 10),
-        "43,000 x 2,048, low counts": (lambda: np.random.default_rng(31).binomial(usual, 1e-3).astype("u2"), {}, 10),
-        "21,000 x 4,096": (lambda: counts(workload("xrf-h5", 21_000, 4096, 31)), {}, 10),
+    heading("Other shapes: file to SNIP and PCA, against peer_pipeline.py", *COLUMNS)
+    usual = counts(workload("xrf-h5", 86_000, seed=31))
+    cases: dict[str, tuple[Any, dict[str, Any]]] = {
+        "86,000 x 2,048": (lambda: usual, {}),
+        "The same in gzip": (lambda: usual, {"compression": "gzip", "shuffle": True, "chunks": (100, 2048)}),
+        "The same in LZF": (lambda: usual, {"compression": "lzf", "chunks": (100, 2048)}),
+        "The same in float64": (lambda: usual * 0.5, {}),
+        "The same at 900 counts a spectrum": (lambda: np.random.default_rng(31).binomial(usual, 1e-3).astype("u2"), {}),
+        "43,000 x 4,096": (lambda: counts(workload("xrf-h5", 43_000, 4096, 31)), {}),
+        "1,000 x 100,000": (lambda: counts(workload("xrf-h5", 1000, 100_000, 31)), {}),
+        "1,000,000 x 64": (lambda: counts(workload("xrf-h5", 1_000_000, 64, 31)), {}),
     }
-    for name, (values, storage, components) in cases.items():
-        with h5py.File(WORK / "shape.h5", "w") as file:
-            file.create_dataset("counts", data=values(), **storage)
-        script = f"import h5py; from sklearn.decomposition import PCA; h5py.File('peer.h5', 'w')['s'] = PCA({components}).fit_transform(h5py.File('shape.h5')['counts'][:])"  # noqa: E501
-        compare(
-            name,
-            command("run", WORK / "shape.h5", {"preprocess": [], "pca": {"components": components}}),
-            python("-c", script),
-        )
+    path = WORK / "shape.h5"
+    peer = python(SCRIPT, path, "peer.h5", "--baseline", "snip")
+    for name, (values, storage) in cases.items():
+        if not only or any(word in name for word in only):
+            with h5py.File(path, "w") as file:
+                file.create_dataset("counts", data=values(), **storage)
+            compare(name, command("run", path, main_recipe("snip")), peer)
+    if only:
+        return
+    (WORK / "parts").mkdir(exist_ok=True)
+    for number, part in enumerate(np.array_split(usual, 400)):
+        with h5py.File(WORK / f"parts/{number}.h5", "w") as file:
+            file["counts"] = part
+    whole = python(SCRIPT, workload("xrf-h5", 86_000, seed=31), "peer.h5", "--baseline", "snip")
+    compare(
+        "86,000 x 2,048 in 400 files (one for the peer)", command("run", WORK / "parts", main_recipe("snip")), whole
+    )
+
+    heading("With no stages, against h5py and scikit-learn's PCA, which give no limits or verdicts", *COLUMNS)
+    for samples, channels, components in [(200, 100_000, 10), (2_000_000, 30, 10), (86_000, 2048, 50)]:
+        path = workload("xrf-h5", samples, channels, 31)
+        script = f"import h5py; from sklearn.decomposition import PCA; h5py.File('peer.h5', 'w')['s'] = PCA({components}).fit_transform(h5py.File('{path.name}')['counts'][:])"  # noqa: E501
+        ours = command("run", path, {"preprocess": [], "pca": {"components": components}})
+        compare(f"{samples:,} x {channels:,}, {components} components", ours, python("-c", script))
 
     heading("Growth of the main job with SNIP", "Spectra x channels", "Seconds")
     for samples, channels in [(20_000, 2048), (200_000, 2048), (20_000, 20_480)]:

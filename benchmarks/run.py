@@ -20,6 +20,7 @@ SECTIONS = {
     section.__name__: section
     for section in (
         jobs.main,
+        jobs.floor,
         jobs.solver,
         jobs.shapes,
         jobs.startup,
