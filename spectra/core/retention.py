@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from spectra.core.arrays import Array, Selection, texts
 from spectra.core.errors import listing
+from spectra.core.labelled import Group, over
 
 REACH = 0.8  # of a peak's width: how far from its usual time a compound is sought
 ALIKE = 0.7  # the cosine between two mass spectra of one compound
@@ -32,16 +33,43 @@ class PeakList(NamedTuple):
     def at(self, times: Array) -> Self:
         return type(self)(times, *self[1:])
 
+    def saved(self, dim: str) -> dict[str, Any]:
+        ions = {} if self.ions is None else over(f"{dim} ion_property ion", **{f"{dim}_ions": self.ions})
+        return over(dim, **{f"{dim}_{name}": getattr(self, name) for name in ("time", "width", "area")}) | ions
 
-def alike(one: Array | None, other: Array | None) -> Array | bool:
-    """For each pair of peaks, whether their ions let them be one compound. An unknown spectrum fits any."""
-    if one is None or other is None:
-        return True
-    masses = np.union1d(one[:, 0], other[:, 0])
-    first, second = (np.zeros((len(ions), len(masses))) for ions in (one, other))
-    for vectors, ions in ((first, one), (second, other)):
-        vectors[np.arange(len(ions))[:, None], masses.searchsorted(ions[:, 0])] = ions[:, 1]
-    return np.asarray(first @ second.T >= ALIKE * np.outer(*(np.linalg.norm(v, axis=1) for v in (first, second))))
+    @classmethod
+    def restored(cls, dim: str, state: Group) -> Self:
+        return cls(*(state.variables[key].values for name in cls._fields if (key := f"{dim}_{name}") in state))
+
+
+def joined(runs: Sequence[PeakList]) -> PeakList:
+    time, width, area = (np.concatenate([run[field] for run in runs]) for field in range(3))
+    shape = next((run.ions.shape[1:] for run in runs if run.ions is not None), None)
+    if shape is None:
+        return PeakList(time, width, area)
+    ions = [np.zeros((len(run.time), *shape)) if run.ions is None else run.ions for run in runs]
+    return PeakList(time, width, area, np.concatenate(ions))
+
+
+def candidates(one: PeakList, other: PeakList, reach: Array | float) -> tuple[Array, Array]:
+    """The indices of the pairs that may be one compound: within reach of the first, and alike in their ions."""
+    order = np.argsort(other.time, kind="stable")
+    ranked = other.time[order]
+    first, stop = ranked.searchsorted(one.time - reach), ranked.searchsorted(one.time + reach, "right")
+    ours = np.repeat(np.arange(len(one.time)), stop - first)
+    place_in_reach = np.arange(len(ours)) - ours.searchsorted(ours)
+    theirs = order[first[ours] + place_in_reach]
+    if one.ions is None or other.ions is None:
+        return ours, theirs
+    alike = _alike(one.ions[ours], other.ions[theirs])
+    return ours[alike], theirs[alike]
+
+
+def _alike(one: Array, other: Array) -> Array:
+    """Whether two spectra may be one compound's. An unknown spectrum is all zeros, and fits any."""
+    same_mass = one[:, 0, :, None] == other[:, 0, None, :]
+    product = np.einsum("...i,...ij,...j", one[:, 1], same_mass, other[:, 1])
+    return np.asarray(product >= ALIKE * np.linalg.norm(one[:, 1], axis=1) * np.linalg.norm(other[:, 1], axis=1))
 
 
 def wander(runs: Sequence[PeakList], typical: PeakList) -> float:
@@ -71,7 +99,7 @@ def consensus(runs: Sequence[PeakList], least_reach: float) -> tuple[PeakList, l
         near = np.arange(*every.time.searchsorted([centre - 2 * reach, centre + 2 * reach]))
         near = np.union1d(near[group[near] < 0], [seed])
         if every.ions is not None:
-            near = near[np.ravel(alike(every.ions[[seed]], every.ions[near]))]
+            near = near[_alike(every.ions[[seed]], every.ions[near])]
         for _ in range(2):  # the largest peak is often overloaded, and so off the centre
             miss = np.abs(every.time[near] - centre) / reach
             cost = np.where(near == seed, -1, _cost(miss, every.area[near] / every.area[seed]))
@@ -89,18 +117,18 @@ def consensus(runs: Sequence[PeakList], least_reach: float) -> tuple[PeakList, l
 
 def assign(run: PeakList, compounds: PeakList, reach: Array) -> Array:
     """Which compound each peak is, or -1. No compound gets two."""
+    peak, compound = candidates(run, compounds, np.maximum(REACH * run.width, reach.max(initial=0)))
+    width, reach = compounds.width[compound], reach[compound]
     # An overloaded peak broadens by as much as its apex moves.
-    own_reach = np.minimum(run.width[:, None], 3 * compounds.width) * (reach / compounds.width).clip(max=REACH)
-    miss = np.abs(run.time[:, None] - compounds.time) / np.maximum(reach, own_reach)
-    peak, compound = np.nonzero((miss <= 1) & alike(run.ions, compounds.ions))
-    cost = _cost(miss[peak, compound], run.area[peak] / compounds.area[compound])
-    return cheapest_pairs(peak, compound, cost, len(run.time))
+    own_reach = np.minimum(run.width[peak], 3 * width) * np.minimum(reach / width, REACH)
+    miss = np.abs(run.time[peak] - compounds.time[compound]) / np.maximum(reach, own_reach)
+    return cheapest_pairs(peak, compound, _cost(miss, run.area[peak] / compounds.area[compound]), len(run.time))
 
 
 def cheapest_pairs(seekers: Array, targets: Array, cost: Array, count: int) -> Array:
-    """For each of `count` seekers its target, or -1, from the candidate pairs in order of cost."""
+    """For each of `count` seekers its target, or -1, from the candidate pairs of finite cost, the cheapest first."""
     chosen, taken = [-1] * count, set()
-    order = np.argsort(cost, kind="stable")
+    order = np.argsort(cost, kind="stable")[: np.count_nonzero(cost < np.inf)]
     for seeker, target in zip(seekers[order].tolist(), targets[order].tolist(), strict=True):
         if chosen[seeker] < 0 and target not in taken:
             chosen[seeker] = target
@@ -158,12 +186,3 @@ def _cost(miss: Array, ratio: Array) -> Array:
 def _middle(values: Array) -> float:
     ranked = sorted(values.tolist())
     return (ranked[len(ranked) // 2] + ranked[(len(ranked) - 1) // 2]) / 2
-
-
-def joined(runs: Sequence[PeakList]) -> PeakList:
-    time, width, area = (np.concatenate([run[field] for run in runs]) for field in range(3))
-    shape = next((run.ions.shape[1:] for run in runs if run.ions is not None), None)
-    if shape is None:
-        return PeakList(time, width, area)
-    ions = [np.zeros((len(run.time), *shape)) if run.ions is None else run.ions for run in runs]
-    return PeakList(time, width, area, np.concatenate(ions))

@@ -8,7 +8,7 @@ import numpy as np
 
 from spectra.core.arrays import Array
 from spectra.core.kernel import kernel, subroutine
-from spectra.core.retention import PeakList, alike
+from spectra.core.retention import PeakList, candidates
 
 KNOTS = 33
 MOST_ANCHORS = 80
@@ -31,6 +31,9 @@ class Warp(NamedTuple):
 
     def aligned(self, times: Array) -> Array:
         return np.asarray(times - np.interp(times, self.knots + self.shifts, self.shifts))
+
+
+NO_WARP = Warp(np.zeros(1), np.zeros(1))
 
 
 def knots_between(first: float, last: float) -> Array:
@@ -62,12 +65,11 @@ def find_warp(run: PeakList, reference: PeakList, knots: Array, max_shift: float
     # Among many peaks of one size, the run's largest are not the reference's largest.
     run, reference = run.largest(3 * MOST_ANCHORS), reference.largest(MOST_ANCHORS)
     run = run.take(run.area >= np.sort(run.area)[-MOST_ANCHORS:][0] / 2)
-    allowed = (np.abs(run.time - reference.time[:, None]) <= max_shift) & alike(reference.ions, run.ions)
-    candidates = np.array(np.nonzero(allowed))
+    pairs = np.array(candidates(reference, run, max_shift))
     ours, theirs = (np.array([one.time, one.width, np.log(one.area)]) for one in (run, reference))
-    scores, chain = np.empty(candidates.shape[1]), np.empty((2, candidates.shape[1]), np.int64)
-    count = _best_chain(theirs, ours, candidates, max_shift, scores, chain)
-    target, own = candidates[:, chain[0, :count]]
+    scores, chain = np.empty(pairs.shape[1]), np.empty((2, pairs.shape[1]), np.int64)
+    count = _best_chain(theirs, ours, pairs, max_shift, scores, chain)
+    target, own = pairs[:, chain[0, :count]]
     times, widths = reference.time[target], np.maximum(reference.width[target], run.width[own])
     shifts, kept = run.time[own] - times, np.arange(count)
     kept = kept[: _keep_corroborated(times, shifts, widths, kept)]

@@ -17,7 +17,8 @@ from spectra.cli import app
 from spectra.core.axis import Axis
 from spectra.core.chunk import Chunk
 from spectra.core.errors import DataError, UsageError
-from spectra.preprocessing.gc.settings import integrations, trace_settings
+from spectra.preprocessing.gc.integration import integrations
+from spectra.preprocessing.gc.settings import trace_settings
 from tests.simulated import TIME, labelled, write_traces
 
 

@@ -19,8 +19,8 @@ from spectra.core.warping import (
     usual_max_shift,
 )
 from spectra.preprocessing.gc.blanks import called_blank, flag_blanks, is_blank, without_called_blanks
-from spectra.preprocessing.gc.compounds import restored_peaks, saved_peaks
-from spectra.preprocessing.gc.settings import RUNS, integrations, trace_settings
+from spectra.preprocessing.gc.integration import integrations
+from spectra.preprocessing.gc.settings import RUNS, trace_settings
 from spectra.preprocessing.stage import Stage
 
 EVERY = 3  # of the drawn runs, these are candidates for the reference
@@ -61,7 +61,7 @@ class Align(Stage):
         poor = POOR_MATCH * float(np.quantile(matches, 0.2)) if len(anchors.time) >= FEWEST_ANCHORS else 0.0
         attrs = {"max_shift": max_shift, "reference": name, "poor_match": poor}
         attrs |= {"names_tell": names_tell, "note": f"Aligned the runs to {name}."}
-        return xr.Dataset({"knot_time": ("knot", knots), **saved_peaks("anchor", anchors)}, attrs=settings | attrs)
+        return xr.Dataset({"knot_time": ("knot", knots), **anchors.saved("anchor")}, attrs=settings | attrs)
 
     def apply(self, chunk: Chunk) -> Chunk:
         chunk.require_finite()
@@ -71,7 +71,7 @@ class Align(Stage):
             return align(self.state, chunk)
         if "knot_time" not in self.state:
             return chunk
-        anchors, knots = restored_peaks("anchor", self.state), self.knot_time_
+        anchors, knots = PeakList.restored("anchor", self.state), self.knot_time_
         values, shifts = chunk.values.copy(), np.zeros((len(chunk), KNOTS))
         match, blank = np.zeros(len(chunk)), np.zeros(len(chunk), bool)
         called = called_blank(chunk.names) & bool(self.names_tell_)

@@ -1,23 +1,25 @@
 """One trace to its peaks."""
 
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from spectra.core.arrays import Array
 from spectra.core.axis import Axis
+from spectra.core.chunk import Chunk
 from spectra.core.retention import PeakList
+from spectra.core.warping import NO_WARP, Warp, knots_between
 from spectra.io.formats.gc.scans import Scans
+from spectra.preprocessing.gc.artefacts import LEAST_WIDTH, without_artefacts
 from spectra.preprocessing.gc.baselines import AS_FOUND, DROP, SKIM, draw_baselines, follow_tails, measure
 from spectra.preprocessing.gc.detection import DETECTION, FUSED, NEGATIVE, OUTLINE, RIDER, SHOULDER, Outline
 from spectra.preprocessing.gc.dips import find_dips
 from spectra.preprocessing.gc.events import Event
-from spectra.preprocessing.gc.mass_spectra import apex_ions
+from spectra.preprocessing.gc.mass_spectra import apex_ions, scans_of
 from spectra.preprocessing.gc.shoulders import part_shoulders
 from spectra.preprocessing.gc.trace import Trace, maxima, turns_of, without_swells
 
-MOST_SHOULDERS = 100
 CLEAR = 2 * DETECTION  # times the noise: such a peak is neither made by noise nor lost in it
 
 
@@ -37,7 +39,7 @@ class Integration:
             self._split_at(int(self.positions.searchsorted(time)))
         self.settle()
 
-    def settle(self) -> Self:
+    def settle(self) -> None:
         """Measure the outlines as they now stand, and drop those that an event rules out."""
         outlines = self.outlines.take(np.argsort(self.outlines["apex"], kind="stable"))
         measure(self._values, self.trace.values, self.positions, outlines)
@@ -49,7 +51,6 @@ class Integration:
         self.outlines = outlines = outlines.compress(kept)
         ions = self.scans and apex_ions(self.scans, *(self.times_at(outlines[at]) for at in ("start", "apex", "end")))
         self.peaks = PeakList(times[kept], outlines["width"] * self.axis.step, areas[kept], ions)
-        return self
 
     @property
     def clear(self) -> Array:
@@ -57,9 +58,8 @@ class Integration:
 
     def times_at(self, places: Array) -> Array:
         below = np.minimum(places.astype(int), len(self.positions) - 2)
-        return np.asarray(
-            self.positions[below] + (places - below) * (self.positions[below + 1] - self.positions[below])
-        )
+        before, after = self.positions[below], self.positions[below + 1]
+        return np.asarray(before + (places - below) * (after - before))
 
     def net(self, peak: int, place: int) -> float:
         """The smoothed trace above one peak's baseline, or 0 outside the peak."""
@@ -108,7 +108,7 @@ class Integration:
                 rules[event.covers(self.positions)] = SKIM if event.action == "skim" else DROP
         draw_baselines(self._smooth, found, rules, trace.noise, trace.width)
         found = found.compress(found["height"] > DETECTION * trace.noise / 2)
-        room = np.zeros(len(found) + MOST_SHOULDERS, OUTLINE)
+        room = np.zeros(len(found) + int(len(self.positions) / trace.width), OUTLINE)  # for a shoulder in every width
         room[: len(found)] = found
         found = room[: part_shoulders(self._smooth, room, len(found), rules, trace.noise, trace.width, trace.reach)]
         found = found.take(np.argsort(found["apex"], kind="stable"))
@@ -139,6 +139,24 @@ class Integration:
 
     def _centre(self, peak: int, places: range) -> int:
         return round(np.average(places, weights=np.maximum([self.net(peak, at) for at in places], 1e-100) ** 2))
+
+
+def integrations(chunk: Chunk, settings: Mapping[str, Any], events: Sequence[Event] = ()) -> Iterator[Integration]:
+    chunk.require_finite()
+    width, resolution = settings["peak_width"], settings["resolution"]
+    for row, (values, warp) in enumerate(zip(chunk.values, warps_of(chunk), strict=True)):
+        trace = Trace(without_artefacts(values, resolution) if width >= LEAST_WIDTH else values, width, resolution)
+        yield Integration(trace, chunk.axis, events, scans_of(chunk, row, warp))
+
+
+def warps_of(chunk: Chunk) -> list[Warp]:
+    """What `align` did to each run."""
+    if "warp" not in chunk.flags or not chunk.flags["warp"].dtype.names or not len(chunk):
+        return [NO_WARP] * len(chunk)
+    first = chunk.flags.get("_warp_start", chunk.axis.values)[0]  # a later stage may have cropped the axis
+    last = chunk.flags.get("_warp_end", chunk.axis.values)[-1]
+    knots = knots_between(first, last)
+    return [Warp(knots, shifts) for shifts in chunk.flags["warp"]["knot"]]
 
 
 def _level(outline: Outline, place: int) -> float:

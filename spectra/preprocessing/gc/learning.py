@@ -1,6 +1,6 @@
-"""What `peaks` learns from a batch: its solvent, its ladder, its compounds, and which of them the table lists."""
+"""What `peaks` learns from a batch: its solvent, its compounds, and which of them the table lists."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
@@ -10,15 +10,17 @@ from spectra.core.axis import Axis
 from spectra.core.chunk import Chunk
 from spectra.core.errors import DataError, UsageError, counted, listing
 from spectra.core.labelled import along, over
-from spectra.core.retention import THRESHOLDS, PeakList, joined, time_names
+from spectra.core.retention import PeakList, time_names
 from spectra.preprocessing.gc.artefacts import is_interleaved
 from spectra.preprocessing.gc.blanks import without_called_blanks
-from spectra.preprocessing.gc.compounds import Compounds, Run, fewest, gather, survey
+from spectra.preprocessing.gc.compounds import Compounds
 from spectra.preprocessing.gc.events import Event, parse_events
 from spectra.preprocessing.gc.naming import locate
-from spectra.preprocessing.gc.retention_index import find_alkanes, retention_indices
+from spectra.preprocessing.gc.retention_index import Ladder
+from spectra.preprocessing.gc.run import Run, runs_of
 from spectra.preprocessing.gc.settings import trace_settings
 from spectra.preprocessing.gc.solvent import NO_FRONT, Front, find_front, solvent_limits
+from spectra.preprocessing.gc.usual import every_compound, note_sizes, worth_keeping
 
 if TYPE_CHECKING:
     from spectra.preprocessing.gc.peaks import Peaks
@@ -26,45 +28,45 @@ if TYPE_CHECKING:
 LEAST_INDEX = 100
 
 
-def learn(stage: Peaks, reference: Chunk, others: Chunk, ladder: Chunk) -> xr.Dataset:
+def learn(stage: Peaks, reference: Chunk, others: Chunk, alkanes: Chunk) -> xr.Dataset:
     """`others` are runs outside the reference, which may be the only ones to hold a named compound."""
-    settings, axis = trace_settings(reference), reference.axis
-    _require_inside(parse_events(stage.events), axis)
+    settings, axis, events = trace_settings(reference), reference.axis, parse_events(stage.events)
+    _require_inside(events, axis)
     reference, names_tell = without_called_blanks(reference)
-    runs, extra = list(stage.runs_of(reference, settings)), list(stage.runs_of(others, settings))
-    runs = [run for run in runs if run.integration.clear.any()] or runs
+    runs = list(runs_of(reference, settings, events))
+    runs = [run for run in runs if run.analytes.any()] or runs
     front = find_front([run.integration for run in runs], stage.solvent_time) if stage.solvent else NO_FRONT
-    _set_front([*runs, *extra], front)
-    runs = [run for run in runs if (run.integration.clear & ~run.solvent).any()] or runs
-    alkanes = alkanes_of(stage, ladder, settings) if len(ladder) else None
-    compounds, found_in = gather([*runs, *extra], stage.tolerance)
-    names, notes = list(stage.compounds or ()), []
-    if names:
-        width, given = settings["peak_width"] * axis.step, _given_times(stage.compounds or {}, axis, alkanes)
+    _set_front(runs, front)
+    runs = [run for run in runs if run.analytes.any()] or runs
+    every = [*runs, *runs_of(others, settings, events, front)]
+    ladder, ladder_note = stage.ladder_in(alkanes, settings) if len(alkanes) else (None, "")
+
+    compounds, found_in = every_compound(every, stage.tolerance)
+    names, naming_note = list(stage.compounds or ()), ""
+    if stage.compounds:
+        width, given = settings["peak_width"] * axis.step, _given_times(stage.compounds, axis, ladder)
         tolerance = np.full(len(given), stage.tolerance or np.maximum(2 * width, 0.01 * np.abs(given)))
-        chosen, times, note = locate(names, given, [*runs, *extra], compounds.peaks, found_in, tolerance)
-        compounds, notes = _with_names(compounds, chosen, times, width), [note]
-        named = compounds.peaks.take(compounds.column >= 0)
-        if front.holds(named.time, named.area).any():  # what has a name is no solvent
+        chosen, times, naming_note = locate(names, given, every, compounds.peaks, found_in, tolerance)
+        compounds = _with_names(compounds, chosen, times, width)
+        if front.holds(compounds.peaks.take(compounds.column >= 0)).any():  # what has a name is no solvent
             _set_front(runs, front := NO_FRONT)
-    compounds = _worth_keeping(compounds, found_in * (len(runs) + len(extra)), runs, stage.threshold)
-    deserving, threshold = survey(compounds, runs, stage.threshold, named=bool(names))
+    compounds = worth_keeping(compounds, found_in * len(every), runs, stage.threshold)
+    deserving, threshold = note_sizes(compounds, runs, stage.threshold, named=bool(names))
     if not names:
         if not deserving.any():
             raise DataError("peaks: no peak stands above the noise. Check the signal, or name the compounds.")
         compounds.column[deserving] = np.arange(np.count_nonzero(deserving))
         names = time_names(compounds.peaks.time[deserving], axis.units)
+
     listed = compounds.peaks.take(np.argsort(compounds.column)[-len(names) :])
     coords, state = {"retention_time": listed.time}, compounds.saved() | over("variable", width=listed.width)
-    state |= over(
-        "limit solvent_measure", solvent_limits=solvent_limits(*np.array([run.solvent_and_rest for run in runs]).T)
-    )
-    if alkanes:
-        observed = np.median([_as_observed(listed.time, run) for run in runs], axis=0)
-        coords["retention_index"] = retention_indices(observed, *alkanes)
-        state |= saved_ladder(alkanes)
-        notes.append(ladder_note(ladder, alkanes))
-    notes = [f"Integrated {counted(len(names), 'peak')}.", _solvent_note(runs, axis.units), *notes]
+    areas, rests = np.array([run.solvent_and_rest for run in runs]).T
+    state |= over("limit solvent_measure", solvent_limits=solvent_limits(areas, rests))
+    if ladder:
+        observed = [run.trace_warp.observed(run.own_warp.observed(listed.time)) for run in runs]
+        coords["retention_index"] = ladder.indices(np.median(observed, axis=0))
+        state |= ladder.saved()
+    notes = [f"Integrated {counted(len(names), 'peak')}.", _solvent_note(runs, axis.units), naming_note, ladder_note]
     if any(map(is_interleaved, reference.values)):
         notes.append("Two signals take turns in the traces, as scans and selected ions do. Integrated the higher.")
     attrs = {"threshold": threshold, "names_tell": names_tell, "note": " ".join(filter(None, notes))}
@@ -85,47 +87,13 @@ def _set_front(runs: list[Run], front: Front) -> None:
         run.front = front
 
 
-def _worth_keeping(compounds: Compounds, counts: Array, runs: list[Run], threshold: float | None) -> Compounds:
-    """Those that recur, and the lone ones that are large, named, or might merge with a neighbour."""
-    least_share = (THRESHOLDS[0] if threshold is None else threshold) / 100
-    least_area = least_share * min(run.integration.peaks.area[~run.solvent].sum() for run in runs)
-    kept = (compounds.peaks.area > least_area) | (compounds.column >= 0) | (compounds.host >= 0)
-    kept[: len(counts)] |= counts.round() >= fewest(len(runs))
-    return compounds.take(kept)
-
-
-def alkanes_of(stage: Peaks, ladder: Chunk, settings: dict[str, float]) -> tuple[Array, Array]:
-    """The observed times and the carbon numbers."""
-    [run] = stage.runs_of(ladder, settings)
-    run.front = find_front([run.integration])
-    outlines = run.integration.outlines
-    distinct = run.integration.clear & ~run.solvent & (outlines["height"] > 0) & (outlines["topless"] == 0)
-    peaks = run.integration.peaks.take(distinct)
-    assert stage.first_alkane
-    return find_alkanes(peaks.at(run.observed(peaks.time)), stage.first_alkane, str(ladder.names[0]))
-
-
-def saved_ladder(alkanes: tuple[Array, Array]) -> dict[str, Any]:
-    return over("alkane", alkane_time=alkanes[0], carbons=alkanes[1])
-
-
-def ladder_note(ladder: Chunk, alkanes: tuple[Array, Array]) -> str:
-    first, last = (f"C{alkanes[1][end]} at {alkanes[0][end]:.3f}" for end in (0, -1))
-    return f"The ladder {ladder.names[0]} runs from {first} to {last} {ladder.axis.units}".rstrip() + "."
-
-
-def _as_observed(times: Array, run: Run) -> Array:
-    return run.own_warp.observed(times) if run.own_warp else run.observed(times)
-
-
-def _given_times(compounds: dict[str, float], axis: Axis, alkanes: tuple[Array, Array] | None) -> Array:
+def _given_times(compounds: dict[str, float], axis: Axis, ladder: Ladder | None) -> Array:
     """With a ladder, a number beyond the end of the run is a retention index."""
     given = np.array(list(compounds.values()))
-    if alkanes:
-        times = np.interp(given, 100 * alkanes[1], alkanes[0], np.nan, np.nan)
-        given = np.where((given > axis.values[-1]) & (given >= LEAST_INDEX), times, given)
+    if ladder:
+        given = np.where((given > axis.values[-1]) & (given >= LEAST_INDEX), ladder.times_at(given), given)
     if (outside := ~((given >= axis.values[0]) & (given <= axis.values[-1]))).any():
-        indices = f", or indices from {100 * alkanes[1][0]} to {100 * alkanes[1][-1]}" if alkanes else ""
+        indices = f", or indices from {100 * ladder.carbons[0]} to {100 * ladder.carbons[-1]}" if ladder else ""
         names = listing(np.array(list(compounds))[outside])
         raise UsageError(f"peaks: the run covers {axis.extent}, which leaves out {names}. Give minutes{indices}.")
     return given
@@ -135,11 +103,8 @@ def _with_names(compounds: Compounds, chosen: Array, times: Array, width: float)
     """A name without a peak gets a place too, since later runs may have one."""
     lacking = chosen < 0
     count, smallest = np.count_nonzero(lacking), min(compounds.peaks.area, default=1.0)
-    places = Compounds.of(
-        PeakList(times[lacking], np.full(count, width), np.full(count, smallest)), np.full(count, width)
-    )
-    rest = [np.append(values, getattr(places, name)) for name, values in vars(compounds).items() if name != "peaks"]
-    both = Compounds(joined([compounds.peaks, places.peaks]), *rest)
+    places = PeakList(times[lacking], np.full(count, width), np.full(count, smallest))
+    both = compounds.followed_by(Compounds.of(places, places.width))
     both.column[np.where(lacking, len(compounds.reach) + np.cumsum(lacking) - 1, chosen)] = np.arange(len(chosen))
     return both
 
@@ -147,11 +112,9 @@ def _with_names(compounds: Compounds, chosen: Array, times: Array, width: float)
 def _solvent_note(runs: list[Run], units: str) -> str:
     found = []
     for run in runs:
-        peaks, solvent = run.integration.peaks, run.integration.peaks.take(run.solvent)
-        if len(solvent.time):
-            found.append(
-                (solvent.time[solvent.area.argmax()], solvent.area.sum(), solvent.area.sum() / peaks.area.sum())
-            )
+        times, _, areas, _ = run.peaks.take(run.solvent)
+        if len(times):
+            found.append((times[areas.argmax()], areas.sum(), areas.sum() / run.peaks.area.sum()))
     if not found:
         return ""
     time, area, share = np.median(found, axis=0)

@@ -10,11 +10,11 @@ from spectra.io.formats.gc.scans import SCANS_FILE, Scans
 from spectra.io.scans import naming_file, read_scans
 
 
-def scans_of(chunk: Chunk, row: int, warp: Warp | None) -> Scans | None:
+def scans_of(chunk: Chunk, row: int, warp: Warp) -> Scans | None:
     """On the times of the chunk's own trace. They are read when needed, since a batch's would fill the memory."""
     path = chunk.flags[SCANS_FILE][row] if SCANS_FILE in chunk.flags else ""
     scans = read_scans(path) if path else None
-    return scans._replace(minutes=warp.aligned(scans.minutes)) if scans and warp else scans
+    return scans._replace(minutes=warp.aligned(scans.minutes)) if scans else None
 
 
 def apex_ions(scans: Scans, starts: Array, apexes: Array, ends: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from spectra.core.arrays import Array
 from spectra.core.errors import listing
 from spectra.core.retention import PeakList, cheapest_pairs, nearest
-from spectra.preprocessing.gc.compounds import Run
+from spectra.preprocessing.gc.run import Run
 
 AS_GOOD = 0.95  # of the best fit of the given times to a run
 
@@ -26,7 +26,7 @@ def locate(
     """The run whose peaks lie nearest to the given times tells which compounds are meant."""
     fits = np.array([_fit(given, run) for run in runs])
     best = np.argsort(-fits, kind="stable")[: np.count_nonzero(fits >= AS_GOOD * fits.max())]
-    frames = [_on_aligned_scale(given, runs[run]) for run in best]
+    frames = [runs[run].own_warp.aligned(runs[run].trace_warp.aligned(given)) for run in best]
     readings = [tuple(_choose(times, known, found_in, tolerance).tolist()) for times in frames]
     reading = Counter(readings).most_common(1)[0][0]
     chosen, times = np.array(reading), frames[readings.index(reading)]
@@ -47,17 +47,12 @@ def locate(
 
 
 def _fit(given: Array, run: Run) -> float:
-    peaks = run.integration.peaks.take(run.integration.clear)
+    peaks = run.observed.take(run.integration.clear)
     if not len(peaks.time):
         return 0.0
-    peak, distance = nearest(given, run.observed(peaks.time))
+    peak, distance = nearest(given, peaks.time)
     weight = (peaks.area[peak] / peaks.area.sum()) ** 0.1  # a small peak is near any time by chance
     return float((weight / (1 + (2 * distance / peaks.width[peak]) ** 2)).sum())
-
-
-def _on_aligned_scale(times: Array, run: Run) -> Array:
-    warp = run.trace_warp or run.own_warp
-    return warp.aligned(times) if warp else times
 
 
 def _choose(times: Array, known: PeakList, found_in: Array, tolerance: Array) -> Array:

@@ -18,11 +18,12 @@ from spectra.core.retention import new_peaks_text
 from spectra.core.scheduling import compute
 from spectra.preprocessing.gc import learning
 from spectra.preprocessing.gc.blanks import called_blank, flag_blanks, is_blank
-from spectra.preprocessing.gc.compounds import Compounds, Run
+from spectra.preprocessing.gc.compounds import Compounds
 from spectra.preprocessing.gc.events import parse_events
-from spectra.preprocessing.gc.retention_index import retention_indices
-from spectra.preprocessing.gc.settings import RUNS, integrations, warps_of
-from spectra.preprocessing.gc.solvent import NO_FRONT, Front, has_changed
+from spectra.preprocessing.gc.retention_index import Ladder
+from spectra.preprocessing.gc.run import Run, runs_of
+from spectra.preprocessing.gc.settings import RUNS
+from spectra.preprocessing.gc.solvent import Front, has_changed
 from spectra.preprocessing.stage import Stage
 
 LISTED = (
@@ -91,27 +92,32 @@ class Peaks(Stage):
 
     def learn_from(self, data: Data, sample: Data) -> xr.Dataset:
         reference, whole = gathered(sample).reference_rows(), data if isinstance(data, Chunk) else unpacked(data)
-        others = ladder = reference.rows(slice(0))
+        others = alkanes = reference.rows(slice(0))
         if self.ladder:
             [names] = compute(whole.names)
             if not (rows := self._is_ladder(names)).any():
                 raise UsageError(f"peaks: the ladder '{self.ladder}' is not a sample. {suggestion(self.ladder, names)}")
-            ladder, own = gathered(subset(data, np.flatnonzero(rows)[:1])), self._is_ladder(reference.names)
+            alkanes, own = gathered(subset(data, np.flatnonzero(rows)[:1])), self._is_ladder(reference.names)
             reference = reference if own.all() else reference.rows(~own)
         if self.compounds and len(rows := np.flatnonzero(~compute(whole.reference)[0])):
             others = gathered(subset(data, rows[:: len(rows) // RUNS + 1]))
             others = others.rows(~self._is_ladder(others.names))
-        return learning.learn(self, reference.spread(RUNS), others, ladder)
+        return learning.learn(self, reference.spread(RUNS), others, alkanes)
 
     def adapted(self, data: xr.DataArray, earlier: Callable[[xr.DataArray], xr.DataArray]) -> tuple[Stage, str]:
         """A batch that has a ladder of its own is indexed by that."""
         if not self.ladder or not (rows := self._is_ladder(compute(labels_of(data)["sample"])[0])).any():
             return self, ""
-        ladder = gathered(earlier(subset(data, np.flatnonzero(rows)[:1])))
-        alkanes = learning.alkanes_of(self, ladder, self.state.attrs)
+        ladder, note = self.ladder_in(gathered(earlier(subset(data, np.flatnonzero(rows)[:1]))), self.state.attrs)
         state = self.state.to_dataset() if isinstance(self.state, xr.DataTree) else self.state
-        state = state.drop_dims("alkane").assign(learning.saved_ladder(alkanes))
-        return self.unfitted().restore(state), learning.ladder_note(ladder, alkanes)
+        return self.unfitted().restore(state.drop_dims("alkane").assign(ladder.saved())), note
+
+    def ladder_in(self, alkanes: Chunk, settings: Mapping[str, Any]) -> tuple[Ladder, str]:
+        """From its one run, with a note."""
+        assert self.first_alkane
+        [run], name = runs_of(alkanes, settings, parse_events(self.events)), str(alkanes.names[0])
+        ladder = Ladder.of(run, self.first_alkane, name)
+        return ladder, ladder.note(name, alkanes.axis.units)
 
     def apply(self, chunk: Chunk) -> Chunk:
         state = self.state
@@ -127,7 +133,7 @@ class Peaks(Stage):
         absent, blank, solvent_area = np.ones(areas.shape, bool), np.zeros(len(chunk), bool), np.zeros(len(chunk))
         tables, reported, alerts = *np.full((2, len(chunk)), "", object), {}
         called, is_ladder = called_blank(chunk.names) & bool(self.names_tell_), self._is_ladder(chunk.names)
-        for row, run in enumerate(self.runs_of(chunk, state.attrs, self._front)):
+        for row, run in enumerate(self._runs_of(chunk)):
             run.warp_to(anchors)
             found = known.identify(run)
             areas[row], errors[row], absent[row] = self._row(run, places[found])
@@ -143,9 +149,9 @@ class Peaks(Stage):
             if is_sample and (alert := "; ".join(filter(None, [self._new_alert(run, new), self._solvent_alert(run)]))):
                 alerts[row] = alert
             if self.ladder:
-                columns["retention_index"] = retention_indices(columns["time"], self.alkane_time_, self.carbons_)
+                columns["retention_index"] = Ladder(self.alkane_time_, self.carbons_).indices(columns["time"])
             labels = np.where(solvent, "solvent", names[found]).tolist()
-            tables[row] = encode(columns | {"new": new}, labels, run.integration.peaks.ions, units)
+            tables[row] = encode(columns | {"new": new}, labels, run.peaks.ions, units)
         table = chunk.having(
             values=areas, axis=variables, cells={"error": errors, "below_detection": absent}, units=units[1]
         )
@@ -154,26 +160,22 @@ class Peaks(Stage):
         table = table.alerted(dict.fromkeys(np.flatnonzero(is_ladder), "alkane ladder"), unfit=True)
         return flag_blanks(table, blank).alerted(alerts)
 
-    def runs_of(self, chunk: Chunk, settings: Mapping[str, Any], front: Front = NO_FRONT) -> Iterator[Run]:
-        found = integrations(chunk, settings, parse_events(self.events))
-        return (Run(integration, warp, front) for integration, warp in zip(found, warps_of(chunk), strict=True))
-
     def late_alert(self, longer: Chunk, end: float) -> str:
         """For one run as it was read, which goes on past the model's `end`: the reference runs lack all there."""
         if "usual_heights" in self.state:
             return ""
-        [run] = self.runs_of(longer, self.state.attrs, self._front)
-        return self._new_alert(run, run.integration.clear & (run.integration.peaks.time > end))
+        [run] = self._runs_of(longer)
+        return self._new_alert(run, run.integration.clear & (run.peaks.time > end))
 
-    @property
-    def _front(self) -> Front:
-        return Front(self.solvent_start_, self.solvent_end_, self.solvent_area_)
+    def _runs_of(self, chunk: Chunk) -> Iterator[Run]:
+        front = Front(self.solvent_start_, self.solvent_end_, self.solvent_area_)
+        return runs_of(chunk, self.state.attrs, parse_events(self.events), front)
 
     def _new_alert(self, run: Run, new: Array) -> str:
         if not new.any():
             return ""
-        large, peaks = new & (100 * run.shares > self.threshold_), run.integration.peaks
-        return new_peaks_text(run.observed(peaks.time[large]), run.shares[large], run.integration.axis.units)
+        large = new & (100 * run.shares > self.threshold_)
+        return new_peaks_text(run.observed.time[large], run.shares[large], run.integration.axis.units)
 
     def _solvent_alert(self, run: Run) -> str:
         area, rest = run.solvent_and_rest
@@ -189,14 +191,14 @@ class Peaks(Stage):
         areas[listed], absent[listed] = integration.peaks.area[peaks], False
         spans[listed] = (outlines["end"] - outlines["start"])[peaks] * integration.axis.step
         if absent.any():
-            times = self.retention_time_[absent]
-            times = run.own_warp.observed(times) if run.own_warp else times
+            times = run.own_warp.observed(self.retention_time_[absent])
             areas[absent] = integration.window_areas(times, self.width_[absent])
         return areas, integration.trace.noise * spans * integration.area_factor / np.sqrt(2), absent
 
     def _is_ladder(self, names: Array) -> Array:
-        wanted = self.ladder and folded(self.ladder)
-        return np.array([folded(name) == wanted for name in as_text(names)] if wanted else [False] * len(names), bool)
+        if not self.ladder:
+            return np.zeros(len(names), bool)
+        return np.array([folded(name) == folded(self.ladder) for name in as_text(names)], bool)
 
     def transformed(self, data: xr.DataArray) -> xr.DataArray:
         return without_private(super().transformed(data))

@@ -1,20 +1,50 @@
 """Linear retention indices (van den Dool and Kratz, 1963), from a run of n-alkanes."""
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from spectra.core.arrays import Array
 from spectra.core.errors import DataError
+from spectra.core.labelled import over
 from spectra.core.retention import PeakList
+from spectra.preprocessing.gc.run import Run
+from spectra.preprocessing.gc.solvent import find_front
 
 FEWEST_ALKANES, MOST_CANDIDATES = 3, 80
 SHRINKS, GROWS = 0.8, 2.2  # from one gap to the next, at no cost: gaps double in an isothermal run
 MINOR = 0.25  # of the usual alkane's area, to the root: a smaller peak adds nothing to the series
 
 
-def find_alkanes(ladder: PeakList, first: int | Sequence[int], name: str) -> tuple[Array, Array]:
-    """Their times and carbon numbers. `first` is the first's number, or those of all."""
+class Ladder(NamedTuple):
+    times: Array  # as observed
+    carbons: Array
+
+    @classmethod
+    def of(cls, run: Run, first: int | Sequence[int], name: str) -> Self:
+        """`first` is the first alkane's carbon number, or those of all."""
+        run.front, outlines = find_front([run.integration]), run.integration.outlines
+        distinct = run.analytes & (outlines["height"] > 0) & (outlines["topless"] == 0)
+        return cls(*_alkanes(run.observed.take(distinct), first, name))
+
+    def indices(self, times: Array) -> Array:
+        """NaN outside the ladder."""
+        return np.asarray(np.interp(times, self.times, 100.0 * self.carbons, np.nan, np.nan))
+
+    def times_at(self, indices: Array) -> Array:
+        return np.asarray(np.interp(indices, 100.0 * self.carbons, self.times, np.nan, np.nan))
+
+    def saved(self) -> dict[str, Any]:
+        return over("alkane", alkane_time=self.times, carbons=self.carbons)
+
+    def note(self, name: str, units: str) -> str:
+        first, last = (f"C{self.carbons[end]} at {self.times[end]:.3f}" for end in (0, -1))
+        return f"The ladder {name} runs from {first} to {last} {units}".rstrip() + "."
+
+
+def _alkanes(ladder: PeakList, first: int | Sequence[int], name: str) -> tuple[Array, Array]:
+    """Their times and carbon numbers."""
     ladder = ladder.largest(MOST_CANDIDATES)
     times = ladder.time[_series(ladder)] if len(ladder.time) >= FEWEST_ALKANES else ladder.time
     if len(times) < (FEWEST_ALKANES if isinstance(first, int) else len(first)):
@@ -28,11 +58,6 @@ def find_alkanes(ladder: PeakList, first: int | Sequence[int], name: str) -> tup
     steps = np.ones(len(gaps), int)
     steps[1:-1] = np.where(gaps[1:-1] > 1.5 * np.maximum(gaps[:-2], gaps[2:]), inner.round(), 1)
     return times, first + np.append(0, np.cumsum(steps))
-
-
-def retention_indices(times: Array, alkane_times: Array, carbons: Array) -> Array:
-    """NaN outside the ladder."""
-    return np.asarray(np.interp(times, alkane_times, 100.0 * carbons, np.nan, np.nan))
 
 
 def _series(ladder: PeakList) -> list[int]:

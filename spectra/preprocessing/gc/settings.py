@@ -1,19 +1,13 @@
 """What integration needs to know of a batch: the width of its peaks, and the detector's smallest step."""
 
-from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
-from typing import Any
 
 import numpy as np
 
 from spectra.core.arrays import Array
 from spectra.core.chunk import Chunk
-from spectra.core.warping import Warp, knots_between
-from spectra.preprocessing.gc.artefacts import LEAST_WIDTH, without_artefacts
+from spectra.preprocessing.gc.artefacts import without_artefacts
 from spectra.preprocessing.gc.detection import DETECTION
-from spectra.preprocessing.gc.events import Event
-from spectra.preprocessing.gc.integration import Integration
-from spectra.preprocessing.gc.mass_spectra import scans_of
 from spectra.preprocessing.gc.trace import Trace, low_level, maxima, turns_of
 
 RUNS = 64  # that settings and compounds are drawn from
@@ -32,25 +26,6 @@ def trace_settings(chunk: Chunk) -> dict[str, float]:
     widths = widths or [width for row in rows for width in _clear_widths(row, resolution)]  # peaks of one point
     width = np.quantile(widths, 0.5, method="lower") if widths else len(chunk.axis) / 200
     return {"peak_width": float(max(width, 2)), "resolution": resolution}
-
-
-def integrations(chunk: Chunk, settings: Mapping[str, Any], events: Sequence[Event] = ()) -> Iterator[Integration]:
-    chunk.require_finite()
-    width, resolution = settings["peak_width"], settings["resolution"]
-    for row, (values, warp) in enumerate(zip(chunk.values, warps_of(chunk), strict=True)):
-        trace = Trace(without_artefacts(values, resolution) if width >= LEAST_WIDTH else values, width, resolution)
-        yield Integration(trace, chunk.axis, events, scans_of(chunk, row, warp))
-
-
-def warps_of(chunk: Chunk) -> list[Warp | None]:
-    """What `align` did to each run."""
-    if "warp" not in chunk.flags or not chunk.flags["warp"].dtype.names or not len(chunk):
-        return [None] * len(chunk)
-    first, last = (
-        chunk.flags.get(f"_warp_{end}", chunk.axis.values[[at]])[0] for end, at in (("start", 0), ("end", -1))
-    )
-    knots = knots_between(first, last)
-    return [Warp(knots, shifts) for shifts in chunk.flags["warp"]["knot"]]
 
 
 def _resolution(values: Array) -> float:

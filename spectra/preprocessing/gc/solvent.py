@@ -8,8 +8,9 @@ import numpy as np
 from spectra.core.arrays import Array
 from spectra.core.chunk import Chunk
 from spectra.core.errors import UsageError
-from spectra.preprocessing.gc.integration import Integration
-from spectra.preprocessing.gc.settings import RUNS, integrations, trace_settings
+from spectra.core.retention import PeakList
+from spectra.preprocessing.gc.integration import Integration, integrations
+from spectra.preprocessing.gc.settings import RUNS, trace_settings
 
 EARLY = 1 / 3  # of the run
 OVER_LARGEST, OVER_USUAL = 5, 50  # a solvent's area over that of the largest other peak, and of the next few
@@ -27,11 +28,11 @@ class Front(NamedTuple):
     end: float
     area: float
 
-    def holds(self, times: Array, areas: Array) -> Array:
+    def holds(self, peaks: PeakList) -> Array:
         """The solvent and what comes just ahead of it, but not its riders."""
-        inside = (times >= self.start) & (times <= self.end)
-        large = inside & (areas > PART * self.area)
-        return np.asarray(inside & (times <= times[large][-1]) if large.any() else large)
+        inside = (peaks.time >= self.start) & (peaks.time <= self.end)
+        large = inside & (peaks.area > PART * self.area)
+        return np.asarray(inside & (peaks.time <= peaks.time[large][-1]) if large.any() else large)
 
 
 NO_FRONT = Front(np.nan, np.nan, np.nan)
@@ -73,7 +74,7 @@ def cut_front(chunk: Chunk) -> tuple[int, str]:
     runs = list(integrations(chunk, trace_settings(chunk)))
     front, ends = find_front(runs), []
     for run in runs:
-        if len(solvent := np.flatnonzero(front.holds(run.peaks.time, run.peaks.area))):
+        if len(solvent := np.flatnonzero(front.holds(run.peaks))):
             later = run.outlines[solvent[-1] + 1 :][run.clear[solvent[-1] + 1 :]]
             ends.append(min([run.outlines["end"][solvent[-1]], *(later["start"] - later["width"])[:1]]))
     if not ends:
