@@ -1,17 +1,20 @@
 """Each run's own peaks, on their way to the `/peaks` group.
 
 Runs differ in their number of peaks, so a run's table travels as one text in a private flag, which any chunk,
-worker or scratch file can hold.
+worker or scratch file can hold. Its lines are the compounds, the units, the numbers and the spectra.
 """
 
 import json
 from base64 import b64decode, b64encode
 from collections.abc import Mapping, Sequence
+from itertools import chain
+from sys import intern
 
 import numpy as np
 import xarray as xr
 
 from spectra.core.arrays import Array, as_text, texts
+from spectra.core.graphs import runs
 from spectra.core.labelled import FLAG, over
 
 PEAK_TABLE = "_peaks"  # the flag
@@ -33,30 +36,34 @@ def encode(columns: Mapping[str, Array], compounds: Sequence[str], ions: Array |
     unknown = np.full(len(compounds), np.nan)
     numbers = np.array([columns.get(name, unknown) for name in COLUMNS], "<f8")
     spectra = b"" if ions is None else ions.astype("<f4").tobytes()
-    return json.dumps([b64encode(numbers.tobytes()).decode(), b64encode(spectra).decode(), compounds, units])
+    packed = [b64encode(data).decode() for data in (numbers.tobytes(), spectra)]
+    return "\n".join([json.dumps(compounds), json.dumps(units), *packed])
 
 
 def peak_table(flags: Mapping[str, Array], names: Array) -> xr.Dataset:
     """From the encoded tables of each signal, under their flags' names."""
-    runs = [
-        (row, flag.removeprefix(PEAK_TABLE).strip(" []"), *json.loads(tables[row]))
-        for row in range(len(names))
-        for flag, tables in flags.items()
-    ]
-    rows, signals, numbers, spectra, compounds, units = zip(*runs, strict=True)
+    tables = [text for own in zip(*flags.values(), strict=True) for text in own]
+    compounds = [list(map(intern, json.loads(text.partition("\n")[0]))) for text in tables]
     sizes = list(map(len, compounds))
-    blocks = [np.frombuffer(b64decode(text), "<f8").reshape(len(COLUMNS), -1) for text in numbers]
-    columns = dict(zip(COLUMNS, np.hstack(blocks), strict=True))
+    # They are decoded into place, since a large batch has millions of peaks.
+    numbers, has_spectra = np.empty((len(COLUMNS), sum(sizes))), not all(text.endswith("\n") for text in tables)
+    ions = np.zeros((2, sum(sizes) * has_spectra, IONS), np.float32)
+    for text, own in zip(tables, runs(sizes), strict=True):
+        packed_numbers, packed_ions = map(b64decode, text.split("\n")[2:])
+        numbers[:, own] = np.frombuffer(packed_numbers, "<f8").reshape(len(COLUMNS), -1)
+        if packed_ions:
+            ions[:, own] = np.frombuffer(packed_ions, "<f4").reshape(-1, 2, IONS).swapaxes(0, 1)
+    columns = dict(zip(COLUMNS, numbers, strict=True))
     columns["kind"], columns["new"] = KINDS[np.nan_to_num(columns["kind"], nan=-1).astype(int)], columns["new"] == 1
     if np.isnan(columns["retention_index"]).all():
         del columns["retention_index"]
-    row = np.repeat(rows, sizes)
-    labels = {"run": as_text(names)[row], **({"signal": np.repeat(texts(signals), sizes)} if any(signals) else {})}
-    labels["compound"] = texts(name for some in compounds for name in some)
-    variables = over("peak", **labels, **columns, row=row)
-    if any(spectra):
-        packed = (b64decode(text) or bytes(8 * IONS * size) for text, size in zip(spectra, sizes, strict=True))
-        masses, abundances = np.frombuffer(b"".join(packed), "<f4").reshape(-1, 2, IONS).transpose(1, 0, 2).copy()
+    row, signal = np.divmod(np.repeat(np.arange(len(tables)), sizes), len(flags))
+    signals = texts(flag.removeprefix(PEAK_TABLE).strip(" []") for flag in flags)
+    labels = {"run": as_text(names)[row], **({"signal": signals[signal]} if any(signals) else {})}
+    variables = over("peak", **labels, compound=texts(chain(*compounds)), **columns, row=row)
+    if has_spectra:
+        masses, abundances = ions
         variables |= over("peak", base_peak=np.where(masses[:, 0] > 0, masses[:, 0], np.nan))
         variables |= over("peak ion", ion_mz=masses, ion_abundance=abundances)
-    return xr.Dataset(variables, attrs={"time_units": units[0][0], "area_units": units[0][1]})
+    time_units, area_units = json.loads(tables[0].split("\n")[1])
+    return xr.Dataset(variables, attrs={"time_units": time_units, "area_units": area_units})

@@ -6,6 +6,7 @@ from pathlib import Path
 import xarray as xr
 
 from spectra.core.arrays import Array, texts
+from spectra.core.engine import slabs
 from spectra.core.errors import DataError, UsageError, counted
 from spectra.core.labelled import flags_of
 from spectra.core.peak_table import PEAK_TABLE
@@ -53,7 +54,10 @@ def _write(path: Path, table: xr.Dataset) -> None:
     if "ion_mz" in table:
         columns["spectrum"] = texts(map(_spectrum, table["ion_mz"].values, table["ion_abundance"].values, strict=True))
     with path.open("w", encoding="utf-8-sig", newline="") as file:
-        csv.writer(file).writerows([list(columns), *zip(*map(spelt, columns.values()), strict=True)])
+        writer = csv.writer(file)
+        writer.writerow(columns)
+        for _, parts in slabs(*columns.values()):
+            writer.writerows(zip(*map(spelt, parts), strict=True))
 
 
 def _spectrum(masses: Array, abundances: Array) -> str:

@@ -1,20 +1,20 @@
 """GC traces to a table of peak areas."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Annotated, Any, Self
+from functools import partial
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 import xarray as xr
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from spectra.core.arrays import Array, as_text, folded
+from spectra.core.arrays import Array, as_text, folded, texts
 from spectra.core.chunk import Chunk
 from spectra.core.engine import Data, gathered, subset
 from spectra.core.errors import UsageError, counted, suggestion
 from spectra.core.graphs import Cost
 from spectra.core.labelled import axis_of, flags_of, labels_of, unpacked
 from spectra.core.peak_table import PEAK_TABLE, encode, without_private
-from spectra.core.retention import new_peaks_text
 from spectra.core.scheduling import compute
 from spectra.preprocessing.gc import learning
 from spectra.preprocessing.gc.blanks import called_blank, flag_blanks, is_blank
@@ -30,6 +30,17 @@ LISTED = (
     "The input is a vendor's peak lists, which are matched as they are read and take no compounds, ladder or events. "
     "Remove align and peaks from the recipe and name the compounds in the vendor's method, or give the traces."
 )
+
+
+class Row(NamedTuple):
+    """What the table says of one run."""
+
+    cells: tuple[Array, Array, Array]  # the areas, their errors, and which were not detected
+    blank: bool
+    solvent_area: float
+    new_peaks: str
+    alert: str
+    peak_table: str
 
 
 class Peaks(Stage):
@@ -126,39 +137,39 @@ class Peaks(Stage):
 
             return peaks(state, chunk)
         known, variables = Compounds.restored(state), axis_of(state)
-        anchors, places = known.peaks.take(known.common), np.append(known.column, -1)
-        names = np.append(variables.values, "")[places]
-        units = [chunk.axis.units, f"{chunk.units or 'signal'}*{'s' if chunk.axis.name == 'time' else 'points'}"]
-        areas, errors = np.zeros((2, len(chunk), len(variables)))
-        absent, blank, solvent_area = np.ones(areas.shape, bool), np.zeros(len(chunk), bool), np.zeros(len(chunk))
-        tables, reported, alerts = *np.full((2, len(chunk)), "", object), {}
         called, is_ladder = called_blank(chunk.names) & bool(self.names_tell_), self._is_ladder(chunk.names)
-        for row, run in enumerate(self._runs_of(chunk)):
-            run.warp_to(anchors)
-            found = known.identify(run)
-            areas[row], errors[row], absent[row] = self._row(run, places[found])
-            columns, solvent = run.columns(), run.solvent & (names[found] == "")
-            solvent_area[row] = columns["area"][solvent].sum()
-            # A weak standard has no clear peak either, but it has most of the usual ones.
-            blank[row] = not (run.integration.clear & ~solvent).any() and absent[row].mean() >= 0.5
-            blank[row] |= called[row] and is_blank(found, columns["area"], known.peaks.area * known.common)
-            is_sample = not (blank[row] or is_ladder[row])
-            new = known.are_new(found, run) & is_sample
-            if new.any():
-                reported[row] = new_peaks_text(columns["time"][new], columns["share"][new], chunk.axis.units)
-            if is_sample and (alert := "; ".join(filter(None, [self._new_alert(run, new), self._solvent_alert(run)]))):
-                alerts[row] = alert
-            if self.ladder:
-                columns["retention_index"] = Ladder(self.alkane_time_, self.carbons_).indices(columns["time"])
-            labels = np.where(solvent, "solvent", names[found]).tolist()
-            tables[row] = encode(columns | {"new": new}, labels, run.peaks.ions, units)
-        table = chunk.having(
-            values=areas, axis=variables, cells={"error": errors, "below_detection": absent}, units=units[1]
-        )
-        table = table.with_flags(new_peaks=reported, **{PEAK_TABLE: tables})
-        table = table.with_flags(solvent_area=solvent_area) if np.isfinite(self.solvent_area_) else table
+        units = f"{chunk.units or 'signal'}*{'s' if chunk.axis.name == 'time' else 'points'}"
+        row_of = partial(self._row, known, variables.values, units)
+        rows = list(map(row_of, self._runs_of(chunk), called, is_ladder, strict=True))
+        areas, errors, absent = np.reshape([row.cells for row in rows], (len(chunk), 3, len(variables))).swapaxes(0, 1)
+        cells = {"error": errors.copy(), "below_detection": absent > 0}
+        table = chunk.having(values=areas.copy(), axis=variables, cells=cells, units=units)
+        table = table.with_flags(new_peaks=texts(row.new_peaks for row in rows))
+        table = table.with_flags(**{PEAK_TABLE: texts(row.peak_table for row in rows)})
+        if np.isfinite(self.solvent_area_):
+            table = table.with_flags(solvent_area=np.array([row.solvent_area for row in rows]))
         table = table.alerted(dict.fromkeys(np.flatnonzero(is_ladder), "alkane ladder"), unfit=True)
-        return flag_blanks(table, blank).alerted(alerts)
+        table = flag_blanks(table, np.array([row.blank for row in rows], bool))
+        return table.alerted({place: row.alert for place, row in enumerate(rows) if row.alert})
+
+    def _row(self, known: Compounds, names: Array, units: str, run: Run, called: bool, is_ladder: bool) -> Row:
+        run.warp_to(known.peaks.take(known.common))
+        found = known.identify(run)
+        places = np.append(known.column, -1)[found]
+        areas, errors, absent = self._cells(run, places)
+        solvent = run.solvent & (places < 0)
+        # A weak standard has no clear peak either, but it has most of the usual ones.
+        blank = bool(not (run.integration.clear & ~solvent).any() and absent.mean() >= 0.5)
+        blank |= called and is_blank(found, run.peaks.area, known.peaks.area * known.common)
+        is_sample = not (blank or is_ladder)
+        new = known.are_new(found, run) & is_sample
+        alert = "; ".join(filter(None, [self._new_alert(run, new), self._solvent_alert(run)])) if is_sample else ""
+        columns = run.columns() | {"new": new}
+        if self.ladder:
+            columns["retention_index"] = Ladder(self.alkane_time_, self.carbons_).indices(columns["time"])
+        labels = np.where(solvent, "solvent", np.append(names, "")[places]).tolist()
+        peak_table = encode(columns, labels, run.peaks.ions, [run.integration.axis.units, units])
+        return Row((areas, errors, absent), blank, run.peaks.area[solvent].sum(), run.describe(new), alert, peak_table)
 
     def late_alert(self, longer: Chunk, end: float) -> str:
         """For one run as it was read, which goes on past the model's `end`: the reference runs lack all there."""
@@ -172,10 +183,7 @@ class Peaks(Stage):
         return runs_of(chunk, self.state.attrs, parse_events(self.events), front)
 
     def _new_alert(self, run: Run, new: Array) -> str:
-        if not new.any():
-            return ""
-        large = new & (100 * run.shares > self.threshold_)
-        return new_peaks_text(run.observed.time[large], run.shares[large], run.integration.axis.units)
+        return run.describe(new & (100 * run.shares > self.threshold_))
 
     def _solvent_alert(self, run: Run) -> str:
         area, rest = run.solvent_and_rest
@@ -183,8 +191,8 @@ class Peaks(Stage):
             return ""
         return f"the solvent or main peak has {100 * area / self.solvent_area_:.0f} % of its usual area"
 
-    def _row(self, run: Run, columns: Array) -> tuple[Array, Array, Array]:
-        """A run's areas, their errors, and which were not detected. `columns` says where each of its peaks goes."""
+    def _cells(self, run: Run, columns: Array) -> tuple[Array, Array, Array]:
+        """`columns` says where each of the run's peaks goes, or is -1."""
         integration, peaks = run.integration, np.flatnonzero(columns >= 0)
         areas, spans, absent = np.zeros(len(self.width_)), 2.6 * self.width_, np.ones(len(self.width_), bool)
         outlines, listed = integration.outlines, columns[peaks]

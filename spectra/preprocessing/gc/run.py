@@ -8,7 +8,7 @@ import numpy as np
 
 from spectra.core.arrays import Array
 from spectra.core.chunk import Chunk
-from spectra.core.retention import PeakList
+from spectra.core.retention import PeakList, new_peaks_text
 from spectra.core.warping import NO_WARP, Warp, find_warp, knots_between, usual_max_shift
 from spectra.preprocessing.gc.events import Event
 from spectra.preprocessing.gc.integration import Integration, integrations, warps_of
@@ -67,6 +67,12 @@ class Run:
             knots = knots_between(run.positions[0], run.positions[-1])
             max_shift = usual_max_shift(knots, run.trace.width * run.axis.step)
             self.own_warp = find_warp(run.peaks.take(run.clear), reference, knots, max_shift)[0]
+
+    def describe(self, new: Array) -> str:
+        """These peaks in words, as new ones."""
+        if not new.any():
+            return ""
+        return new_peaks_text(self.observed.time[new], self.shares[new], self.integration.axis.units)
 
     def columns(self) -> dict[str, Array]:
         """Its own peak table, as the instrument saw it."""
