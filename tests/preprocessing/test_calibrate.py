@@ -41,6 +41,14 @@ def test_the_intervals_hold_new_contents(count):
     assert 0.9 < np.mean(inside) < 0.995
 
 
+def test_the_lowest_of_three_decades_is_as_good_as_its_noise():
+    rng, contents, misses = np.random.default_rng(0), np.geomspace(1, 1000, 7), []
+    for _ in range(20):
+        fitted = spectra.Calibrate().fit(areas(contents * rng.normal(1, 0.03, 7), ethanol=contents))
+        misses.append(abs(fitted.intercept_ + fitted.slope_ - 1))
+    assert np.mean(misses) < 0.05
+
+
 def test_flags_and_a_mistyped_standard():
     truth = np.r_[np.geomspace(10, 200, 10), 0, 50, 900]
     known = np.r_[truth[:10], [np.nan] * 3] * np.where(np.arange(13) == 4, 10, 1)
@@ -75,9 +83,9 @@ def test_the_matrix_correction_beats_a_line_on_the_simulated_standards():
 @pytest.mark.parametrize(
     ("study", "sheet", "most"),
     [
-        ("study-standards", "study-standards/contents.csv", (0.55, 0.45)),
-        ("study-mudrock/Major", "study-mudrock/contents-major.csv", (0.82, 0.62)),
-        ("study-mudrock/Trace", "study-mudrock/contents-trace.csv", (0.85, 0.62)),
+        ("study-standards", "study-standards/contents.csv", (0.5, 0.36)),
+        ("study-mudrock/Major", "study-mudrock/contents-major.csv", (0.7, 0.55)),
+        ("study-mudrock/Trace", "study-mudrock/contents-trace.csv", (0.75, 0.56)),
     ],
 )
 def test_real_standards_against_the_published_straight_line(shared, study, sheet, most):
@@ -100,6 +108,7 @@ def test_real_standards_against_the_published_straight_line(shared, study, sheet
         )
     )
     assert (ratios < most).all()
+    assert (fit["rmsecv"].values < 1.2 * line["rmse_percent"]).all()
 
 
 def two_instruments(folder, standards, factors, lacking=()):
