@@ -108,8 +108,9 @@ class Monitor(Estimator):
         state = pca.state.merge(limits_of(pca, training), combine_attrs="no_conflicts")
         if "noise_laws" in state:
             state["noise_weight"] = "noise_column", weights
-        some = gathered(training.kept_sample).reference_rows().spread(MOST_FOR_CONDITIONS)
-        state.attrs["conditions"] = conditions_followed(pca.diagnosed(some, training.weighting))
+        kept = gathered(training.kept_sample)
+        unscaled, some = (one.rows(kept.reference).spread(MOST_FOR_CONDITIONS) for one in (gathered(sample), kept))
+        state.attrs["conditions"] = conditions_followed(unscaled, pca.diagnosed(some, training.weighting))
         if axis_of(state).is_table and axis_of(prepared).same_as(axis_of(state)):
             state = state.assign(table_statistics(training, state["constant"].values))
         state, remarks = with_sporadic(state, silence)
