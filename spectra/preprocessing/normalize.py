@@ -83,20 +83,23 @@ class Normalize(Stage):
         if self.method == "compton" and self.low is None:
             state.attrs["low"], state.attrs["high"] = _compton_window(chunk)
         elif self.method == "pqn":
-            state["median"] = "column", np.nanmedian(chunk.values / _total(chunk.values)[:, None], axis=0)
+            totals = _total(chunk.values)[:, None]
+            usable = np.isfinite(totals) & (totals > 0)
+            state["median"] = "column", _median(chunk.values / np.where(usable, totals, np.nan), axis=0)
         elif self.method == "total" and chunk.axis.is_table:
-            state["typical"] = "column", np.nanmedian(chunk.values, axis=0)
+            state["typical"] = "column", _median(chunk.values, axis=0)
         elif self.name and (standard := self._standard(chunk)) is not None:
-            state.attrs["usual"] = float(np.nanmedian(chunk.values[:, standard]))
+            state.attrs["usual"] = float(_median(chunk.values[:, standard], axis=0))
             # The ratio to an element is no internal standard, and may vary freely.
             state.attrs["tolerance"] = self.tolerance or (None if element_of(self.name) else STANDARD_TOLERANCE)
             state["factor"] = "column", self._factors(chunk.axis)
         return state
 
+    @np.errstate(invalid="ignore", divide="ignore")  # a row that has no size is refused, or gets an alert
     def apply(self, chunk: Chunk) -> Chunk:
         values = chunk.values
         if self.method == "snv":
-            values = values - np.nanmean(values, axis=1, keepdims=True)
+            values = values - (_total(values) / _known(values)).astype(values.dtype)[:, None]
         divisor = self._divisor(chunk, values).astype(float)
         bad = ~(divisor > 0) | np.isinf(divisor)
         if tolerance := self.state.attrs.get("tolerance"):
@@ -126,19 +129,15 @@ class Normalize(Stage):
             summed = gross_of(chunk) if self.method == "compton" else values
             return _total(summed[:, region])
         if self.method == "snv":
-            return np.nanstd(values, axis=1, ddof=1)
+            return np.sqrt(_total(values**2) / (_known(values) - 1))
         if self.method == "pqn":
             usable = self.median_ > 0
-            quotients = values[:, usable] / self.median_[usable]
-            quotients[np.isnan(quotients).all(axis=1)] = 0  # such a row gets an alert, and needs no warning too
-            return np.nanmedian(quotients, axis=1)
+            return _median(values[:, usable] / self.median_[usable], axis=1)
         if self.method == "total":
-            if "typical" not in self.state:
+            if "typical" not in self.state or not self.typical_.any():
                 return _total(values)
-            with np.errstate(invalid="ignore", divide="ignore"):  # a gap is taken to hold its usual share
-                return _total(values) / (
-                    ~np.isnan(values) @ self.typical_ / self.typical_.sum() if self.typical_.any() else 1
-                )
+            measured = ~np.isnan(values) @ self.typical_ / self.typical_.sum()  # a gap is taken to hold its usual share
+            return _total(values) / measured
         if (standard := self._standard(chunk)) is not None:
             absent = chunk.cells.get("below_detection", np.zeros(values.shape, bool))[:, standard]
             return np.where(absent, 0, values[:, standard])
@@ -181,8 +180,20 @@ def _total(values: Array) -> Array:
     return np.nansum(values, axis=1, dtype=float) if np.isnan(total).any() else total
 
 
+def _known(values: Array) -> Array:
+    return np.count_nonzero(~np.isnan(values), axis=1)
+
+
+def _median(values: Array, axis: int) -> Array:
+    """0 where nothing is known."""
+    if not values.shape[axis]:
+        return values.sum(axis=axis)
+    return np.nanmedian(np.where(np.isnan(values).all(axis=axis, keepdims=True), 0, values), axis=axis)
+
+
 def _compton_window(chunk: Chunk) -> tuple[float, float]:
-    is_calibrated = chunk.axis.name == "energy"
+    chunk.require_finite()
+    is_calibrated = chunk.axis.name == "energy" and len(chunk.axis) > 1
     if is_calibrated and (peak := compton_peak(chunk.axis.values, gross_of(chunk).mean(axis=0))):
         return round(0.97 * peak.energy, 2), round(1.03 * peak.energy, 2)
     raise DataError("normalize: no Compton peak of a Rh, Ag, Mo or Pd tube was found. Give its low and high in keV.")

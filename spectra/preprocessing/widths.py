@@ -7,14 +7,19 @@ from spectra.core.chunk import Chunk
 
 SPECTRA = 6
 PEAKS = 10
+FEWEST_COUNTS = 50  # in a line's top channel, of all spectra together
 
 
 def peak_width(chunk: Chunk) -> float:
     """The median full width at half height of the tallest peaks, in channels."""
     chunk.require_finite()
+    rows, least = chunk.spread(SPECTRA).values, 0.0
     # Lines stay in place from one spectrum to the next, so their mean is the clearer. Retention times do not.
-    rows = chunk.values.mean(axis=0, dtype=float)[None] if chunk.technique == "edxrf" else chunk.spread(SPECTRA).values
-    widths = [width for row in rows for width in _widths(row - floor(row, max(len(row) // 24, 8)))]
+    if chunk.technique == "edxrf":
+        rows = chunk.values.mean(axis=0, dtype=float)[None]
+        steps = np.diff(np.unique(rows))  # the smallest is one count, where they are few
+        least = FEWEST_COUNTS * steps.min() if len(steps) > 1 else 0
+    widths = [width for row in rows for width in _widths(row - floor(row, max(len(row) // 24, 8)), least)]
     return float(max(np.median(widths), 2)) if widths else max(len(chunk.axis) / 200, 2)
 
 
@@ -27,13 +32,13 @@ def floor(values: Array, window: int) -> Array:
     return np.interp(np.arange(len(values)), (np.arange(count) + 0.5) * windows.shape[1], low)
 
 
-def _widths(net: Array) -> list[float]:
+def _widths(net: Array, least: float) -> list[float]:
     noise = np.median(np.abs(np.diff(net, 2))) if len(net) > 2 else 0
     free = net.copy()
     widths: list[float] = []
     for _ in range(4 * PEAKS):
         apex = int(np.argmax(free))
-        if len(widths) == PEAKS or not free[apex] > 8 * noise:
+        if len(widths) == PEAKS or not free[apex] > max(8 * noise, least):
             break
         left, right = _half_width(net[apex::-1]), _half_width(net[apex:])
         low, high = int(max(apex - left, 0)), int(min(apex + right + 1, len(net)))

@@ -82,6 +82,13 @@ def test_real_lines_are_never_spikes(factor, exposure):
     )
 
 
+def test_a_few_short_counts_keep_their_lines_and_the_lines_their_width():
+    data = labelled(np.random.default_rng(0).poisson(simulated.expected_counts(20) / 10_000))
+    assert spectra.Crop().fit(data).high_ > 21  # past the tube's lines
+    windows = [spectra.SNIP().fit(one).half_window_ for one in (data, labelled(simulated.counts(20)))]
+    assert windows[0] == pytest.approx(windows[1], rel=0.35)
+
+
 def test_spectra_without_lines_or_with_other_ones_are_not_moved():
     flat = labelled(np.random.default_rng(0).poisson(100, (20, len(ENERGY))))
     np.testing.assert_array_equal(spectra.Drift().fit_transform(flat), flat)

@@ -1,5 +1,6 @@
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -137,3 +138,14 @@ def test_drift_is_measured_and_removed():
     np.testing.assert_allclose(moved.gain_drift, gains, atol=3e-4)
     np.testing.assert_allclose(moved.offset_drift, offsets, atol=3e-3)
     assert moved.std("sample").max() < 0.1 * data.std("sample").max()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("method", ["total", "snv", "pqn"])
+@pytest.mark.parametrize("cell", [0, np.nan, np.inf])
+def test_a_row_without_a_size_is_left_empty_and_spoils_no_other(method, cell):
+    table = pd.DataFrame(np.random.default_rng(0).lognormal(size=(8, 4)), columns=["Rb", "Sr", "Y", "Zr"])
+    table.iloc[2] = cell
+    result = np.asarray(spectra.Normalize(method=method).fit_transform(table))
+    assert np.isnan(result[2]).all()
+    assert np.isfinite(np.delete(result, 2, axis=0)).all()

@@ -34,7 +34,7 @@ class Despike(Stage):
 
     def learn(self, chunk: Chunk) -> xr.Dataset:
         width = peak_width(chunk)
-        if chunk.axis.name == "energy":  # where only spikes stand out, theirs is the measured width
+        if chunk.axis.name == "energy" and chunk.axis.step:  # where only spikes stand out, theirs is the measured width
             width = max(width, FINEST_KEV / chunk.axis.step)
         if width < FEWEST_CHANNELS:
             return xr.Dataset(attrs={"note": "Hot channels were not sought, since lines are as narrow as they are."})

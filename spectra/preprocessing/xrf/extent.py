@@ -7,6 +7,7 @@ from spectra.core.chunk import Chunk
 
 ZERO_PEAK_KEV = 0.6
 SPARSE, MANY = 0.5, 200  # the share of channels with counts, and the number of spectra, that mark a map
+HELD = 0.999  # of the counts, which a short count spreads thinly
 ZERO_PEAK_SHARE = 0.035  # of the channels, where there is no calibration
 
 
@@ -18,7 +19,10 @@ def fluorescence(chunk: Chunk) -> slice:
     # In a map's pixels most channels are empty, and a line that few of them have may be what is sought.
     counted = np.flatnonzero(shares > (0.5 if shares.mean() > SPARSE or len(chunk) < MANY else 0))
     # The last channels collect overflows, and are not covered by every file when gains differ.
-    stop = min(size - size // 100, counted[-1] + size // 20 if len(counted) else size)
+    top = size - size // 100
+    held = np.cumsum(chunk.values[:, start:top].sum(axis=0, dtype=float).clip(0))
+    last = max(counted.max(initial=0), start + np.searchsorted(held, HELD * held.max(initial=0)))
+    stop = min(top, int(last) + size // 20)
     stop = stop if stop - start > size // 20 else size
     mean = chunk.values[:, start:stop].mean(axis=0)
     first, last = start + _past_edge(mean), stop - _past_edge(mean[::-1])
