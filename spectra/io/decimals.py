@@ -12,6 +12,8 @@ from spectra.core.errors import DataError
 NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.I)
 GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ",."}
 OTHER = {",": ".", ".": ","}
+PLAIN_DECIMAL = {mark: re.compile(rf"[-+]?\d*\{mark}(\d\d?|\d{{4,}})") for mark in ",."}  # groups no thousands
+DATE = re.compile(r"(?m)^\d\d?\.\d\d?\.\d\d+")
 WHOLE_SHARE = 0.12  # more than chance gives values with one decimal
 # Spaces and apostrophes group thousands; spreadsheets may write a true minus sign.
 GROUPING_GAP = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))|(?<=^[-+]) | ?%$")
@@ -29,6 +31,8 @@ def is_number(cell: str) -> bool:
 
 def to_number(cell: str, mark: str) -> float | None:
     """The value of a cell in a file with this decimal mark, or None if it is no number."""
+    if PLAIN_DECIMAL[mark].fullmatch(cell):
+        return float(cell.replace(",", "."))
     cell = tidy_number(cell)
     if not NUMBER.fullmatch(cell):
         return None
@@ -49,6 +53,13 @@ def may_be_grouped(values: Array) -> bool:
         return False
     fractions = np.abs(values[~is_whole])
     return not ((fractions < 1) | (fractions >= 1000)).any()
+
+
+def is_contested(mark: str, cells: Iterable[str]) -> bool:
+    """Whether any cell might have the other decimal mark, or group its thousands with this one."""
+    text, other = normalize("NFKC", "\n".join(cells)), OTHER[mark]
+    text = DATE.sub("", text) if other == "." and other in text else text
+    return bool(re.search(rf"\{other}(\d|(?<=\d.))", text) or re.search(rf"\{mark}[\d '’]{{3,}}\{mark}", text))
 
 
 def find_decimal_mark(columns: Iterable[Iterable[str]], separator: str) -> str:

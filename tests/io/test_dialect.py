@@ -8,7 +8,10 @@ from hypothesis import strategies as st
 
 from spectra import DataError
 from spectra.io.decimals import find_decimal_mark
+from spectra.io.options import Input
+from spectra.io.tables import dialect
 from spectra.io.tables.dialect import plain_lines, read_columns
+from spectra.io.tables.grid import Grid
 
 CELLS = st.text('ab1.,;\t"\n é-e', max_size=6)
 ROWS = st.lists(st.tuples(CELLS, st.integers(-(10**15), 10**15), CELLS), min_size=1, max_size=12)
@@ -66,3 +69,29 @@ def test_the_decimal_mark_needs_evidence(cells, separator, mark):
     else:
         with pytest.raises(DataError, match=r"input\.decimal"):
             find_decimal_mark(columns, separator)
+
+
+@pytest.mark.parametrize("odd", [b"1.50", b"<LOD", b"TRUE", b"", b" 7", b'"' + b"line\n" * 40 + b'"'])
+def test_a_text_in_pieces_reads_as_the_whole(monkeypatch, odd):
+    text = b"".join(b"s%d,%d,%s\n" % (row, row, odd if row == 30 else b"02") for row in range(40))
+    whole = read_columns(text, 0, ",", ".", [True, False, False])
+    monkeypatch.setattr(dialect, "PIECE_BYTES", 1)
+    monkeypatch.setattr(dialect, "slots", lambda: 5)
+    for found, expected in zip(read_columns(text, 0, ",", ".", [True, False, False]), whole, strict=True):
+        np.testing.assert_array_equal(found, expected, strict=True)
+
+
+def test_a_long_row_is_refused_wherever_the_text_is_cut(monkeypatch):
+    monkeypatch.setattr(dialect, "PIECE_BYTES", 1)
+    monkeypatch.setattr(dialect, "slots", lambda: 3)
+    for line in range(2, 10):
+        text = b"1,2\n" * (line - 1) + b"1,2,3\n" + b"1,2\n" * (9 - line)
+        with pytest.raises(DataError, match=f"line {line}"):
+            read_columns(text, 0, ",", ".", [False, False])
+
+
+def test_a_rival_decimal_mark_far_down_a_table_is_noticed():
+    rows = b"Sample;Fe;Rb\n" + b"s;0,5;1,25\n" * 150
+    assert Grid.of_text(rows, Input()).matrix([1, 2])[-1].tolist() == [0.5, 1.25]
+    with pytest.raises(DataError, match=r"'1\.234' could have"):
+        Grid.of_text(rows + b"t;0.5;1.234\n", Input())

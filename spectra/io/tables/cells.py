@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from spectra.core.arrays import Array
 from spectra.io.decimals import to_number
@@ -23,20 +24,19 @@ class Cells(NamedTuple):
 
 
 def parse_cells(cells: Array, mark: str) -> Cells:
-    if cells.dtype != object or (mark == "." and "_" not in "".join(cells)):  # to Python, 1_2 is twelve
+    if cells.dtype != object or (mark == "." and "_" not in "".join(cells.tolist())):  # to Python, 1_2 is twelve
         with suppress(ValueError):  # plain numbers need no closer look
             values = cells.astype(float) if cells.dtype == object else cells
             return Cells(values, np.zeros(len(cells), bool), np.zeros(len(cells), bool))
-    known = {cell: _parse(cell, mark) for cell in set(cells)}
-    values, below, stray = np.array([known[cell] for cell in cells], float).reshape(-1, 3).T
+    places, distinct = pd.factorize(cells)
+    values, below, stray = np.array([_parse(cell, mark) for cell in distinct.tolist()], float).reshape(-1, 3)[places].T
     return Cells(values, below > 0, stray > 0)
 
 
 def _parse(cell: str, mark: str) -> tuple[float, bool, bool]:
-    if cell.lower() in MISSING:
-        return np.nan, False, False
+    if (value := to_number(cell, mark)) is not None:
+        return value, False, False
     if BELOW_DETECTION.fullmatch(cell):
         limit = to_number(cell.lstrip("<="), mark)
         return 0.0 if limit is None else limit / 2, True, False
-    value = to_number(cell, mark)
-    return np.nan if value is None else value, False, value is None
+    return np.nan, False, cell.lower() not in MISSING

@@ -3,16 +3,22 @@
 import csv
 import re
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from io import BytesIO
+from itertools import islice, pairwise
 from statistics import median
 
 import numpy as np
+import pandas as pd
 
 from spectra.core.arrays import Array
 from spectra.core.errors import DataError
+from spectra.core.scheduling import slots
 from spectra.io.record import NotData
 
 MOST_CELLS_PER_BYTE = 100
+PIECE_BYTES = 2**21  # the least that is worth a thread
 SEPARATOR_HINT = re.compile(rb'\A\s*"?sep ?=[^\r\n]*', re.I)
 RULER = re.compile(rb'(?m)^[-= \t,;|"+]+$')
 QUOTED = re.compile(r'"[^"]*"')
@@ -55,36 +61,55 @@ def read_columns(text: bytes, first: int, separator: str, mark: str, typed: Sequ
 
     Columns that are `typed` stay text whatever they hold.
     """
-    import pandas as pd
-
-    body = b"\n" * first + text.split(b"\n", first)[-1]  # blank lines keep the numbers in pandas' errors true
-    if body.count(b"\n") * len(typed) > MOST_CELLS_PER_BYTE * len(text) + 2**21:
+    start = sum(map(len, islice(BytesIO(text), first)))
+    body = b"\n" * first + memoryview(text)[start:]  # blank lines keep the numbers in pandas' errors true
+    lines = np.count_nonzero(np.frombuffer(body, np.uint8) == ord("\n"))
+    if lines * len(typed) > MOST_CELLS_PER_BYTE * len(text) + 2**21:
         raise DataError("nearly all its rows are far shorter than its widest. Look for stray separators")
     if b"\0" in body:
         raise DataError("it holds binary bytes among its rows, so it is damaged")
     ending = separator.encode()
-    if ending + b"\n" in body and b'"' not in body:  # surplus separators at the end of a row do no harm
+    if b'"' not in body and ending + b"\n" in body:  # surplus separators at the end of a row do no harm
         body = b"\n".join(line.rstrip(ending) for line in body.split(b"\n"))
     try:
-        frame = pd.read_csv(
-            BytesIO(body),
+        columns = [cells for _, cells in _frame(body, separator, mark, typed).items()]
+    except pd.errors.ParserError as error:
+        found = re.search(r"(line|row) (\d+)", str(error))  # it counts lines from 1, and rows from 0
+        place = f", from line {int(found[2]) + (found[1] == 'row')}" if found else ""
+        raise DataError(f"its rows do not line up{place}. Look for a stray separator or quote") from None
+    holds_text = [cells.dtype.kind not in "if" for cells in columns]
+    as_typed = [is_typed or cells.dtype == "str" for cells, is_typed in zip(columns, typed, strict=True)]
+    if holds_text != as_typed:  # some of a column's text was taken for numbers or truth values
+        return read_columns(text, first, separator, mark, holds_text)
+    return [
+        np.fromiter(map(str.strip, cells.to_numpy(na_value="").tolist()), object) if is_text else cells.to_numpy()
+        for cells, is_text in zip(columns, holds_text, strict=True)
+    ]
+
+
+def _frame(body: bytes, separator: str, mark: str, typed: Sequence[bool]) -> pd.DataFrame:
+    """A large text is parsed in pieces, side by side. Only for a file on disk does pandas do that itself."""
+    padding = rb" (?<![^\n%s] )" % re.escape(separator.encode())  # a space that opens a cell
+
+    def parsed(lines: bytes) -> pd.DataFrame:
+        return pd.read_csv(
+            BytesIO(lines),
             sep=r"\s+" if separator == " " else separator,
             names=range(len(typed)),
             dtype={column: object for column, is_text in enumerate(typed) if is_text},
             decimal=mark,
             keep_default_na=False,
             na_values=[""],
-            skipinitialspace=True,
+            skipinitialspace=bool(re.search(padding, lines)),  # it slows the parser by half
             low_memory=False,
         )
-    except pd.errors.ParserError as error:
-        found = re.search(r"(line|row) (\d+)", str(error))  # it counts lines from 1, and rows from 0
-        place = f", from line {int(found[2]) + (found[1] == 'row')}" if found else ""
-        raise DataError(f"its rows do not line up{place}. Look for a stray separator or quote") from None
-    holds_text = [dtype.kind not in "if" for dtype in frame.dtypes]
-    if holds_text != list(typed):  # further down, a column holds text: have all its cells as typed
-        return read_columns(text, first, separator, mark, holds_text)
-    return [
-        np.array(list(map(str.strip, cells.to_numpy(na_value=""))), object) if is_text else cells.to_numpy()
-        for (_, cells), is_text in zip(frame.items(), typed, strict=True)
-    ]
+
+    if len(body) < 2 * PIECE_BYTES:
+        return parsed(body)
+    step = max(len(body) // slots() + 1, PIECE_BYTES)
+    cuts = sorted({0, len(body), *(body.find(b"\n", at) + 1 for at in range(step, len(body), step))})
+    zeros = f"{separator.join('0' * len(typed))}\n".encode()  # pandas would take a long first row for an indexed one
+    with suppress(pd.errors.ParserError), ThreadPoolExecutor(len(cuts)) as pool:
+        pieces = pool.map(parsed, (zeros + memoryview(body)[start:stop] for start, stop in pairwise(cuts)))
+        return pd.concat([piece.iloc[1:] for piece in pieces], ignore_index=True)
+    return parsed(body)  # a cut fell between quotes, or a faulty line needs its number

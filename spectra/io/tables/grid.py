@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from io import BytesIO
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import Any, Self
 
 import numpy as np
 
 from spectra.core.arrays import Array, as_text, folded, texts
 from spectra.core.errors import DataError, counted, listing
-from spectra.io.decimals import find_decimal_mark, is_number, may_be_grouped
+from spectra.io.decimals import PLAIN_DECIMAL, find_decimal_mark, is_contested, is_number, may_be_grouped
 from spectra.io.options import Input
 from spectra.io.record import TableError
 from spectra.io.tables.cells import Cells, parse_cells
@@ -54,17 +55,21 @@ class Grid:
             for column, title in enumerate(header)
         ]
         typed[0] |= not header[0] and any(header)  # names under an empty corner
-        mark: str = options.decimal or "."
-        columns = read_columns(text, first, separator, mark, typed)
-        if not options.decimal:
-            # Columns that pandas took for numbers have lost their spelling. Mostly the first rows show enough of it.
+        read = partial(read_columns, text, first, separator)
+        if options.decimal:
+            return cls.tidied(header, read(options.decimal, typed), options.decimal, options, as_typed=as_typed)
+        # Columns that pandas takes for numbers lose their spelling. Mostly the first rows show enough of it.
+        spelt = list(zip_longest([""] * len(header), *head[first:], fillvalue=""))
+        mark = "," if any(map(PLAIN_DECIMAL[","].fullmatch, chain(*head[first : first + 8]))) else "."
+        columns = read(mark, typed)
+        if not _bear_out(mark, columns, spelt, separator):
+            columns = columns if mark == "." else read(".", typed)
             doubtful = [separator != "," and one.dtype == float and may_be_grouped(one) for one in columns]
             if any(doubtful) and len(lines) == size:
-                columns = read_columns(text, first, separator, mark, np.logical_or(typed, doubtful).tolist())
-            spelt = zip_longest([""] * len(header), *head[first:], fillvalue="")
+                columns = read(".", np.logical_or(typed, doubtful).tolist())
             cells = [one if one.dtype == object else few for one, few in zip(columns, spelt, strict=False)]
             mark = _decimal_mark(header, cells, separator)
-            columns = columns if mark == "." else read_columns(text, first, separator, mark, typed)
+            columns = columns if mark == "." else read(mark, typed)
         return cls.tidied(header, columns, mark, options, as_typed=as_typed)
 
     @classmethod
@@ -147,7 +152,7 @@ class Grid:
         if parse_cells(typed[:: len(typed) // 30 + 1], self.mark).stray.mean() > 0.9:  # plainly text
             return False
         cells = self.cells(column)
-        coded = any(cell.startswith("0") and cell[1:].isdigit() for cell in typed)
+        coded = re.search(r"\n0\d+\n", "\n".join(["", *typed.tolist(), ""]))
         return not coded and bool((~np.isnan(cells.values)).sum() > cells.stray.sum())
 
     def has_numbers(self, column: int) -> bool:
@@ -179,17 +184,25 @@ def split_rows(data: bytes) -> list[list[str]]:
     return [row for line in lines if any(row := split_line(line, separator))]
 
 
+def _bear_out(mark: str, columns: list[Array], spelt: list[tuple[str, ...]], separator: str) -> bool:
+    """Whether columns that were read with this decimal mark leave no doubt of it, so that no vote is needed."""
+    numbers = (few for one, few in zip(columns, spelt, strict=False) if one.dtype != object)
+    is_shown = (separator, mark) == (",", ".") or any(map(PLAIN_DECIMAL[mark].fullmatch, chain(*numbers)))
+    return is_shown and not any(is_contested(mark, one.tolist()) for one in columns if one.dtype == object)
+
+
 def _decimal_mark(header: list[str], columns: Iterable[Any], separator: str) -> str:
     """Names, and columns that are mostly text, have no say. The first cells may all be whole, so later marks do."""
     numbers = []
     most = MOST_VOTES // len(header) + 2
     for column, (title, cells) in enumerate(zip(header, columns, strict=False)):
-        are_names = naming_rank(title) is not None or (column == 0 and not title and len(set(header)) > 2)
+        if naming_rank(title) is not None or (column == 0 and not title and len(set(header)) > 2):
+            continue
         asked = list(islice(filter(None, cells), most))
         for mark in "," if "." in "".join(asked) else ",.":
             asked += islice((cell for cell in cells[most:] if mark in cell), most)
         asked = [found[1] if (found := LEADING_NUMBER.fullmatch(cell)) else cell for cell in asked]
-        if asked and not are_names and parse_cells(texts(asked), ".").stray.mean() <= 0.5:
+        if asked and parse_cells(texts(asked), ".").stray.mean() <= 0.5:
             numbers.append(asked)
     return find_decimal_mark(numbers, separator)
 

@@ -49,7 +49,7 @@ def find_header(rows: Rows, stated: int | None = None) -> tuple[list[str], int]:
 
 def lined_up(header: list[str], rows: Rows, *, by_spaces: bool) -> list[str]:
     """A title for every column. Numbers that would stand under the wrong title, or under none, are refused."""
-    data = [row for row in rows if any(map(is_number, row))]
+    data = [row for row in rows if any(map(is_number, reversed(row)))]
     if header and data and all(len(row) == len(header) + 1 and row[-1] for row in data):
         has_names = naming_rank(header[0]) is None and len({row[0] for row in data}) == len(data)
         if has_names and not any(is_number(row[0]) and not row[0].isdigit() for row in data):

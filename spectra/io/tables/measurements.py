@@ -61,7 +61,7 @@ def element_table(grid: Grid, options: Input, *, unit: str = "", only_elements: 
 def _table(grid: Grid, options: Input, unit: str, only_elements: bool) -> Record:
     titled = any(grid.header)
     header = grid.header if titled else [f"V{column + 1}" for column in range(len(grid.header))]
-    grid = _valid_rows(replace(grid, header=header))
+    grid = _valid_rows(grid if titled else replace(grid, header=header))
     places = {title: column for column, title in enumerate(header)}
     units_of = {column: places[f"{title} unit"] for column, title in enumerate(header) if f"{title} unit" in places}
     among = [column for column, title in enumerate(header) if not NOT_RESULTS.fullmatch(folded(title))]
@@ -81,7 +81,7 @@ def _table(grid: Grid, options: Input, unit: str, only_elements: bool) -> Record
         row, place = np.argwhere(np.isinf(values))[0]
         raise DataError(f"column '{header[chosen[place]]}' is infinite in data row {row + 1}. Clear the cell")
     notes = list(grid.notes)
-    if (marked := _marked_missing(values)).any():
+    if (values < 0).any() and (marked := _marked_missing(values)).any():
         notes.append(f"Took {listing(np.unique(values[marked]).astype(int))} to mean not measured.")
         values[marked] = np.nan
     cells = {"below_detection": np.array([grid.cells(c).below for c in chosen], bool).T.reshape(values.shape)}

@@ -107,7 +107,7 @@ def _in_columns(grid: Grid, options: Input, one_sample: bool = False) -> list[Re
     header, long = grid.header, len(grid) >= FEWEST_UNTITLED_POINTS
     numeric = [column for column in range(len(header)) if grid.is_numeric(column)]
     named = [column for column in name_column(grid, range(len(header))) if naming_rank(header[column]) is not None]
-    if not numeric or any(len(set(grid.text(column))) > 1 for column in named):
+    if not numeric or any((grid.text(column) != grid.text(column)[0]).any() for column in named):
         return []
     rising = [c for place, c in enumerate(numeric) if (place < 3 or is_axis_title(header[c])) and _is_axis(grid, c)]
     counting = [column for column in rising if (np.diff(grid.numbers(column)) == 1).all()]

@@ -21,6 +21,7 @@ TOTAL = re.compile(r"(grand )?(totals?|sum):?")  # only at the foot
 STATISTIC = re.compile(r"(s\.?d\.?|std|sigma( mean)?|min(imum)?|max(imum)?|n|count|cv|range)[.:]?")
 WITH_ERROR = re.compile(r"([-+]?\d[\d.,]*) ?(?:±|\+/?-) ?(\d[\d.,]*)")
 WITH_UNIT = re.compile(rf"((?:< ?)?[-+]?\d[\d.,±+/ -]*?)(?: ?({ANY_UNIT})| ([^\W\d_][^\s\d]{{0,5}}))", re.I)
+COMPOSITE = re.compile(r"(< ?)?[-+]?\d[\d.,]*+(.*[±+]|.*\D$)")  # a quick test that both of those pass
 
 Table = tuple[list[str], list[Array]]  # titles and columns
 
@@ -77,6 +78,8 @@ def with_cells_split(header: list[str], columns: list[Array], mark: str, labels:
     for column, (title, cells) in enumerate(zip(tuple(header), tuple(columns), strict=True)):
         if cells.dtype != object or folded(title) in labels or naming_rank(title) is not None:
             continue
+        if not any(map(COMPOSITE.match, set(cells.tolist()))):
+            continue
         bare, units = _parts(cells, WITH_UNIT)
         numbers, errors = _parts(bare, WITH_ERROR)
         if not (units.any() or errors.any()):
@@ -107,7 +110,5 @@ def with_cells_split(header: list[str], columns: list[Array], mark: str, labels:
 def _parts(cells: Array, pattern: re.Pattern[str]) -> tuple[Array, Array]:
     """Each cell's number, and what follows it."""
     split = {cell: (found[1], found[found.lastindex or 0]) for cell in set(cells) if (found := pattern.fullmatch(cell))}
-    if not split:
-        return cells, np.full(len(cells), "", object)
     first, second = zip(*(split.get(cell, (cell, "")) for cell in cells), strict=True)
     return texts(first), texts(second)
