@@ -36,8 +36,7 @@ Column = tuple[str, float, float, bool]  # any name, the usual time and area, an
 def match_peaks(signals: Sequence[Signal], target: Axis | None) -> tuple[list[Signal], Axis]:
     """One table from peak lists: by name where a peak has one, and otherwise by retention time."""
     records = [record for _, record in signals]
-    axis = target or _compounds(records)
-    found = [_columns(record, axis)[0] for record in records]
+    axis, found = (target, [_columns(record, target)[0] for record in records]) if target else _compounds(records)
     matched = []
     for (source, record), columns in zip(signals, found, strict=True):
         times, sizes, new = record.axis.values, record.values[0], columns < 0
@@ -83,13 +82,13 @@ def _columns(record: Record, axis: Axis) -> tuple[Array, PeakList]:
         return np.where(loose, match_times(run.time, usual, reach)[0], columns), run
     compounds = PeakList(usual, reach / REACH, axis.coords["usual_area"])
     run = _aligned(_peaks(record, min(compounds.width, default=WIDTH)), compounds.take(axis.coords["common"]))
-    free = np.setdiff1d(np.arange(len(axis)), columns)
+    free = np.delete(np.arange(len(axis)), columns[~loose])
     columns[loose] = np.append(free, -1)[assign(run.take(loose), compounds.take(free), reach[free])]
     return columns, run
 
 
-def _compounds(records: Sequence[Record]) -> Axis:
-    """A column for every peak of these runs, such that a model of them matches them again in the same way."""
+def _compounds(records: Sequence[Record]) -> tuple[Axis, list[Array]]:
+    """A column for every peak, such that a model of these runs matches them again alike; and each run's columns."""
     from spectra.core.warping import most_typical
 
     gaps = np.concatenate([np.diff(np.unique(record.axis.values)) for record in records])
@@ -101,12 +100,13 @@ def _compounds(records: Sequence[Record]) -> Axis:
     columns = _grouped(runs, np.concatenate([record.axis.coords["name"] for record in records]), reach)
     for _ in range(MOST_ROUNDS):
         axis = _axis_of(columns, reach)
-        left = [run.take(found < 0) for found, run in (_columns(record, axis) for record in records)]
+        matches = [_columns(record, axis) for record in records]
+        left = [run.take(found < 0) for found, run in matches]
         if not any(len(run.time) for run in left):
             break
         more = consensus(left, 0)[0]
         columns += [("", time, area, False) for time, area in zip(more.time, more.area, strict=True)]
-    return axis
+    return axis, [found for found, _ in matches]
 
 
 def _grouped(runs: Sequence[PeakList], names: Array, reach: float) -> list[Column]:

@@ -20,6 +20,7 @@ REPORT_CSV = re.compile(r"report\d\d\.csv", re.I)
 VANTA_CSV = re.compile(r"beamspectra-\d+-[-\d]+\.csv", re.I)
 ARCHIVE = "it is an archive of several files. Unpack it first"
 HDF5_MARK = b"\x89HDF\r\n\x1a\n"
+USER_BLOCKS = [2**power for power in range(9, 16)]  # HDF5 may come after so many bytes of anything
 PICTURES_AND_DOCUMENTS = {
     *(".jpg", ".jpeg", ".png", ".gif", ".bmp", ".tif", ".tiff", ".heic", ".svg", ".wmf", ".emf"),
     *(".pdf", ".doc", ".docx", ".odt", ".rtf", ".ppt", ".pptx", ".html", ".htm", ".lnk"),
@@ -41,7 +42,7 @@ UNREAD = {
 def detect(data: bytes, path: str) -> Format | None:
     if _is_tar(data):  # its first member would pass for the whole
         return None
-    if _follows_user_block(data):
+    if any(data.startswith(HDF5_MARK, at) for at in USER_BLOCKS):
         return hdf5.HDF5
     head = data[: BINARY_HEAD if b"\0" in data[:16] else HEAD].removeprefix(b"\xef\xbb\xbf").lower()
     if not head or data.startswith(WRAPPED):
@@ -56,12 +57,6 @@ def detect(data: bytes, path: str) -> Format | None:
 
 def _is_tar(data: bytes) -> bool:
     return data.startswith((b"ustar\0", b"ustar  \0"), 257)
-
-
-def _follows_user_block(data: bytes) -> bool:
-    """HDF5 may come after 512, 1024, 2048... bytes of anything."""
-    at = data.find(HDF5_MARK, 512, 2**16) if b"\x89" in data[: 2**16] else -1
-    return at > 0 and at.bit_count() == 1
 
 
 def _by_name(path: str) -> Format:

@@ -131,22 +131,25 @@ def _values(file: NetCDF, name: str) -> Array:
     variable = file.variables[name]
     values = variable.data.astype(float).ravel()
     null = np.abs(values) >= abs(NEVER_WRITTEN.get(variable.data.dtype.kind, np.inf))
-    null |= values == _number(variable, "_FillValue", nan)
-    null |= values == _number(variable, "missing_value", nan)
-    if not ((values < NULL / 2) & (values != NULL) & ~null).any():  # else the signal itself goes that low
-        null |= values == NULL
+    for mark in variable.attrs.keys() & {"_FillValue", "missing_value"}:
+        null |= values == _number(variable, mark, nan)
     values[null] = nan
+    low = values < NULL / 2
+    if low.any() and (values[low] == NULL).all():  # else the signal itself goes that low
+        values[low] = nan
     return values * _number(variable, "scale_factor", 1) + _number(variable, "add_offset", 0)
 
 
 def _scalar(file: NetCDF, name: str) -> float:
     """A stored number, or 0 where it is absent or null."""
-    values = _values(file, name) if name in file.variables else np.empty(0)
-    return float(np.nansum(values[:1]))
+    values = _values(file, name) if name in file.variables else ()
+    return float(values[0]) if len(values) and not np.isnan(values[0]) else 0.0
 
 
 def _number(variable: Variable, name: str, default: float) -> float:
-    value = np.ravel(variable.attrs.get(name, default))
+    if name not in variable.attrs:
+        return default
+    value = np.ravel(variable.attrs[name])
     return float(value[0]) if value.size and value.dtype.kind in "iuf" else default
 
 
