@@ -15,6 +15,7 @@ from spectra.core.errors import DataError, UsageError
 from spectra.core.labelled import axis_of
 from spectra.decomposition.monitor import Monitor
 from spectra.io.combine.measurements import Measurements
+from spectra.io.combine.signals import MissingSignal
 from spectra.io.combine.variables import LEVELS
 from spectra.io.read import unit_key
 from spectra.io.results import read_results
@@ -79,7 +80,7 @@ class SavedRun:
         """Another instrument has its own beams. If check standards will correct for it, its only one serves."""
         try:
             return job.open(axis)
-        except UsageError:
+        except MissingSignal:
             transfers = any(stage.state.attrs.get("corrects_instrument") for stage in self.stages)
             as_saved = job.recipe.input.signals == Recipe.parse(self.results.attrs["recipe"]).input.signals
             if not (transfers and as_saved and len(job.recipe.input.signals) == 1):

@@ -21,6 +21,10 @@ SUM = "sum"
 IDLE = 0.01  # of the best detector's signal-to-noise ratio
 
 
+class MissingSignal(UsageError):
+    """The signal that was asked for is not in the input."""
+
+
 def signal_names(sources: Sequence[Source]) -> list[str]:
     """In the order that gives their positions: as first met, with peak reports last."""
     kinds = {record.signal: record.technique == "peaks" for source in sources for record in source.records}
@@ -110,7 +114,9 @@ def _resolve(wanted: str, names: list[str]) -> str:
     for matches in (exact, by_position, traces, partly, names if names == [""] and not wanted.isdigit() else []):
         if len(matches) == 1:
             return matches[0]
-    raise UsageError(f"The signal '{wanted}' {'fits several' if partly else 'is not in the input'}. {_menu(names)}")
+    if partly:
+        raise UsageError(f"The signal '{wanted}' fits several. {_menu(names)}")
+    raise MissingSignal(f"The signal '{wanted}' is not in the input. {_menu(names)}")
 
 
 def _plain_choice(found: Inventory, names: list[str]) -> str:
@@ -161,7 +167,7 @@ def _summed(point: list[Signal]) -> Record:
     path, records = point[0][0].path, [in_full(record) for _, record in point]
     first = records[0]
     if not all("element" in record.signal or POINT in record.meta for record in records):
-        raise UsageError(f"{path}: only the elements of one detector can be summed, never beams or detectors.")
+        raise MissingSignal(f"{path}: only the elements of one detector can be summed, never beams or detectors.")
     if POINT in first.meta and len({record.signal for record in records}) < len(records):
         raise UsageError(f"{path}: its point has two spectra of one detector. Give the files of one scan.")
     if first.values.shape[0] == 1:
