@@ -13,6 +13,7 @@ from spectra.io.damage import as_damage
 
 OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ": lzma.open, b"BZh": bz2.open}
 SIGNATURES = tuple(OPENERS)
+ZIP, OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"  # OLE is the container of older Office files, and of many vendors'
 SUFFIXES = (".gz", ".xz", ".bz2", ".zip")
 MOST_BYTES = 2**31  # of a file that is read whole
 MOST_UNPACKED = 2**30
@@ -22,7 +23,10 @@ ZIP_FAULTS = (*STREAM_FAULTS, BadZipFile, RuntimeError, ValueError, OverflowErro
 
 
 def unpack(data: bytes) -> bytes:
-    opener = next(opener for signature, opener in OPENERS.items() if data.startswith(signature))
+    """As they are, unless they are compressed."""
+    opener = next((opener for signature, opener in OPENERS.items() if data.startswith(signature)), None)
+    if opener is None:
+        return data
     pieces: list[bytes] = []
     with as_damage("compressed data", *STREAM_FAULTS), opener(BytesIO(data)) as stream:
         while piece := stream.read(2**24):

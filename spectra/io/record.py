@@ -1,6 +1,7 @@
 """What a reader returns, and what a format module declares."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from math import isfinite
@@ -30,6 +31,14 @@ class UnreadFormat(NotData):
 
 class TableError(DataError):
     """A table is faulty. Beside spectra it is a sample sheet or a note, and is passed over."""
+
+
+@contextmanager
+def as_table_error() -> Iterator[None]:
+    try:
+        yield
+    except DataError as error:
+        raise (error if isinstance(error, NotData) else TableError(error)) from None
 
 
 @dataclass(slots=True, eq=False)
@@ -137,6 +146,12 @@ def linear_axis(name: str, size: int, start: float = 0.0, step: float = 1.0, cur
         return Axis(name, index)
     with np.errstate(all="ignore"):
         return listed_axis(name, start + step * index + (curve * index**2 if isfinite(curve) else 0))
+
+
+def sampled_axis(size: int, hertz: float) -> Axis:
+    if not hertz > 0:
+        raise DataError("it states no sampling rate, so its times are unknown")
+    return linear_axis("time", size, 0.0, 1 / (60 * hertz))
 
 
 def listed_axis(name: str, positions: Array) -> Axis:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from spectra.core.errors import DataError
-from spectra.io.discovery.detection import detect, unwrap
+from spectra.io.discovery.detection import unwrap
 from spectra.io.formats.gc import agilent, andi, jcamp, mzml
 from spectra.io.formats.gc.scans import Scans
 from spectra.io.options import Input
@@ -17,8 +17,7 @@ READERS = {agilent.read_ms: agilent.scans, andi.read: andi.scans, jcamp.read: jc
 def read_scans(path: str) -> Scans | None:
     """None if the file holds only the total ion current."""
     with naming_file(path):
-        data = Path(path).read_bytes()
-        data, known = (data, found) if (found := detect(data, path)) else unwrap(data, path)
+        data, known = unwrap(Path(path).read_bytes(), path)
         scans = READERS[known.read](Export(data, path, Input())) if known.read in READERS else None
     return scans._replace(path=path) if scans and len(scans.minutes) > 1 else None
 

@@ -4,13 +4,14 @@ import re
 from collections.abc import Container, Iterable
 from contextlib import suppress
 from datetime import datetime
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import islice
 from math import nan
 from string import ascii_letters, digits
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from dateutil.parser import parse
 
 from spectra.core.arrays import Array
 from spectra.core.errors import DataError, counted
@@ -111,8 +112,6 @@ def timestamp(text: str, day_first: bool | None = None) -> str:
 def _date(text: str, day_first: bool | None) -> str:
     if not text.strip():
         return ""
-    from dateutil.parser import parse
-
     if re.match(r"\s*\d{4}", text):
         day_first = False
     elif re.match(r"\s*\d+\.\d+\.|.*[A-Za-z]{3}", text):
@@ -125,30 +124,19 @@ def _date(text: str, day_first: bool | None) -> str:
     return ""
 
 
-@cache
-def _scanner() -> Any:
-    from spectra.io import scanner  # numba is slow to import, and most binary formats do without it
-
-    return scanner
-
-
-def closed(text: bytes) -> Array:
-    """As the scanner needs it."""
-    return np.frombuffer(text if text.endswith((b"\n", b"\r")) else text + b"\n", np.uint8)
-
-
 def scan(body: bytes, mark: str = ".", grouping: str = "") -> tuple[Array, int, int]:
     """The numbers in `body`, the number on each line (0 if lines differ), and where other text begins (or -1)."""
-    scanner, out = _scanner(), np.empty(len(body) // 2 + 1)
-    count, whole, columns, stop = scanner.scan(
-        closed(body), ord(mark), ord(grouping) if grouping else scanner.NONE, out
-    )
+    from spectra.io import scanner  # numba is slow to import, and most binary formats do without it
+
+    lines = np.frombuffer(body if body.endswith((b"\n", b"\r")) else body + b"\n", np.uint8)
+    out = np.empty(len(body) // 2 + 1)
+    count, whole, columns, stop = scanner.scan(lines, ord(mark), ord(grouping) if grouping else scanner.NONE, out)
     return out[:count].astype(np.int32 if whole else float), columns, stop
 
 
-def numbers(body: bytes, mark: str = ".", grouping: str = "") -> Array:
+def numbers(body: bytes, mark: str = ".") -> Array:
     """All the numbers in `body`, as integers if they are whole."""
-    return _checked(body, mark, grouping)[0]
+    return _checked(body, mark, "")[0]
 
 
 def number_rows(body: bytes, mark: str = ".", grouping: str = "", *, widths: Container[int] | None = None) -> Array:

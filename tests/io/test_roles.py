@@ -1,5 +1,7 @@
 """Simulated tables whose columns need telling apart, and the keys that settle what a file does not."""
 
+from zipfile import ZipFile
+
 import numpy as np
 import pytest
 from xlsxwriter import Workbook
@@ -300,6 +302,26 @@ def test_a_workbook_is_read_as_it_is_shown(tmp_path):
     np.testing.assert_array_equal(spectra.read(saved("#N/A")), [[5.7, 5.7, 0.057, 7], [11.4, 11.4, 0.114, np.nan]])
     with pytest.raises(spectra.DataError, match="'#VALUE!' in column 'Sr'"):
         spectra.read(saved("#VALUE!"))
+
+
+def test_an_opendocument_workbook_is_read_as_it_is_shown(tmp_path):
+    def cell(shown, kind="string", value=""):
+        return f'<table:table-cell office:value-type="{kind}" {value}><text:p>{shown}</text:p></table:table-cell>'
+
+    def saved(error):
+        percent, plain = (cell("5.7", kind, 'office:value="0.057"') for kind in ("percentage", "float"))
+        failed = cell(error, value='office:string-value="" calcext:value-type="error"')
+        rows = [map(cell, ["Sample", "Fe", "Sr"]), [cell("a"), percent, plain], [cell("b"), plain, failed]]
+        table = "".join(f"<table:table-row>{''.join(row)}</table:table-row>" for row in rows)
+        with ZipFile(tmp_path / "t.ods", "w") as book:
+            book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+            book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+            book.writestr("content.xml", f'<table:table table:name="Data">{table}</table:table>')
+        return tmp_path / "t.ods"
+
+    np.testing.assert_array_equal(spectra.read(saved("#N/A")), [[5.7, 0.057], [0.057, np.nan]])
+    with pytest.raises(spectra.DataError, match="'#DIV/0!' in column 'Sr'"):
+        spectra.read(saved("#DIV/0!"))
 
 
 def test_a_database_mark_is_a_gap_unless_values_go_that_low(write):

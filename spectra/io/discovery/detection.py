@@ -14,8 +14,7 @@ from spectra.io.text import as_utf8
 
 HEAD, BINARY_HEAD = 4096, 520  # the bytes that tell a format
 UTF16 = (BOM_UTF16_LE, BOM_UTF16_BE)
-ZIP = b"PK\x03\x04"
-WRAPPED = (*archives.SIGNATURES, ZIP, *UTF16)
+WRAPPED = (*archives.SIGNATURES, archives.ZIP, *UTF16)
 REPORT_CSV = re.compile(r"report\d\d\.csv", re.I)
 VANTA_CSV = re.compile(r"beamspectra-\d+-[-\d]+\.csv", re.I)
 ARCHIVE = "it is an archive of several files. Unpack it first"
@@ -47,7 +46,7 @@ def detect(data: bytes, path: str) -> Format | None:
     head = data[: BINARY_HEAD if b"\0" in data[:16] else HEAD].removeprefix(b"\xef\xbb\xbf").lower()
     if not head or data.startswith(WRAPPED):
         return None
-    if head.startswith(b"\xd0\xcf\x11\xe0"):  # the container of older Office files, and of many vendors'
+    if head.startswith(archives.OLE):
         return delimited.WORKBOOK if path.lower().endswith(".xls") else None
     for known in FORMATS:
         if known.matches(head):
@@ -82,9 +81,8 @@ def why_unread(path: str, data: bytes, otherwise: str = "") -> NotData:
 
 
 def unwrap(data: bytes, path: str) -> tuple[bytes, Format]:
-    if data.startswith(archives.SIGNATURES):
-        data = archives.unpack(data)
-    if data.startswith(ZIP):
+    data = archives.unpack(data)
+    if data.startswith(archives.ZIP):
         names = archives.zip_names(data)
         if any(name.lower() == "injection.acmd" for name in names):
             return data, agilent.OPENLAB

@@ -10,10 +10,10 @@ from spectra.core.errors import DataError, listing
 from spectra.io.axes import guess_axis, guess_technique, is_axis_title
 from spectra.io.decimals import may_be_grouped, to_number
 from spectra.io.options import Input
-from spectra.io.record import Export, Format, NotData, Record, TableError
+from spectra.io.record import Export, Format, NotData, Record, as_table_error
 from spectra.io.tables.excel import read_sheets
 from spectra.io.tables.grid import Grid
-from spectra.io.tables.measurements import plain_table, sample_coords
+from spectra.io.tables.measurements import sample_coords, table_in
 from spectra.io.tables.orientation import with_samples_in_rows
 from spectra.io.tables.peaks import peak_lists_in, quantity_columns
 from spectra.io.tables.spectra import SIGNAL, spectra_in
@@ -29,12 +29,8 @@ INERT = re.compile(r"^'(?=[-=+@])")  # the apostrophe with which it keeps a spre
 def read_text(export: Export) -> list[Record]:
     options = export.options
     is_stated = options.header is not None or options.separator or options.decimal
-    try:
+    with as_table_error():
         grid = (None if is_stated else _bare_numbers(export.data)) or Grid.of_text(as_utf8(export.data), options)
-    except NotData:
-        raise
-    except DataError as error:
-        raise TableError(error) from None
     return _records(grid, options)
 
 
@@ -105,7 +101,7 @@ def _records(grid: Grid, options: Input) -> list[Record]:
         record.technique = guess_technique(record)
     if not records and options.layout in (None, "long"):
         records = peak_lists_in(grid)
-    return records or [plain_table(with_samples_in_rows(grid, options), options)]
+    return records or [table_in(with_samples_in_rows(grid, options), options)]
 
 
 def _own_table(grid: Grid, options: Input) -> Record:
@@ -113,7 +109,7 @@ def _own_table(grid: Grid, options: Input) -> Record:
     end = grid.header.index("checksum")
     variables = options.variables or [title for title in grid.header[end + 1 :] if not title.endswith(" error")]
     labels = [*options.labels, *grid.header[1:end]]
-    record = plain_table(grid, options.model_copy(update={"labels": labels, "variables": variables}))
+    record = table_in(grid, options.model_copy(update={"labels": labels, "variables": variables}))
     record.meta = {name: values for name, values in record.meta.items() if name not in OWN_HEADING[1:]}
     record.converted = True
     return record

@@ -11,7 +11,7 @@ import numpy.typing as npt
 
 from spectra.core.arrays import Array
 from spectra.io.damage import as_damage, damaged
-from spectra.io.text import decode
+from spectra.io.text import Header, decode
 
 
 def fields_at(form: str, data: bytes, at: int = 0) -> tuple[Any, ...]:
@@ -32,6 +32,11 @@ def xml_root(data: bytes) -> ElementTree.Element:
     text = decode(data).lstrip()
     with as_damage("XML", ElementTree.ParseError):
         return ElementTree.fromstring(text)
+
+
+def fields_in(element: ElementTree.Element | None) -> Header:
+    children = () if element is None else element
+    return Header.of((child.tag.encode(), (child.text or "").strip().encode()) for child in children)
 
 
 def csv_rows(text: str, separator: str = ",") -> list[list[str]]:

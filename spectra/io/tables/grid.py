@@ -131,6 +131,11 @@ class Grid:
         matches = re.compile(pattern).fullmatch
         return [column for column, title in enumerate(self.header) if matches(folded(title))]
 
+    def naming_columns(self, *, plainly: bool = False) -> list[int]:
+        """Those whose titles announce the samples' names, plainest first. "Name" and "ID" may be a compound's."""
+        ranked = [(rank, c) for c, title in enumerate(self.header) if (rank := naming_rank(title)) is not None]
+        return [column for rank, column in sorted(ranked) if rank < 2 or not plainly]
+
     def text(self, column: int) -> Array:
         return as_text(self.columns[column])
 

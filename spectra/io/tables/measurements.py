@@ -12,7 +12,7 @@ from spectra.core.arrays import Array, folded, texts
 from spectra.core.axis import Axis
 from spectra.core.errors import DataError, counted, listing
 from spectra.io.options import Input
-from spectra.io.record import NotData, Record, TableError
+from spectra.io.record import NotData, Record, as_table_error
 from spectra.io.tables.columns import elements_in, error_columns, named_columns, numbers_the_rows, value_columns
 from spectra.io.tables.grid import Grid
 from spectra.io.tables.roles import DESCRIPTIVE, error_of, is_setting, naming_rank, quantity_of, variable_key
@@ -44,21 +44,9 @@ def _is_setting(grid: Grid, column: int) -> bool:
     return (is_setting(title) or quantity_of(title).kind in ("physical", *DESCRIPTIVE)) and grid.has_numbers(column)
 
 
-def plain_table(grid: Grid, options: Input) -> Record:
-    return element_table(grid, options, only_elements=False)
-
-
-def element_table(grid: Grid, options: Input, *, unit: str = "", only_elements: bool = True) -> Record:
+@as_table_error()
+def table_in(grid: Grid, options: Input, *, unit: str = "", only_elements: bool = False) -> Record:
     """`unit` is that of the values whose titles state none."""
-    try:
-        return _table(grid, options, unit, only_elements)
-    except NotData:
-        raise
-    except DataError as error:
-        raise TableError(error) from None
-
-
-def _table(grid: Grid, options: Input, unit: str, only_elements: bool) -> Record:
     titled = any(grid.header)
     header = grid.header if titled else [f"V{column + 1}" for column in range(len(grid.header))]
     grid = _valid_rows(grid if titled else replace(grid, header=header))
@@ -187,8 +175,7 @@ def coordinate(grid: Grid, column: int) -> Array:
 def name_column(grid: Grid, columns: Sequence[int], labels: Sequence[str] = ()) -> list[int]:
     """The one column that names the samples, or none."""
     columns = [column for column in columns if folded(grid.header[column]) not in map(folded, labels)]
-    ranked = [(rank, column) for column in columns if (rank := naming_rank(grid.header[column])) is not None]
-    for _, column in sorted(ranked):
+    for column in filter(columns.__contains__, grid.naming_columns()):
         if np.mean(grid.text(column) != "") > 0.5:
             return [column]
     is_corner = not grid.header[0] and any(grid.header) and not (np.diff(grid.numbers(0)) == 1).all()

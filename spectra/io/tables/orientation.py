@@ -25,7 +25,6 @@ from spectra.io.tables.roles import (
     error_of,
     is_compound,
     is_setting,
-    naming_rank,
     quantity_of,
     variable_key,
 )
@@ -50,10 +49,9 @@ def with_samples_in_rows(grid: Grid, options: Input) -> Grid:
         return grid
     words = [column for column in range(len(grid.header)) if not grid.is_numeric(column)]
     variable = _variable_column(grid, words, wanted)
-    ranks = {c: rank for c, title in enumerate(grid.header) if (rank := naming_rank(title)) is not None}
-    names = sorted(set(ranks) - set(variable), key=lambda column: (ranks[column], column))
+    names = [column for column in grid.naming_columns() if column not in variable]
     values = quantity_columns(grid, *MEASURED)
-    has_samples = any(ranks[column] < 2 for column in names)  # "Name" and "ID" may be those of compounds
+    has_samples = bool(set(names) & set(grid.naming_columns(plainly=True)))
     if has_samples and not options.layout and variable and len(set(grid.text(names[0])) - {""}) == len(grid) > 1:
         return grid  # each sample has one row, so its element or compound is a label
     if options.layout == "long" or (variable and values and not options.layout):

@@ -8,7 +8,7 @@ from spectra.io.axes import stated_unit, time_units
 from spectra.io.record import Record, peak_list
 from spectra.io.tables.grid import Grid
 from spectra.io.tables.measurements import GridRecord, column_roles
-from spectra.io.tables.roles import MEASURED, element_share, is_compound, naming_rank, quantity_of
+from spectra.io.tables.roles import MEASURED, element_share, is_compound, quantity_of
 
 COMPOUND_NAME = r"(compound|component|peak|analyte)[ _]?name|name|compound|component|analyte|library/id"
 RUN_NAME = r"run|(data |primary )?file( ?name)?|injection( name)?|chromatogram"
@@ -36,8 +36,7 @@ def peak_lists_in(grid: Grid) -> list[Record]:
         raise grid.unclear(f"several columns are headed {grid.header[size]}", "Give each run a file of its own")
     named = grid.titled(COMPOUND_NAME)
     compound = sorted(named, key=lambda column: grid.header[column].lower() == "name")[:1]
-    ranked = [(rank, c) for c, title in enumerate(grid.header) if (rank := naming_rank(title)) in (0, 1)]
-    run = [*(column for _, column in sorted(ranked)), *grid.titled(RUN_NAME), *(set(named) - set(compound))][:1]
+    run = [*grid.naming_columns(plainly=True), *grid.titled(RUN_NAME), *(set(named) - set(compound))][:1]
     signal = [column for column in grid.titled(SIGNAL_NAME) if len(set(grid.text(column)) - {""}) > 1][:1]
     roles = column_roles(grid, name=run, axis=[time, *compound], value=[size])
     per_minute = time_units(grid.header[time]) or 1

@@ -48,9 +48,7 @@ def _stacked(grid: Grid, options: Input) -> list[Record]:
     if not 3 <= len(grid.header) <= 8 or not any(map(is_axis_title, grid.header)):
         return []
     signals = [column for column in grid.titled(SIGNAL_NAME) if not grid.is_numeric(column)]
-    names = [
-        c for c, title in enumerate(grid.header) if naming_rank(title) is not None or folded(title) in ("run", "file")
-    ]
+    names = sorted({*grid.naming_columns(), *grid.titled("run|file")})
     for column in names + signals:
         if 1 < len(set(grid.text(column))) <= len(grid) / FEWEST_UNTITLED_POINTS:
             rest = [other for other in range(len(grid.header)) if other != column]

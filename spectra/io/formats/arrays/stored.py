@@ -9,6 +9,7 @@ from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+import h5py
 import numpy as np
 from isal import isal_zlib
 
@@ -35,7 +36,6 @@ def open_root(path: str) -> Iterator[Any]:
             root = zarr.open(path, mode="r")
         yield _LoneArray(data=root) if hasattr(root, "shape") else root
     else:
-        import h5py
         import hdf5plugin  # noqa: F401  (registers the filters that detectors write)
 
         with as_damage("structure", *LIBRARY_FAULTS):

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+import h5py
 import numpy as np
 
 from spectra.core.arrays import Array
@@ -202,8 +203,6 @@ def as_text(value: Any) -> str:
 
 
 def _files_behind(dataset: Any, name: str, depth: int) -> list[str]:
-    import h5py
-
     own = os.path.abspath(dataset.file.filename)
     files = [own, *(os.path.abspath(file) for file, _, _ in dataset.external or ())]
     parts = {(part.file_name, part.dset_name) for part in dataset.virtual_sources()} if dataset.is_virtual else set()

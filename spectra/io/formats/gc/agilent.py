@@ -1,8 +1,6 @@
 """Agilent binary traces: ChemStation .ch and data.ms, and OpenLab .dx."""
 
 import re
-from collections.abc import Callable
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -74,21 +72,16 @@ def _values(version: str, data: bytes, start: int, slope: float, intercept: floa
     if version == "179":
         values = array_from(DOUBLE, data, start) * slope
         return values + intercept if intercept else values
+    from spectra.io.formats.gc.agilent_codes import counted_blocks, second_differences
+
     words = array_from(WORD, data, start).astype(np.int16)
     if version == "181" and fields_at(">I", data, 0x116)[0] and words[-1] == 0 and len(words) % 4 == 1:
         words = words[:-1]  # closes the variant in which every point is absolute
     values = np.empty(len(words))
-    count = _decoder(version)(words, slope, intercept, values)
+    count = (second_differences if version in ("81", "181") else counted_blocks)(words, slope, intercept, values)
     if count < 0:
         raise DataError("its data do not end properly, so it is cut short or damaged")
     return values[:count]
-
-
-@cache
-def _decoder(version: str) -> Callable[..., int]:
-    from spectra.io.formats.gc import agilent_codes
-
-    return agilent_codes.second_differences if version in ("81", "181") else agilent_codes.counted_blocks
 
 
 def _timing(version: str, data: bytes, count: int) -> tuple[float, float]:

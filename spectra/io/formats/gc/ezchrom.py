@@ -4,9 +4,8 @@ import re
 
 import numpy as np
 
-from spectra.core.errors import DataError
 from spectra.io.damage import damaged
-from spectra.io.record import Export, Format, Record, linear_axis, require_count, trace
+from spectra.io.record import Export, Format, Record, require_count, sampled_axis, trace
 from spectra.io.text import Header, decode, number, numbers, split_at, timestamp
 
 
@@ -27,12 +26,9 @@ def read(export: Export) -> list[Record]:
     meta = {"sample_name": header.text(b"sampleid"), "date": timestamp(header.text(b"acquisitiondateandtime"))}
     records = []
     for channel, raw in enumerate(np.split(values, np.cumsum(sizes)[:-1])):
-        rate = number(field(b"samplingrate", channel) or b"0")
-        if not rate > 0:
-            raise DataError("it states no sampling rate, so its times are unknown")
+        axis = sampled_axis(len(raw), number(field(b"samplingrate", channel) or b"0"))
         scaled = raw * number(field(b"yaxismultiplier", channel))
         units = decode(field(b"yaxistitle", channel))
-        axis = linear_axis("time", len(raw), 0.0, 1 / (60 * rate))
         records.append(trace(axis, scaled, units, f"channel {channel + 1}", **meta))
     return records
 

@@ -2,9 +2,8 @@
 
 import re
 
-from spectra.core.errors import DataError
 from spectra.io.damage import damaged
-from spectra.io.record import Export, Format, Record, linear_axis, require_count, trace
+from spectra.io.record import Export, Format, Record, require_count, sampled_axis, trace
 from spectra.io.text import Header, number, number_rows, timestamp
 
 FIELD = re.compile(rb"<([^>\r\n]+)>=([^\r\n]*)")
@@ -19,11 +18,8 @@ def read(export: Export) -> list[Record]:
     body = re.split(rb"(?i)IPOINT=", export.data[start.start() :], maxsplit=1)[0]  # the integrator's marks follow
     values = number_rows(body, widths=[2])[:, 0]  # the second column has a baseline taken off
     require_count(len(values), header.number(b"size"))
-    rate = number(header.raw(b"rate").lower().removesuffix(b"hz") or b"0")
-    if not rate > 0:
-        raise DataError("it states no sampling rate, so its times are unknown")
+    axis = sampled_axis(len(values), number(header.raw(b"rate").lower().removesuffix(b"hz") or b"0"))
     day, time = (header.text(key).replace(" ", "") for key in (b"date", b"time"))
-    axis = linear_axis("time", len(values), 0.0, 1 / (60 * rate))
     # <SAMPLE> is often left over from a template, and so is not kept.
     return [trace(axis, values, "", header.text(b"description"), date=timestamp(f"{day} {time}", day_first=False))]
 

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 
 from spectra.core.errors import DataError
 from spectra.core.xray import SYMBOLS
-from spectra.io.formats.parsing import xml_root
+from spectra.io.formats.parsing import fields_in, xml_root
 from spectra.io.record import Export, Format, Record, require_count, spectrum
 from spectra.io.text import Header, decode, numbers
 
@@ -71,9 +71,8 @@ def _spectra_in(project: Element) -> Iterator[tuple[Element, tuple[str, ...]]]:
 
 
 def _header_in_tree(element: Element, kind: bytes) -> Header:
-    instance = f"ClassInstance[@Type='{kind.decode()}']/*"
-    fields = element.findall(instance) or element.findall(f"TRTHeaderedClass/{instance}")
-    return Header.of((field.tag.encode(), (field.text or "").strip().encode()) for field in fields)
+    instances = (one for parent in (element, *element.findall("TRTHeaderedClass")) for one in parent)
+    return fields_in(next((one for one in instances if one.get("Type") == kind.decode() and len(one)), None))
 
 
 def _spectrum(channels: bytes, header: Callable[[bytes], Header], **labels: str) -> Record:

@@ -11,7 +11,7 @@ from spectra.core.labelled import FLAG
 from spectra.io.damage import damaged
 from spectra.io.record import Export, Format, Record
 from spectra.io.tables.grid import Grid, split_rows
-from spectra.io.tables.measurements import element_table
+from spectra.io.tables.measurements import table_in
 from spectra.io.text import as_utf8
 
 
@@ -28,7 +28,7 @@ def read_bruker(export: Export) -> list[Record]:
             assays.append(dict(zip(heading, row, strict=False)))
     names = list(dict.fromkeys(name for assay in assays for name in assay if name))
     rows = [[assay.get(name, "") for name in names] for assay in assays]
-    return [element_table(Grid.of_rows([names, *rows], export.options), export.options, unit="%")]
+    return [table_in(Grid.of_rows([names, *rows], export.options), export.options, unit="%", only_elements=True)]
 
 
 def read_panalytical(export: Export) -> list[Record]:
@@ -42,7 +42,7 @@ def read_panalytical(export: Export) -> list[Record]:
         element = above or element
         names.append({"C": element, "Unit": f"{element} unit"}.get(title, "") if element else title)
     kept = [[cell for name, cell in zip(names, row, strict=False) if name] for row in [names, *rows]]
-    record = element_table(Grid.of_rows(kept, export.options), export.options)
+    record = table_in(Grid.of_rows(kept, export.options), export.options, only_elements=True)
     summaries = texts(
         cell if str(cell).startswith(("Ave of", "SDev of")) else "" for cell in record.meta.get("Seq", ())
     )
@@ -53,7 +53,7 @@ def read_panalytical(export: Export) -> list[Record]:
 
 def read_itrax(export: Export) -> list[Record]:
     grid = Grid.of_text(as_utf8(export.data), export.options)
-    return [element_table(grid, export.options, unit="counts")]
+    return [table_in(grid, export.options, unit="counts", only_elements=True)]
 
 
 ITRAX = Format("Itrax results", lambda head: b"\tvalidity\te-gain" in head, read_itrax)

@@ -15,10 +15,9 @@ from spectra.core.axis import Axis
 from spectra.core.errors import DataError
 from spectra.io.damage import as_damage, damaged
 from spectra.io.formats.arrays.maps import pixel_labels, require_map
-from spectra.io.formats.parsing import fields_at, xml_root
+from spectra.io.formats.parsing import fields_at, fields_in, xml_root
 from spectra.io.formats.xrf.bcf.container import Container, Member
 from spectra.io.record import Export, Format, OnDisk, Record, linear_axis, require_count
-from spectra.io.text import Header
 
 FIRST_ROW = 416
 MOST_SIDE = MOST_CHANNELS = 2**16
@@ -77,7 +76,7 @@ def read(export: Export) -> list[Record]:
             raise DataError("it holds no map of spectra (EDSDatabase). Save it again with its spectra")
         members = {name: container.member(entries[name]) for name in ("HeaderData", *cubes)}
     header = _header(export.path, members["HeaderData"])
-    scan = _fields(header.find(".//ClassInstance[@Type='TRTSEMData']"))
+    scan = fields_in(header.find(".//ClassInstance[@Type='TRTSEMData']"))
     records = []
     for number, name in enumerate(cubes, 1):
         axis = _axis(header, name)
@@ -96,14 +95,9 @@ def _header(path: str, member: Member) -> Element:
     return xml_root(bytes(data).rstrip(b"\0"))
 
 
-def _fields(element: Element | None) -> Header:
-    children = () if element is None else element
-    return Header.of((child.tag.encode(), (child.text or "").strip().encode()) for child in children)
-
-
 def _axis(header: Element, name: str) -> Axis:
     summed = f"ClassInstance[@Type='TRTSpectrumDatabase']/{name}/ClassInstance"
-    fields = _fields(header.find(f"{summed}/ClassInstance[@Type='TRTSpectrumHeader']"))
+    fields = fields_in(header.find(f"{summed}/ClassInstance[@Type='TRTSpectrumHeader']"))
     channels, gain = fields.number(b"channelcount"), fields.number(b"caliblin")
     if not (2 <= channels <= MOST_CHANNELS and channels.is_integer()):
         raise damaged(f"its header gives no number of channels from 2 to {MOST_CHANNELS:,}")
