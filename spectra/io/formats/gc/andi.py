@@ -142,7 +142,7 @@ def _values(file: NetCDF, name: str) -> Array:
 
 def _scalar(file: NetCDF, name: str) -> float:
     """A stored number, or 0 where it is absent or null."""
-    values = _values(file, name) if name in file.variables else ()
+    values = _values(file, name) if name in file.variables else np.empty(0)
     return float(values[0]) if len(values) and not np.isnan(values[0]) else 0.0
 
 
