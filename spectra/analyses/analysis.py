@@ -19,7 +19,7 @@ from spectra.core.inputs import plain
 from spectra.core.labelled import Group, labels_of, tree
 from spectra.core.scheduling import compute, one_blas_thread
 from spectra.core.store import Store
-from spectra.decomposition.replicates import with_replicate_sets
+from spectra.decomposition.replicates import replicates_in_words, with_replicate_sets
 
 NO_LABEL = {"", "nan", "n/a", "?", "-", "unknown", "unassigned"}
 
@@ -100,7 +100,10 @@ class Analysis(Estimator):
             data = data.assign_coords(groups=("sample", texts(groups)))
         with Store() as store:
             study = Study(data, store, replicates=None if groups is None else "groups")
-            return self.restore(fitted.run(study).compute())
+            result = fitted.run(study).compute()
+        noticed = replicates_in_words(data, "pass groups to fit")
+        result.attrs["note"] = "\n".join([result.attrs["note"], *noticed])
+        return self.restore(result)
 
     @property
     def result_(self) -> xr.Dataset:
@@ -144,6 +147,11 @@ def classes_of(labels: Array) -> tuple[Array, Array]:
 def require_at_most(count: int, most: int, what: str, remedy: str) -> None:
     if count > most:
         raise DataError(f"{what} is limited to {most:,} samples, and there are {count:,}. {remedy}")
+
+
+def one_feature(variables: int) -> str:
+    """The words that scikit-learn's conventions ask of an error about a single column."""
+    return " (n_features=1)" if variables == 1 else ""
 
 
 def list_marked(

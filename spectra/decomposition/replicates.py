@@ -21,7 +21,8 @@ from spectra.validation import REPLICATE_SET
 # How much further than its 1st, 2nd, ... neighbour a row's next one must be, for those to be its replicates.
 # Six rows or more may as well be a small source, and need more.
 GAPS = np.array([2, 2, 2, 2, 8, 8, 8, 8, 8])
-USUAL_MATES = 4
+USUAL_SHOTS, MOST_SHOTS = 5, 10
+USUAL_MATES = USUAL_SHOTS - 1
 # For each number of shots, the share of rows that chance may leave in closed circles of nearest neighbours.
 CLOSED_BY_CHANCE = {5: 0.2, 4: 0.25, 3: 0.35, 2: 0.67}
 PLAIN_RHYTHM = 3.5
@@ -62,14 +63,15 @@ def flagged(data: xr.DataArray, objects: Array) -> xr.DataArray:
     return packed(unpacked(data).with_flags(**{REPLICATE_SET: objects}))
 
 
-def replicates_in_words(sample: xr.DataArray) -> list[str]:
+def replicates_in_words(
+    sample: xr.DataArray, remedy: str = "name their column in input.replicates, or write replicates: none"
+) -> list[str]:
     if REPLICATE_SET not in flags_of(sample):
         return []
     sizes = np.bincount(flags_of(sample)[REPLICATE_SET])
     return [
         f"{counted(sizes[sizes > 1].sum(), 'row')} look like replicates of {counted(np.sum(sizes > 1), 'object')}, so "
-        "each object's rows are held out together. To overrule that, name their column in input.replicates, "
-        "or write replicates: none."
+        f"each object's rows are held out together. To overrule that, {remedy}."
     ]
 
 
@@ -78,10 +80,10 @@ def replicate_sets(points: Array, names: Array | None = None, classes: Array | N
     if len(points) < 2 * FEWEST_SETS or points.shape[1] < FEWEST_VARIABLES:
         return None
     probe = np.arange(len(points))[:: len(points) // PROBE_ROWS + 1]
-    neighbours, distances = _nearest(points, probe, len(GAPS) + 1)
+    neighbours, distances = _nearest(points, probe, MOST_SHOTS)
     if _before_gap(distances)[:, 0].mean() >= 0.15 and (sets := _tight_sets(points, classes)) is not None:
         return sets
-    for proposed in _loose_sets(points, names):
+    for proposed in _loose_sets(points, names, classes):
         sets = _apart_from_classes(proposed, classes)
         holds_neighbours = np.mean(sets[neighbours[:, 0]] == sets[probe]) >= LEAST_HELD
         if holds_neighbours and np.sum(np.bincount(sets) > 1) >= FEWEST_LOOSE_SETS:
@@ -91,7 +93,7 @@ def replicate_sets(points: Array, names: Array | None = None, classes: Array | N
 
 def _tight_sets(points: Array, classes: Array | None) -> Array | None:
     """Of any sizes, each with a gap around it."""
-    neighbours, distances = _nearest(points, np.arange(len(points)), len(GAPS) + 1)
+    neighbours, distances = _nearest(points, np.arange(len(points)), MOST_SHOTS)
     neighbours, mates = neighbours[:, :-1], _before_gap(distances)
     sets = _apart_from_classes(_linked(neighbours, mates, "strong"), classes)
     _, first, sizes = np.unique(sets, return_index=True, return_counts=True)
@@ -101,30 +103,48 @@ def _tight_sets(points: Array, classes: Array | None) -> Array | None:
     return _apart_from_classes(_with_strays(neighbours, distances, sets[neighbours] == sets[:, None]), classes)
 
 
-def _loose_sets(points: Array, names: Array | None) -> Iterator[Array]:
+def _loose_sets(points: Array, names: Array | None, classes: Array | None) -> Iterator[Array]:
     """Without a gap, it takes a plan of measuring to show them: a name for each object, or equally many shots."""
     count = len(points)
     if names is not None:
         _, sets, sizes = np.unique(as_text(names), return_inverse=True, return_counts=True)
-        yield np.where(sizes[sets] <= USUAL_MATES + 1, sets, count + np.arange(count))
-    steps = np.linalg.norm(np.diff(points, axis=0), axis=1)
-    rhythms = {shots: _rhythm(steps, shots) for shots in CLOSED_BY_CHANCE if count % shots == 0 and count > shots}
-    if max(rhythms.values(), default=0) > PLAIN_RHYTHM:
-        yield np.arange(count) // max(rhythms, key=rhythms.__getitem__)
+        yield np.where(sizes[sets] <= USUAL_SHOTS, sets, count + np.arange(count))
+    if shots := _shots_in_a_row(points, USUAL_SHOTS if classes is None else MOST_SHOTS):
+        yield np.arange(count) // shots
     if count > MOST_WITHOUT_ORDER:
         return
     neighbours, distances = _nearest(points, np.arange(count), USUAL_MATES)
     for shots, by_chance in CLOSED_BY_CHANCE.items():
         circles = np.sort(np.column_stack([np.arange(count), neighbours[:, : shots - 1]]), axis=1)
         closed = (circles[circles] == circles[:, None]).all(axis=(1, 2))  # all of them have the same nearest rows
+        if classes is not None:  # a class of this size is no evidence
+            closed &= ~makes_whole_class(circles[:, 0], classes)
         if closed.mean() > by_chance + 1.5 / np.sqrt(count):
             yield _with_strays(neighbours, distances, closed[:, None] & (np.arange(USUAL_MATES) < shots - 1))
 
 
-def _rhythm(steps: Array, shots: int) -> float:
+def _shots_in_a_row(points: Array, most: int) -> int:
+    """After how many rows there always comes a long step, or 0.
+
+    Groups of twelve also make a rhythm of two, three and four, so the steps between longer groups are set aside.
+    """
+    steps = pd.Series(np.linalg.norm(np.diff(points, axis=0), axis=1))
+    periods = [period for period in range(2, len(points) // 2) if len(points) % period == 0]
+    while periods:
+        rhythm, period = max((_rhythm(steps, period), period) for period in periods)
+        if rhythm <= PLAIN_RHYTHM:
+            break
+        if period <= most:
+            return period
+        steps = steps[(steps.index + 1) % period > 0]
+        periods = [other for other in periods if other % period]
+    return 0
+
+
+def _rhythm(steps: pd.Series, period: int) -> float:
     """By how many standard errors the step after every so many rows outranks the others."""
-    ranks, last = pd.Series(steps).rank(pct=True).to_numpy(), slice(shots - 1, None, shots)
-    between, within = ranks[last], np.delete(ranks, last)
+    ranks, is_last = steps.rank(pct=True).to_numpy(), (steps.index + 1) % period == 0
+    between, within = ranks[is_last], ranks[~is_last]
     return (between.mean() - within.mean()) / np.sqrt((1 / len(between) + 1 / len(within)) / 12)
 
 

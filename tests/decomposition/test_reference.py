@@ -54,6 +54,30 @@ def test_neither_a_core_nor_classes_that_take_turns_are_replicates():
     assert replicate_sets(noise + 5 * (np.arange(120) // 3 % 2)[:, None]) is None
 
 
+@pytest.mark.parametrize(("size", "labelled"), [(4, True), (6, True), (6, False), (12, False)])
+def test_small_groups_are_not_cut_into_replicates(size, labelled):
+    rng, groups = np.random.default_rng(0), np.repeat(range(40), size)
+    for _ in range(10):
+        points = rng.normal(size=(40, 12))[groups] + rng.normal(0, 0.5, (len(groups), 12))
+        for rows in (np.arange(len(groups)), rng.permutation(len(groups))):
+            assert replicate_sets(points[rows], classes=groups[rows] if labelled else None) is None
+
+
+@pytest.mark.parametrize("shots", [2, 3, 6, 10])
+def test_loose_shots_in_a_row_are_noticed_within_distinct_classes(shots):
+    rng, objects = np.random.default_rng(0), np.repeat(range(48), shots)
+    points = 5 * rng.normal(size=(8, 6))[objects // 6] + rng.normal(size=(48, 6))[objects]
+    points += rng.normal(0, 0.5, points.shape)
+    np.testing.assert_array_equal(replicate_sets(points, classes=objects // 6), objects)
+
+
+def test_an_analysis_in_python_says_that_it_noticed_replicates():
+    rng = np.random.default_rng(0)
+    shots = np.repeat(rng.normal(size=(12, 8)), 4, axis=0) + rng.normal(0, 0.02, (48, 8))
+    assert "48 rows look like replicates of 12 objects" in spectra.Cluster().fit(shots).note_
+    assert spectra.Cluster().fit(shots, groups=range(48)).clusters_ == 12
+
+
 def test_limits_from_undeclared_replicates_are_those_of_declared_ones():
     shots = contents(14).loc[np.repeat(range(14), 3)].reset_index(drop=True) * contents(42, 1, 0.002) / 100
     noticed, overruled = (spectra.run({"input": {"replicates": key}}, shots) for key in (None, "none"))
