@@ -8,15 +8,16 @@ import xarray as xr
 from pydantic import Field, PositiveInt
 from scipy import special
 
-from spectra.analyses.analysis import Analysis, classes_of
+from spectra.analyses.analysis import Analysis, classes_of, one_feature
 from spectra.analyses.study import Study
 from spectra.core.arrays import Array, as_text, column, folded, texts
 from spectra.core.axis import Axis
 from spectra.core.chunk import Chunk
-from spectra.core.errors import DataError, UsageError, listing, p_value
+from spectra.core.errors import DataError, UsageError, counted, listing, p_value
 from spectra.core.inputs import plain
 from spectra.core.labelled import numbered, over, packed, tree
 from spectra.core.store import Store
+from spectra.decomposition.contributions import position_name
 from spectra.decomposition.solvers.exact import positive_largest
 
 MOST_CATEGORIES = 50  # in one column; with more, it holds names or measurements
@@ -73,8 +74,8 @@ class Correspondence(Analysis):
         rows, columns, counts = rows[used_rows], columns[used_columns], counts[np.ix_(used_rows, used_columns)]
         if min(counts.shape) < 2:
             raise DataError(
-                "correspondence needs two rows and two columns that are not empty, "
-                f"not {len(rows)} sample(s) of {len(columns)} feature(s)."
+                f"correspondence compares rows and columns, but has counts for {counted(len(rows), 'sample')} "
+                f"in {counted(len(columns), 'column')}. Give it two of each{one_feature(len(used_columns))}."
             )
         shares = counts / counts.sum()
         row_mass, column_mass = shares.sum(axis=1), shares.sum(axis=0)
@@ -104,17 +105,14 @@ class Correspondence(Analysis):
                 notes.append(
                     f"Rows and columns {verdict}: χ² {chi2:.4g} on {freedom} df, {p_value(float(result['p']))}."
                 )
-        result.attrs["note"] = "\n".join(notes + [f"Left out as empty: {listing(empty)}."] * bool(empty))
+        if empty:
+            notes.append(f"Left out as empty: {listing(empty)}.")
+        result.attrs["note"] = "\n".join(notes)
         return tree(result)
 
     def _counts(self, table: Chunk) -> tuple[Array, Array, Array]:
         if self.method == "simple" and not self.columns:
-            counts = (np.isfinite(table.values) & (table.values >= 0)).all(axis=0)
-            if not counts.all():
-                raise DataError(
-                    "Negative values in data, or missing or infinite ones: correspondence needs counts. "
-                    f"Correct '{table.axis.values[counts.argmin()]}'."
-                )
+            _require_counts(table)
             return table.values.astype(float), as_text(table.names), as_text(table.axis.values)
         names = self.columns or self._every_category(table)
         coded = [self._categories(table, name) for name in names]
@@ -152,3 +150,21 @@ class Correspondence(Analysis):
                 f"correspondence: '{name}' has over {MOST_CATEGORIES} categories. Set bins, or leave it out."
             )
         return levels, codes
+
+
+def _require_counts(table: Chunk) -> None:
+    def places(cells: Array) -> str:
+        return listing((position_name(table.axis, place) for place in np.flatnonzero(cells.any(axis=0))), 3)
+
+    if not np.isfinite(table.values).all():
+        raise DataError(
+            f"correspondence needs a count in every cell, but has gaps in {places(~np.isfinite(table.values))}. "
+            "Fill them in, or leave those variables or their samples out."
+        )
+    if (table.values < 0).any():
+        remedy = "Correct them, or leave those variables out"
+        if table.axis.is_spectral:
+            remedy = "Removing a baseline leaves such values, so use the counts as they are, with preprocess: []"
+        raise DataError(
+            f"Negative values in data, at {places(table.values < 0)}: correspondence needs counts. {remedy}."
+        )

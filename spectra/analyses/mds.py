@@ -71,10 +71,13 @@ class MDS(Analysis):
             given = _given_distances(chunk, metric)
         else:
             given = distances(without_gaps(chunk.rows(usable)), metric, self.p)
-        if self.dimensions >= usable.sum() or not given.any():
+        if self.dimensions >= usable.sum():
             raise UsageError(
-                f"mds: {self.dimensions} dimensions need more than {counted(usable.sum(), 'sample')}, which differ."
+                f"mds: a map in {counted(self.dimensions, 'dimension')} needs more than "
+                f"{counted(usable.sum(), 'sample')}. Add samples, or lower dimensions."
             )
+        if not given.any():
+            raise DataError(f"mds: no two samples differ by the {metric} distance. Choose other variables.")
         eigenvalues, points = _classical(given, self.dimensions)
         if self.method == "nonmetric":
             points = _nonmetric(given, points)

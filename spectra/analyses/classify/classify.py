@@ -97,11 +97,7 @@ class Classify(Analysis):
         classes, codes = classes_of(study.column(self._label))
         training = study.reference & (codes >= 0)
         present = np.unique(codes[training])
-        if len(present) < 2 or training.sum() < len(present) + 2:
-            raise DataError(
-                f"classify needs two classes in '{self._label}', and more samples than classes. The reference has "
-                f"{counted(training.sum(), 'sample')} with a label, in {listing(classes[present]) or 'no class'}."
-            )
+        self._require_classes(classes[present], int(training.sum()))
         known = np.append(classes, "")[codes]
         classes, codes = classes[present], np.searchsorted(present, codes[training])
         priors = self.priors or ("proportional" if self.method == "lda" else "equal")
@@ -161,6 +157,19 @@ class Classify(Analysis):
         if not self.label:
             raise UsageError("classify needs a label: the column, or `folder`, that holds the classes.")
         return self.label
+
+    def _require_classes(self, classes: Array, members: int) -> None:
+        found = f"'{self._label}' has {counted(len(classes), 'class', 'classes')} among {counted(members, 'sample')}"
+        if len(classes) < 2:
+            raise DataError(
+                f"classify needs two classes, but {found} with a label. Label samples of another class. "
+                "To judge samples against one class alone, name it in input.reference and leave classify out."
+            )
+        if members < len(classes) + 2:
+            raise DataError(
+                f"classify needs classes of several members, but {found} ({listing(classes, 3)}). "
+                "Label more samples, or name the column that groups them."
+            )
 
     def _target_values(self, y: Any, count: int) -> Array:
         values = super()._target_values(y, count)

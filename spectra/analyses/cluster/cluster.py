@@ -84,8 +84,11 @@ class Cluster(Analysis):
         study = in_space(study, self.space)
         samples = study.in_memory(study.variables, self.key)
         reference, rows = samples.reference_rows(), samples.reference
-        if len(reference) < max(self.clusters or 0, 3):
-            raise DataError(f"cluster: {counted(len(reference), 'sample')} cannot make {self.clusters or 2} clusters.")
+        if len(reference) < (fewest := max(self.clusters or 0, 3)):
+            raise DataError(
+                f"cluster needs {fewest} reference samples here, but has {counted(len(reference), 'sample')}. "
+                f"{'Ask for fewer clusters' if len(reference) >= 3 else 'Add more'}."
+            )
         filler = Filler.fit(reference)
         x = filler.fill(reference.values)
         independent = self._independent(study, rows)

@@ -136,7 +136,10 @@ class Effects(Analysis):
             if (design := Design.of(levels, order, quantities)).spare:
                 left_out = f"With one sample in each cell, interactions of {order + 1} factors cannot be tested."
                 return design, notes + [left_out] * (order < wanted)
-        raise DataError("effects: every sample has a level of its own, so nothing is left to test against.")
+        raise DataError(
+            "effects: every sample has a level of its own, so nothing is left to test against. "
+            "Name factors whose levels repeat."
+        )
 
     def _points(self, x: Array) -> tuple[Array, Array]:
         if not np.ptp(x, axis=0).any():

@@ -25,7 +25,11 @@ class Factor(NamedTuple):
         """For the marked rows. Numbers that most of their objects share with no other are a quantity."""
         present, codes = np.unique(self.codes[rows], return_inverse=True)
         if len(present) < 2:
-            raise DataError(f"effects: '{self.name}' needs two levels among the reference samples with every factor.")
+            found = f"is always '{self.levels[present[0]]}'" if len(present) else "is never known"
+            raise DataError(
+                f"effects: '{self.name}' {found} in the reference samples that have every factor, and needs two "
+                "levels. Fill it in, or leave it out of factors."
+            )
         factor = self._replace(levels=self.levels[present], codes=codes)
         sizes = np.bincount(np.unique(np.c_[codes, objects], axis=0)[:, 0])
         is_quantity = np.sum(sizes == 1) > sizes.sum() / 2 and np.isfinite(factor._numbers).all()

@@ -8,7 +8,7 @@ import xarray as xr
 from pydantic import PositiveFloat, PositiveInt
 from scipy import special
 
-from spectra.analyses.analysis import Analysis, as_dataset, from_dataset
+from spectra.analyses.analysis import Analysis, as_dataset, from_dataset, one_feature
 from spectra.analyses.factor.likelihood import LEAST_UNIQUENESS, maximum_likelihood
 from spectra.analyses.factor.parallel import chance_eigenvalues
 from spectra.analyses.factor.rotation import rotate
@@ -74,9 +74,12 @@ class Factor(Analysis, Transformer):
         spread = np.sqrt(np.maximum(np.diag(covariance), 0))
         varying = spread > 1e-12 * np.nanmax(np.abs(sample.values))
         p, axis = int(varying.sum()), sample.axis[varying]
-        if p < 2 or n < 3:
+        if n < 3:
+            raise DataError(f"factor needs three samples to find a correlation, but has {counted(n, 'sample')}.")
+        if p < 2:
             raise DataError(
-                f"factor needs three samples and two variables that vary, not {n} sample(s) of {p} feature(s)."
+                f"factor needs two variables that vary, but finds {f'only {axis.values[0]}' if p else 'none'}"
+                f"{one_feature(len(varying))}. Name more in input.variables."
             )
         correlation = covariance[np.ix_(varying, varying)] / np.outer(spread[varying], spread[varying])
         values, vectors = (part[..., ::-1] for part in np.linalg.eigh(correlation))

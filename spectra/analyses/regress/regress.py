@@ -24,6 +24,7 @@ from spectra.preprocessing.chain import applied
 from spectra.validation import Fold, Scheme, cross_validate, default_scheme, folds, in_row_order
 
 MOST_COMPONENTS = 15, 60
+FEWEST_OBJECTS = 4
 NESTED_BLOCKS = 5
 MOST_REFITTED = 1000  # objects. Among more, one hardly shapes the errors of the others
 PARSIMONY = 1.01  # the fewest components within this factor of the least RMSECV are kept
@@ -74,11 +75,7 @@ class Regress(Analysis):
         measured = self._response(labels_of(study.prepared))
         training = study.reference & np.isfinite(measured)
         y, objects = measured[training], study.objects()[training]
-        if len(np.unique(objects)) < 4 or not np.ptp(y):
-            raise DataError(
-                f"regress needs four reference samples whose '{self.response}' is known and not all equal, "
-                f"but has {counted(len(y), 'sample')}."
-            )
+        self._require_variation(y, objects)
         scheme = self.cv or default_scheme(objects)
         held_out = folds(objects, scheme, y)
         allowed = min(len(y) - max(map(len, held_out)) - 1, study.variables.shape[1])
@@ -153,6 +150,18 @@ class Regress(Analysis):
             for choosing, other in (pair, pair[::-1]):
                 squares[choosing] += ((said[rows.searchsorted(other)] - y[other, None]) ** 2).sum(axis=0)
         return _best(squares)
+
+    def _require_variation(self, y: Array, objects: Array) -> None:
+        if (count := len(np.unique(objects))) < FEWEST_OBJECTS:
+            raise DataError(
+                f"regress needs {FEWEST_OBJECTS} reference samples with a known '{self.response}', but has "
+                f"{counted(count, 'sample')}{', not counting replicates' if count < len(y) else ''}. Give it for more."
+            )
+        if not np.ptp(y):
+            raise DataError(
+                f"regress: '{self.response}' is {y[0]:g} in every reference sample, so there is nothing to learn from. "
+                "Add samples with other values, or name another response."
+            )
 
     def _in_space(self, study: Study) -> Study:
         return study.on_scores() if self.space == "scores" else study
