@@ -1,18 +1,20 @@
-"""Each stated rate beside its measured rate:  python benchmarks/rates.py [rates | tables]
+"""Each stated rate beside its measured rate:  python benchmarks/rates.py [PART...]
 
-Prints the two tables of docs/methods.md. The real tables are read from ../shared. It takes about ten minutes.
+Prints the two tables of docs/methods.md, in about six minutes. The real tables are read from ../shared. A part is
+`tables`, `strangers`, or a key of ROWS, such as `testing`.
 """
 
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy import special
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
@@ -20,7 +22,6 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 import spectra
-from spectra.analyses.effects.effects import Effects
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 PERU = "real/xrf/study-obsidian-peru/KRA21_sources.csv"
@@ -115,8 +116,10 @@ def testing(is_real: bool) -> Trials:
     design = {"a": ("sample", np.arange(36) % 2), "b": ("sample", np.arange(36) % 3)}
     small = np.arange(36) >= 28
     for x in alike(is_real, 400):
-        crossed = Effects(factors=["a", "b"], permutations=199).fit(xr.DataArray(x, design, ("sample", "column")))
-        unequal = Effects(permutations=199).fit(np.where(small[:, None], 2 * x, x), small)
+        crossed = spectra.Effects(factors=["a", "b"], permutations=199).fit(
+            xr.DataArray(x, design, ("sample", "column"))
+        )
+        unequal = spectra.Effects(permutations=199).fit(np.where(small[:, None], 2 * x, x), small)
         yield np.append(crossed.p_value_, unequal.p_value_) <= 0.05
 
 
@@ -132,13 +135,19 @@ def comparing(is_real: bool) -> Trials:
         yield np.array([np.nanmin(spectra.Consistency().fit(*design).p_value_) < 0.05 for design in designs])
 
 
-def counting(is_real: bool) -> Trials:
-    """A real table's columns are shuffled apart, which leaves no factor. No real table is known to be one cloud."""
+def factoring(is_real: bool) -> Trials:
+    """The columns are shuffled apart, which leaves no factor."""
     rng = np.random.default_rng(1)
     for x in alike(is_real, 400):
         factor = spectra.Factor().fit(rng.permuted(x, axis=0))
-        clusters = (np.nan if is_real else spectra.Cluster().fit(cloud).clusters_ > 1 for cloud in (x, np.exp(x)))
-        yield np.array([factor.eigenvalues_[0] > factor.chance_eigenvalues_[0], *clusters])
+        yield factor.eigenvalues_[:1] > factor.chance_eigenvalues_[:1]
+
+
+def clustering(is_real: bool) -> Trials:
+    """No real table is known to be one cloud."""
+    for x in alike(is_real, 150):
+        clouds = x, np.exp(x), special.ndtr(x)
+        yield np.array([np.nan if is_real else spectra.Cluster().fit(cloud).clusters_ > 1 for cloud in clouds])
 
 
 ROWS: dict[Callable[[bool], Trials], list[tuple[str, str]]] = {
@@ -162,28 +171,27 @@ ROWS: dict[Callable[[bool], Trials], list[tuple[str, str]]] = {
         (f"`consistency` finds a false difference: {design}", "at most 5 %")
         for design in ("six groups", "a small group of twice the spread", "undeclared triplicates")
     ],
-    counting: [
-        ("`factor` finds a factor in unrelated variables", "5 %"),
-        ("`cluster` cuts up one cloud", "5 %"),
+    factoring: [("`factor` finds a factor in unrelated variables", "5 %")],
+    clustering: [
+        ("`cluster` cuts up one normal cloud", "5 %"),
         ("... one skewed cloud", "at most 5 %"),
+        ("... one flat cloud", ""),
     ],
 }
 
 
-def rates() -> None:
-    print("| Event | Stated | Simulated | Real |\n| --- | --- | --- | --- |")
-    for trials, rows in ROWS.items():
-        means = np.array([np.mean(list(trials(is_real)), axis=0) for is_real in (False, True)])
-        if trials is classifying:
-            means[:, 2] /= means[:, 3]
-        for (event, stated), pair in zip(rows, means.T, strict=False):
-            cells = ("" if np.isnan(rate) else f"{100 * rate:.1f} %" for rate in pair)
-            print(f"| {event} | {stated} | {' | '.join(cells)} |", flush=True)
+def rates(trials: Callable[[bool], Trials]) -> None:
+    means = np.array([np.mean(list(trials(is_real)), axis=0) for is_real in (False, True)])
+    if trials is classifying:
+        means[:, 2] /= means[:, 3]
+    for (event, stated), pair in zip(ROWS[trials], means.T, strict=False):
+        cells = ("" if np.isnan(rate) else f"{100 * rate:.1f} %" for rate in pair)
+        print(f"| {event} | {stated} | {' | '.join(cells)} |", flush=True)
 
 
 def tables() -> None:
     """The peers get the values as they are, and the folds that `classify` used."""
-    print("| Table, label | Samples | Method | Best class | Shrinkage LDA | Forest | Unassigned | Firm, wrong |")
+    print("\n| Table, label | Samples | Method | Best class | Shrinkage LDA | Forest | Unassigned | Firm, wrong |")
     print("| --- " * 8 + "|")
     peers = LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto"), RandomForestClassifier(random_state=0)
     for title, (path, label) in TABLES.items():
@@ -199,6 +207,9 @@ def tables() -> None:
         )
         firm = f"{int(found['firm']):,}, {int(found['firm_wrong'])}"
         print(f"| {title} | {len(y):,} | `{found.attrs['method']}` | {' | '.join(shares)} | {firm} |", flush=True)
+
+
+def strangers() -> None:
     peru = real("Peru obsidian, source")
     accepted = 0
     for source in peru["label"].unique():
@@ -210,5 +221,9 @@ def tables() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # the peers'
-    for section in sys.argv[1:] or ("rates", "tables"):
-        {"rates": rates, "tables": tables}[section]()
+    parts: dict[str, Callable[[], None]] = {trials.__name__: partial(rates, trials) for trials in ROWS}
+    parts |= {"tables": tables, "strangers": strangers}
+    if not sys.argv[1:]:
+        print("| Event | Stated | Simulated | Real |\n| --- | --- | --- | --- |")
+    for name in sys.argv[1:] or parts:
+        parts[name]()

@@ -15,6 +15,7 @@ from pages import pages
 from readers import readers, tables
 from threadpoolctl import threadpool_info
 from timing import HERE, WORK
+from verdicts import growth
 
 SECTIONS = {
     section.__name__: section
@@ -30,6 +31,7 @@ SECTIONS = {
         readers,
         tables,
         features,
+        growth,
         maps,
         pages,
     )
