@@ -21,6 +21,12 @@ def group_rows(codes: Array, groups: int) -> list[Array]:
     return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=groups))[:-1])
 
 
+def cross_table(rows: Array, columns: Array, shape: tuple[int, int]) -> Array:
+    """How often each pair of codes occurs. A pair with a negative code is not counted."""
+    known = (rows >= 0) & (columns >= 0)
+    return np.bincount(rows[known] * shape[1] + columns[known], minlength=shape[0] * shape[1]).reshape(shape)
+
+
 def some_rows(count: int, most: int) -> Array:
     """All the rows or, of too many, the same random ones every time."""
     return np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))

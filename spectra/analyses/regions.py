@@ -157,7 +157,7 @@ def _in_words(region: Region, cause: str, study: Study, with_name: bool) -> str:
         text = f"At y={y:.6g}, x={x:.6g}{f' {within.units}'.rstrip()}, {counted(count, 'point')} (such as {name})"
     else:
         area = f" ({_area(count * np.prod(within.pixel_um))})" if within.pixel_um else ""
-        text = f"At y={y:.0f}, x={x:.0f}{f' of {within.name}' * with_name}, {counted(count, 'pixel')}{area}"
+        text = f"At y={y:.0f}, x={x:.0f}{f' of {within.name}' if with_name else ''}, {counted(count, 'pixel')}{area}"
     return f"{text}: {cause or 'see its contributions'}"
 
 

@@ -1,7 +1,7 @@
 """Setting aside the samples that a group of outliers would hide, adapted from ROBPCA (Hubert et al., 2005)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -46,28 +46,18 @@ class Screen:
         for _ in range(3):
             within, outside = screen.distances(values)
             # Q to the power 1/3 is near normal. T² is scaled so that its median is that of a χ².
-            screen = cls(
-                screen.centre,
-                weight,
-                screen.loadings,
-                screen.variances,
-                np.median(within) / special.chdtri(count, 0.5) * special.chdtri(count, 1 - CONFIDENCE),
-                (np.median(np.cbrt(outside)) + special.ndtri(CONFIDENCE) * _mad(np.cbrt(outside))) ** 3
-                + 1e-12 * screen.variances.sum(),
-            )
-            final, screen = screen, cls._of(values[~screen.outliers(values)], weight, count)
+            within = np.median(within) / special.chdtri(count, 0.5) * special.chdtri(count, 1 - CONFIDENCE)
+            outside = (np.median(np.cbrt(outside)) + special.ndtri(CONFIDENCE) * _mad(np.cbrt(outside))) ** 3
+            final = replace(screen, within=within, outside=outside + 1e-12 * screen.variances.sum())
+            screen = cls._of(values[~final.outliers(values)], weight, count)
         return final
 
     @classmethod
     def _of(cls, clean: Array, weight: Array, count: int) -> Screen:
         centre = clean.mean(axis=0)
         squares, loadings, _, _ = leading((clean - centre) * weight, min(count, len(clean) - 1), 1e-3)
-        return cls(
-            centre,
-            weight,
-            loadings,
-            np.maximum(squares[: len(loadings)], 1e-20 * squares[0] + 1e-300) / (len(clean) - 1),
-        )
+        variances = np.maximum(squares[: len(loadings)], 1e-20 * squares[0] + 1e-300) / (len(clean) - 1)
+        return cls(centre, weight, loadings, variances)
 
     def distances(self, values: Array) -> tuple[Array, Array]:
         centred = np.nan_to_num((values - self.centre) * self.weight)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import spectra
-from spectra.analyses.cluster.one_group import chance_of_one_group
+from spectra.analyses.cluster.count import chance_of_one_group
 from spectra.analyses.cluster.zones import zones_of
 from spectra.analyses.factor.parallel import chance_eigenvalues
 from spectra.analyses.study import Study

@@ -84,7 +84,7 @@ def test_replicates_count_once():
 def test_what_a_design_cannot_show_is_said():
     assert "interactions of 2 factors cannot be tested" in effects(experiment(6)).note
     assert "cage: cannot be told from the other" in effects(experiment().eval("cage = sex"), ["sex", "cage"]).note
-    with pytest.raises(spectra.DataError, match="'sex' needs two levels"):
+    with pytest.raises(spectra.DataError, match="'sex' is always 'f'"):
         effects(experiment().assign(sex="f"))
     assert "cannot give a p much below 0.1" in effects(experiment(6), ["sex"]).note
 

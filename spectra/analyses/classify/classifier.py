@@ -73,13 +73,9 @@ class Classifier:
         """From the variables, the same without gaps, and the features. `extra` is further noise in the features."""
         narrow = z[:, : self.width]
         extra = None if extra is None else extra[: self.width, : self.width]
-        fit = by_class(
-            self.gaussians.measure(
-                narrow, BORROWING[self.lumpy], own_covariance=self.method == "mahalanobis", extra=extra
-            ),
-            self.gaussians.counts,
-            self.owners,
-        )
+        alone = self.method == "mahalanobis"
+        of_parts = self.gaussians.measure(narrow, BORROWING[self.lumpy], own_covariance=alone, extra=extra)
+        fit = _by_class(of_parts, self.gaussians.counts, self.owners)
         evidence, log_tail = fit.log_density + np.log(np.maximum(self.priors, 1e-300)), fit.log_tail
         if isinstance(self.own, Gaussians):
             evidence = self.own.log_posterior(x if self.direct else narrow, self.priors)
@@ -101,7 +97,7 @@ class Classifier:
         return Verdict(evidence, log_tail, fit.distance)
 
 
-def by_class(fit: Fit, counts: Array, owners: Array) -> Fit:
+def _by_class(fit: Fit, counts: Array, owners: Array) -> Fit:
     """A class fits as well as its best part does, and its density is that of their mixture."""
     starts = np.flatnonzero(np.diff(owners, prepend=-1))
     if len(starts) == len(owners):

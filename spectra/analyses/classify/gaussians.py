@@ -106,7 +106,7 @@ def log_beta_tail(a: Array, b: float, x: Array) -> Array:
     return tail
 
 
-def nested_lda(x: Array, codes: Array, classes: int, test: Array) -> Array:
+def nested_lda(classes: int, x: Array, codes: Array, test: Array) -> Array:
     """The class that LDA gives each test row on the first 1, 2, ... columns. A Cholesky factor serves every count."""
     counts, means = group_means(x, codes, classes)
     within = x - means[codes]

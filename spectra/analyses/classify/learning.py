@@ -85,9 +85,8 @@ class Learning:
         if tried:
             result = result.assign(over("candidate", candidate=texts(tried), candidate_accuracy=list(tried.values())))
         if isinstance(fitted.classifier.own, Latent) and fitted.classifier.direct:
-            result = result.merge(
-                _pls_figures(fitted.classifier.own, members.axis, weight), join="left", compat="override"
-            )
+            figures = _pls_figures(fitted.classifier.own, members.axis, weight)
+            result = result.merge(figures, join="left", compat="override")
             result.attrs["axis"] = members.axis.name
         return result.assign_attrs(self._settings(fitted.classifier, members.axis, permutations)), model
 

@@ -1,6 +1,5 @@
 """Figures of merit fit to publish, and the verdicts in words."""
 
-from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import xarray as xr
 
 from spectra.analyses.analysis import list_marked
 from spectra.analyses.classify.judge import FEWEST_FOR_FIRM, UNASSIGNED
+from spectra.analyses.groups import cross_table
 from spectra.core.arrays import Array, texts
 from spectra.core.errors import counted, listing
 from spectra.core.labelled import over
@@ -27,25 +27,21 @@ Z95 = 1.959964
 
 def object_verdicts(result: xr.Dataset, objects: Array, keys: Array) -> dict[str, Any]:
     """One verdict for each object: that of more than half its replicates. Without a key, it has its first's name."""
-    votes: dict[int, Counter[str]] = {}
-    names: dict[int, object] = {}
-    for owner, verdict, key, name in zip(
-        objects, result["predicted"].values, keys, result["sample"].values, strict=True
-    ):
-        votes.setdefault(owner, Counter())[verdict] += 1
-        names.setdefault(owner, key or name)
-    winners = [(vote.most_common(1)[0], vote.total()) for vote in votes.values()]
-    verdicts = texts(name if 2 * count > total else UNASSIGNED for (name, count), total in winners)
-    disagrees = np.array([len(vote) > 1 for vote in votes.values()])
-    return over("object", object=texts(names.values()), object_verdict=verdicts, object_disagrees=disagrees)
+    owners = pd.factorize(objects)[0]
+    names = np.where(keys != "", keys, result["sample"].values)[np.unique(owners, return_index=True)[1]]
+    codes, said = pd.factorize(result["predicted"].values)
+    votes = cross_table(owners, codes, (len(names), len(said)))
+    share = votes.max(axis=1) / votes.sum(axis=1)
+    verdicts = np.where(share > 0.5, texts(said)[votes.argmax(axis=1)], UNASSIGNED)
+    return over("object", object=texts(names), object_verdict=verdicts, object_disagrees=share < 1)
 
 
 def performance(result: xr.Dataset, codes: Array, objects: int) -> dict[str, Any]:
     """`accuracy` and the confusion are of the best class. The three outcomes are of the verdicts."""
     classes, tested = result["class"].values, result["cross_validated"].values
     best, said, uncertain = (result[name].values[tested] for name in ("best_class", "predicted", "uncertain"))
-    confusion = np.zeros((len(classes), len(classes)), int)
-    np.add.at(confusion, (codes, pd.Index(classes).get_indexer(best)), best != "")
+    called = pd.Index(classes).get_indexer(best)  # -1 where there was nothing to judge by
+    confusion = cross_table(codes, called, (len(classes), len(classes)))
     right, members, calls = np.diag(confusion), np.bincount(codes), confusion.sum(axis=0)
     accuracy = right.sum() / len(codes)
     # Wilson's interval, on objects: replicates are not independent trials.
@@ -109,13 +105,13 @@ def performance_in_words(result: xr.Dataset) -> list[str]:
 
 
 def _with_doubt(sample: object, uncertain: bool, reason: str) -> str:
-    return f"{sample} ({'uncertain: ' * bool(uncertain)}{reason})" if reason else str(sample)
+    return f"{sample} ({'uncertain: ' if uncertain else ''}{reason})" if reason else str(sample)
 
 
 def assignments_in_words(result: xr.Dataset, unknown: Array | bool) -> list[str]:
     """A line for each class that unknowns went to."""
     lines = []
-    for name in [*result["class"].values, UNASSIGNED] if unknown is True or np.any(unknown) else []:
+    for name in [*result["class"].values, UNASSIGNED] if np.any(unknown) else []:
         shown, count = list_marked(result, (result["predicted"].data == name) & unknown, 15, _with_doubt)
         if count:
             verb = "Unassigned" if name == UNASSIGNED else f"Assigned to {name}"

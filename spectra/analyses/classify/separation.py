@@ -91,7 +91,7 @@ class Classes(NamedTuple):
         """The two in whose plot the pairs of classes overlap least."""
         within, means = (np.column_stack([one.of(x) for one in quantities]) for x in (self.within, self.means))
         first, second = np.triu_indices(len(quantities), 1)
-        overlap = np.full((len(pairs), len(first)), 0.0)
+        overlap = np.empty((len(pairs), len(first)))
         for place, pair in enumerate(pairs):
             covariance = within.T * self.weights(pair) @ within
             spread = np.sqrt(np.diag(covariance) + 1e-6 * means.var(axis=0) + 1e-100)

@@ -56,12 +56,10 @@ class Simca(NamedTuple):
                 variances, centre = variances + inside, centre + np.array([0, np.trace(scaled) - inside.sum()])
             statistic[:, code] = _distances(x * weight, mean * weight, loadings, variances) @ (freedom / centre)
         freedom = np.where(self.freedoms[:, 0] > 0, self.freedoms.sum(axis=1), np.nan)
-        ratio = statistic / freedom
-        # Not every SciPy passes a NaN through.
-        return np.where(np.isnan(ratio), np.nan, special.chdtrc(freedom, statistic)), ratio
+        return special.chdtrc(freedom, statistic), statistic / freedom
 
 
-def nested_simca(x: Array, codes: Array, classes: int, test: Array) -> Array:
+def nested_simca(classes: int, x: Array, codes: Array, test: Array) -> Array:
     """The class whose plane is nearest to each test row, in its usual T² and Q, for 1, 2, ... components."""
     most = max(min(MOST_SIMCA_COMPONENTS, x.shape[1] - 1), 1)
     counts, _, weights = _scaling(x, codes, np.bincount(codes, minlength=classes) < ENOUGH_FOR_SIMCA)

@@ -59,12 +59,11 @@ class TrainingSet:
     @cached_property
     def narrow(self) -> Array:
         """The features that membership uses."""
-        if not self.plan.choose_scores:
-            return self.z
         # With fewer scores than classes, a stranger too easily falls among them.
-        if self.z.shape[1] <= self._classes:
+        if not self.plan.choose_scores or self.z.shape[1] <= self._classes:
             return self.z
-        return self.z[:, : self._best_count(self._trials(nested_lda, self.z[self.inner]), self._classes)]
+        trials = self._trials(partial(nested_lda, self._classes), self.z[self.inner])
+        return self.z[:, : self._best_count(trials, self._classes)]
 
     @cached_property
     def parts(self) -> tuple[Array, Array]:
@@ -88,7 +87,8 @@ class TrainingSet:
         if method == "plsda":
             return Latent.pls(self._pls_input, np.eye(self._classes)[self.codes], self._pls_count)
         if method == "simca":
-            count = self.plan.components or self._best_count(self._trials(nested_simca, self.narrow[self.inner]))
+            nested = partial(nested_simca, self._classes)
+            count = self.plan.components or self._best_count(self._trials(nested, self.narrow[self.inner]))
             return Simca.fit(self.narrow, self.codes, self.plan.sizes < ENOUGH_FOR_SIMCA, count)
         return self._forest[0] if method == "forest" else None
 
@@ -100,10 +100,10 @@ class TrainingSet:
     def _lda(self, method: str, x: Array, codes: Array) -> Gaussians:
         return Gaussians.fit(x, codes, self._classes, shrink=method == "shrinkage", scatters=False)
 
-    def _by_lda(self, method: str, x: Array, codes: Array, classes: int, test: Array) -> Array:
+    def _by_lda(self, method: str, x: Array, codes: Array, test: Array) -> Array:
         return self._lda(method, x, codes).log_posterior(test, self.plan.priors).argmax(axis=1)
 
-    def _by_mixture(self, x: Array, parts: Array, classes: int, test: Array) -> Array:
+    def _by_mixture(self, x: Array, parts: Array, test: Array) -> Array:
         owners = self.parts[1]
         gaussians = Gaussians.fit(x, parts, len(owners), shrink=self._shrinks)
         mixture = Classifier("mixture", self.plan.priors, gaussians, owners, None, direct=False, lumpy=True)
@@ -122,7 +122,7 @@ class TrainingSet:
     def _pls_trials(self) -> Array:
         wanted = max(MOST_PLS_COMPONENTS, self._classes + 2)  # each class may need a direction of its own
         most = self.plan.components or min(wanted, self._pls_input.shape[1], max(len(self.codes) // 2, 1))
-        return self._trials(partial(_nested_plsda, most), self._pls_input.take(self.inner))
+        return self._trials(partial(_nested_plsda, self._classes, most), self._pls_input.take(self.inner))
 
     @property
     def _pls_count(self) -> int:
@@ -132,14 +132,12 @@ class TrainingSet:
     def _folds(self) -> list[Array]:
         return folds(self.objects[self.inner], INNER_FOLDS, self.codes[self.inner])
 
-    def _trials(self, predict: Callable[..., Array], x: Array, groups: Array | None = None) -> Array:
+    def _trials(self, predict: Callable[[Array, Array, Array], Array], x: Array, groups: Array | None = None) -> Array:
         """What `predict` says of each of the `inner` rows `x`, having learnt from the other folds."""
         groups = self.codes[self.inner] if groups is None else groups
         if len(self._folds) < 2:  # one object, of which nothing can be held out
-            return predict(x, groups, self._classes, x)
-        parts = [
-            predict(np.delete(x, held, 0), np.delete(groups, held), self._classes, x[held]) for held in self._folds
-        ]
+            return predict(x, groups, x)
+        parts = [predict(np.delete(x, held, 0), np.delete(groups, held), x[held]) for held in self._folds]
         return in_row_order(parts, self._folds)
 
     def _best_count(self, trials: Array, fewest: int = 1) -> int:
@@ -148,5 +146,5 @@ class TrainingSet:
         return fewest + int(np.argmin(errors[fewest - 1 :]))
 
 
-def _nested_plsda(most: int, x: Array, codes: Array, classes: int, test: Array) -> Array:
+def _nested_plsda(classes: int, most: int, x: Array, codes: Array, test: Array) -> Array:
     return Latent.pls(Predictors(x), np.eye(classes)[codes], most).predict(test).argmax(axis=2)

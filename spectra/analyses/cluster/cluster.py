@@ -1,6 +1,5 @@
 """Hierarchical and k-means clustering."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -13,12 +12,12 @@ from scipy.spatial.distance import squareform
 from sklearn.metrics import adjusted_rand_score
 
 from spectra.analyses.analysis import Analysis, as_dataset, classes_of, from_dataset, list_marked, require_at_most
-from spectra.analyses.cluster.one_group import chance_of_one_group
+from spectra.analyses.cluster.count import FEW_CLUSTERS, count_of_clusters
 from spectra.analyses.cluster.partitions import MOST_STARTS_ON_MANY, kmeans, silhouette_of, two_steps, undo_merges
 from spectra.analyses.cluster.zones import MOST_ZONES, zones_of
 from spectra.analyses.distances import Metric, distances, in_space, squared_distances
 from spectra.analyses.gaps import Filler, without_gaps
-from spectra.analyses.groups import group_means, some_rows
+from spectra.analyses.groups import cross_table, group_means, some_rows
 from spectra.analyses.ordering import sortable
 from spectra.analyses.study import Study
 from spectra.core.arrays import EVERYTHING, Array, Selection, as_text
@@ -27,7 +26,6 @@ from spectra.core.errors import DataError, UsageError, counted, listing
 from spectra.core.labelled import along, over, tree
 
 MOST_HIERARCHICAL = 20_000
-FEW_CLUSTERS, MOST_CLUSTERS = 10, 50  # past the first, counts are tried only while the silhouette rises
 SILHOUETTE_ROWS = 2000
 FIRST_STEP_CENTRES = 200
 
@@ -109,14 +107,11 @@ class Cluster(Analysis):
             label = np.where(samples.measured & (as_text(keys) != ""), zone, label)
         label[rows], distance[rows] = codes + 1, lengths
         table = study.in_memory(study.table, self.key)
-        found |= {
-            **over("sample", sample=samples.names, label=label, distance=distance, far=distance > far),
-            **over("cluster", cluster=np.arange(len(sizes)) + 1, size=sizes),
-            **over("", within_ss=lengths @ lengths, silhouette=silhouette),
-            **over(
-                f"cluster {table.axis.name}", profile=group_means(without_gaps(table.rows(rows)), codes, len(sizes))[1]
-            ),
-        }
+        profile = group_means(without_gaps(table.rows(rows)), codes, len(sizes))[1]
+        found |= over("sample", sample=samples.names, label=label, distance=distance, far=distance > far)
+        found |= over("cluster", cluster=np.arange(len(sizes)) + 1, size=sizes)
+        found |= over(f"cluster {table.axis.name}", profile=profile)
+        found |= over("", within_ss=lengths @ lengths, silhouette=silhouette)
         space = "PCA scores" if study.is_on_scores else "variables"
         notes = [self._in_words(found, sizes, space)]
         if self.compare:
@@ -168,24 +163,10 @@ class Cluster(Analysis):
 
         count = self.clusters
         if count is None:
-            count, tried = self._count(x[probe], between, lambda k: labels_for(k, probe, MOST_STARTS_ON_MANY))
+            points = x[probe] / np.linalg.norm(x[probe], axis=1, keepdims=True) if self.metric == "cosine" else x[probe]
+            count, tried = count_of_clusters(points, between, lambda k: labels_for(k, probe, MOST_STARTS_ON_MANY))
             found |= tried
         return pd.factorize(labels_for(count, EVERYTHING, self.starts))[0], found
-
-    def _count(self, x: Array, between: Array, labels_for: Callable[[int], Array]) -> tuple[int, dict[str, Any]]:
-        """How many clusters there are, and the evidence."""
-        widths: dict[int, float] = {}
-        eligible = []
-        for count in range(2, min(MOST_CLUSTERS, len(x) - 1) + 1):
-            labels = labels_for(count)
-            widths[count] = silhouette_of(between, labels)
-            if np.sum(np.bincount(labels) > 1) > 1:  # a stray against all the rest has a fine silhouette
-                eligible.append(count)
-            if count >= FEW_CLUSTERS and widths[count] < widths[count - 1]:
-                break
-        chance = chance_of_one_group(x / np.linalg.norm(x, axis=1, keepdims=True) if self.metric == "cosine" else x)
-        evidence = over("tried", tried=[*widths], silhouette_by_count=[*widths.values()]) | {"one_group_p": chance}
-        return max(eligible or widths, key=widths.__getitem__) if chance <= 0.05 else 1, evidence
 
     def _zones(self, x: Array, study: Study, rows: Array) -> tuple[Array, dict[str, Any]]:
         keys = sortable(study.column(str(self.order)), str(self.order))[rows]
@@ -230,9 +211,7 @@ def _nearest_centre(filler: Filler, centres: Array, far: float, chunk: Chunk) ->
 
 
 def _compared(label: Array, classes: Array, codes: Array) -> dict[str, Any]:
-    known = (codes >= 0) & (label > 0)
-    table = np.zeros((label.max(), len(classes)), int)
-    np.add.at(table, (label[known] - 1, codes[known]), 1)
+    known, table = (codes >= 0) & (label > 0), cross_table(label - 1, codes, (label.max(), len(classes)))
     index = adjusted_rand_score(codes[known], label[known])
     return {"class": classes, **over("cluster class", cross_table=table), "adjusted_rand": index}
 

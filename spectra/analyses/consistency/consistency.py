@@ -192,7 +192,7 @@ def _groups(study: Study, scores: Array, names: Array, codes: Array, standard: i
         for code in np.argsort(chance, kind="stable")
         if chance[code] < 0.05
     ]
-    others = counted(len(names) - 1, "other group") + ", allowing for their number" * (len(names) > 2)
+    others = counted(len(names) - 1, "other group") + (", allowing for their number" if len(names) > 2 else "")
     notes = [f"Of {others}, these differ from {names[standard]}: {listing(differing, 12) or 'none'}."]
     if np.isnan(chance).any():
         notes.append(f"Too few samples to be compared: {listing(names[np.isnan(chance)], 12)}.")

@@ -50,7 +50,7 @@ def with_breaches(chart: xr.Dataset, table: Chunk) -> xr.Dataset:
     for row, place in zip(*np.nonzero(outside), strict=True):
         value = table.values[row, place]
         side, limit = ("above", high[place]) if value > high[place] else ("below", low[place])
-        breach[row] += f"{', ' * bool(breach[row])}{names[place]} {value:.4g} is {side} its limit of {limit:g}"
+        breach[row] += f"{', ' if breach[row] else ''}{names[place]} {value:.4g} is {side} its limit of {limit:g}"
     old = chart["worst_row"].values
     rows = pd.unique(np.append(np.flatnonzero(outside.any(axis=1))[:MOST_NAMED], old))
     places = pd.Index(old).get_indexer(rows)

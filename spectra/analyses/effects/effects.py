@@ -9,7 +9,7 @@ from scipy import special
 
 from spectra.analyses.analysis import Analysis, require_at_most
 from spectra.analyses.distances import OF_AMOUNTS, distances
-from spectra.analyses.effects.factors import Factor
+from spectra.analyses.effects.factors import DesignFactor
 from spectra.analyses.effects.permanova import Design, cells_of, coordinates, least_p
 from spectra.analyses.gaps import without_gaps
 from spectra.analyses.groups import holm, object_means
@@ -81,7 +81,7 @@ class Effects(Analysis):
         study = study.on_scores() if self.space == "scores" else study
         natural = self.metric in OF_AMOUNTS and study.weighting is not None
         samples = study.in_memory(study.table if natural else study.variables, self.key)
-        factors = [Factor.of(name, study.column(name)) for name in names]
+        factors = [DesignFactor.of(name, study.column(name)) for name in names]
         levels = np.column_stack([factor.codes for factor in factors])
         used = samples.reference & samples.measured & (levels >= 0).all(axis=1)
         units = study.objects()[used] if study.replicates else np.flatnonzero(used)
@@ -113,7 +113,7 @@ class Effects(Analysis):
         opening = f"PERMANOVA of {tested} on {self.metric} distances, with {permutations:,} permutations."
         return tree(result.assign_attrs(note="\n".join([opening, *notes, *_in_words(result)])))
 
-    def _cells(self, factors: list[Factor]) -> Array:
+    def _cells(self, factors: list[DesignFactor]) -> Array:
         """The combinations of the factors that are categories."""
         categories = np.array([not factor.is_quantity for factor in factors])
         cells = cells_of(np.column_stack([factor.codes for factor in factors])[:, categories])
@@ -124,7 +124,7 @@ class Effects(Analysis):
             )
         return cells
 
-    def _design(self, factors: list[Factor]) -> tuple[Design, list[str]]:
+    def _design(self, factors: list[DesignFactor]) -> tuple[Design, list[str]]:
         """With as high an order of interactions as leaves something to test them against."""
         levels = np.column_stack([factor.values for factor in factors])
         quantities = [place for place, factor in enumerate(factors) if factor.is_quantity]
@@ -134,8 +134,9 @@ class Effects(Analysis):
         wanted = len(factors) if self.interactions else 1
         for order in range(wanted, 0, -1):
             if (design := Design.of(levels, order, quantities)).spare:
-                left_out = f"With one sample in each cell, interactions of {order + 1} factors cannot be tested."
-                return design, notes + [left_out] * (order < wanted)
+                if order < wanted:
+                    notes.append(f"With one sample in each cell, interactions of {order + 1} factors cannot be tested.")
+                return design, notes
         raise DataError(
             "effects: every sample has a level of its own, so nothing is left to test against. "
             "Name factors whose levels repeat."

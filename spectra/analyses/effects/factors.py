@@ -11,7 +11,7 @@ from spectra.core.arrays import Array
 from spectra.core.errors import DataError
 
 
-class Factor(NamedTuple):
+class DesignFactor(NamedTuple):
     name: str
     levels: Array  # as text
     codes: Array  # each row's level, or -1

@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 import xarray as xr
 from pydantic import PositiveFloat, PositiveInt
-from scipy import special
 
 from spectra.analyses.analysis import Analysis, as_dataset, from_dataset, one_feature
+from spectra.analyses.factor.adequacy import add_adequacy, add_fit
 from spectra.analyses.factor.likelihood import LEAST_UNIQUENESS, maximum_likelihood
 from spectra.analyses.factor.parallel import chance_eigenvalues
 from spectra.analyses.factor.rotation import rotate
@@ -18,13 +18,11 @@ from spectra.core.arrays import Array
 from spectra.core.axis import Axis
 from spectra.core.chunk import Chunk, Step
 from spectra.core.engine import drawn, gathered, mapped, subset, total
-from spectra.core.errors import DataError, UsageError, counted, listing, p_value
+from spectra.core.errors import DataError, UsageError, counted, listing
 from spectra.core.estimator import Transformer
 from spectra.core.labelled import along, numbered, over, sample_names, tree
-from spectra.decomposition.solvers.exact import positive_largest
 
 MOST_VARIABLES = 500
-KMO_WORDS = [(0.8, "well suited"), (0.6, "suited"), (0.5, "barely suited"), (-1, "not suited")]
 
 
 class Factor(Analysis, Transformer):
@@ -67,10 +65,7 @@ class Factor(Analysis, Transformer):
         sample = gathered(drawn(data))
         filler = Filler.fit(sample)
         filled = filler.fill(sample.values)
-        centre = filled.mean(axis=0, dtype=float)
-        sums, n = total(data, partial(_sums_of_products, filler, centre)), len(data)
-        offset = sums[-1, :-1] / n
-        covariance = (sums[:-1, :-1] - n * np.outer(offset, offset)) / max(n - 1, 1)
+        n, (centre, covariance) = len(data), _moments(data, filler, filled.mean(axis=0, dtype=float))
         spread = np.sqrt(np.maximum(np.diag(covariance), 0))
         varying = spread > 1e-12 * np.nanmax(np.abs(sample.values))
         p, axis = int(varying.sum()), sample.axis[varying]
@@ -85,30 +80,26 @@ class Factor(Analysis, Transformer):
         values, vectors = (part[..., ::-1] for part in np.linalg.eigh(correlation))
         rank = int(np.count_nonzero(values > 1e-10 * values[0]))
         objects = len(np.unique(study.objects()[rows]))  # replicates are no further evidence
-        by_chance = None
-        if not self.factors and not self.threshold:
-            by_chance = chance_eigenvalues(filled[:, varying], max(objects, 3))
-        above = int(np.cumprod(values > (self.threshold or 0 if by_chance is None else by_chance)).sum())
+        is_parallel = not self.factors and not self.threshold
+        least = chance_eigenvalues(filled[:, varying], max(objects, 3)) if is_parallel else self.threshold or 0
+        above = int(np.cumprod(values > least).sum())
         count = self._count(above, p, rank)
         loadings = vectors[:, :count] * np.sqrt(values[:count])
         result = along(axis, numbered("factor", count), factors=count, method=self.method, rotation=self.rotation)
-        notes = [_add_adequacy(result, correlation, objects, axis.name, singular=rank < p)]
-        if by_chance is not None:
-            result.update(over("rank", chance_eigenvalues=by_chance))
+        notes = [add_adequacy(result, correlation, objects, axis.name, singular=rank < p)]
+        if is_parallel:
+            result.update(over("rank", chance_eigenvalues=least))
             stand = f"{counted(above, 'factor')} above chance" if above else "no factor above chance, but one is shown"
             notes.append(f"Parallel analysis finds {stand}.")
         if self.method == "ml":
             loadings, uniqueness = maximum_likelihood(correlation, count)
-            notes += _add_fit(result, correlation, loadings, uniqueness, objects)
+            notes += add_fit(result, correlation, loadings, uniqueness, objects)
             if (heywood := uniqueness <= 1.05 * LEAST_UNIQUENESS).any():
                 notes.append(
                     f"A Heywood case: no unique variance is left for {listing(axis.values[heywood])}. "
                     "Try fewer factors."
                 )
         pattern, between = rotate(loadings, self.rotation)
-        order = np.argsort(-(pattern**2).sum(axis=0), kind="stable")
-        signs = positive_largest(pattern[:, order])
-        pattern, between = pattern[:, order] * signs, between[np.ix_(order, order)] * np.outer(signs, signs)
         communalities = (loadings**2).sum(axis=1)
         weights, precision = np.zeros((len(varying), count)), np.linalg.pinv(correlation, 1e-10, hermitian=True)
         weights[varying] = precision @ pattern @ between / spread[varying, None]
@@ -120,7 +111,7 @@ class Factor(Analysis, Transformer):
         notes.insert(1, f"{counted(count, 'factor')} ({how}) explain {communalities.mean():.0%} of the variance.")
         notes += [f"Factor {place}: {_main_loadings(column, axis)}." for place, column in enumerate(pattern.T, 1)]
         result.attrs["note"] = "\n".join(notes)
-        fitted = over("input score", weights=weights) | over("input", centre=centre + offset)
+        fitted = over("input score", weights=weights) | over("input", centre=centre)
         model = tree(xr.Dataset(fitted), filler=as_dataset(filler))
         return tree(_scores(model, study).merge(result, combine_attrs="no_conflicts"), model=model)
 
@@ -148,8 +139,14 @@ class Factor(Analysis, Transformer):
         return self.factors or int(np.clip(wanted, 1, most))
 
 
+def _moments(data: xr.DataArray, filler: Filler, near: Array) -> tuple[Array, Array]:
+    """The mean and the covariance, in one pass. Products are summed about a point `near` the mean, to keep digits."""
+    sums, count = total(data, partial(_sums_of_products, filler, near)), len(data)
+    offset = sums[-1, :-1] / count
+    return near + offset, (sums[:-1, :-1] - count * np.outer(offset, offset)) / max(count - 1, 1)
+
+
 def _sums_of_products(filler: Filler, centre: Array, chunk: Chunk) -> Array:
-    """Of the variables about `centre`, and of a column of ones."""
     x = np.column_stack([filler.fill(chunk.values) - centre, np.ones(len(chunk))])
     return x.T @ x
 
@@ -173,37 +170,3 @@ def _scores(model: xr.DataTree, study: Study) -> xr.Dataset:
 def _main_loadings(column: Array, axis: Axis) -> str:
     marked = [row for row in np.argsort(-np.abs(column)) if abs(column[row]) >= 0.5]
     return listing(f"{axis.values[row]} {column[row]:+.2f}" for row in marked) or "no loading reaches 0.5"
-
-
-def _add_adequacy(result: xr.Dataset, correlation: Array, n: int, dim: str, *, singular: bool) -> str:
-    p = len(correlation)
-    freedom = p * (p - 1) // 2
-    if singular:
-        result.update(over("", kmo=np.nan, bartlett_chi2=np.nan, bartlett_df=freedom, bartlett_p=np.nan))
-        return (
-            "The correlation matrix is singular (closed data, or more variables than samples), "
-            "so KMO and Bartlett's test are undefined."
-        )
-    precision = np.linalg.inv(correlation)
-    plain = (correlation**2).sum(axis=0) - 1
-    partials = (precision**2 / np.outer(np.diag(precision), np.diag(precision))).sum(axis=0) - 1
-    kmo = plain.sum() / (plain.sum() + partials.sum())
-    chi2 = -(n - 1 - (2 * p + 5) / 6) * np.linalg.slogdet(correlation)[1]
-    chance = special.chdtrc(freedom, chi2)
-    result.update(over("", kmo=kmo, bartlett_chi2=chi2, bartlett_df=freedom, bartlett_p=chance))
-    result["kmo_per_variable"] = dim, plain / (plain + partials)
-    verdict = next(word for level, word in KMO_WORDS if kmo >= level) if chance < 0.05 else "not suited"
-    return (
-        f"The data are {verdict} to factoring: KMO {kmo:.2f}, Bartlett's χ² {chi2:.4g} on {freedom} df, "
-        f"{p_value(chance)}."
-    )
-
-
-def _add_fit(result: xr.Dataset, correlation: Array, loadings: Array, uniqueness: Array, n: int) -> list[str]:
-    p, k = loadings.shape
-    ratio = np.linalg.solve(loadings @ loadings.T + np.diag(uniqueness), correlation)
-    chi2 = (n - 1 - (2 * p + 5) / 6 - 2 * k / 3) * (np.trace(ratio) - np.linalg.slogdet(ratio)[1] - p)
-    freedom = ((p - k) ** 2 - p - k) // 2
-    chance = special.chdtrc(freedom, chi2) if freedom else np.nan
-    result.update(over("", chi2=chi2, df=freedom, p=chance))
-    return [f"The test of fit says that more factors are needed ({p_value(chance)})."] if chance < 0.05 else []

@@ -1,17 +1,24 @@
-"""Rotations of factor loadings. Each returns the pattern matrix and the correlations of the factors."""
+"""Rotations of factor loadings."""
 
 import numpy as np
 
 from spectra.core.arrays import Array
+from spectra.decomposition.solvers.exact import positive_largest
 
 PROMAX_POWER = 4
 MOST_ITERATIONS = 10_000
 
 
 def rotate(loadings: Array, method: str) -> tuple[Array, Array]:
+    """The pattern matrix, with the strongest factor first, and the correlations of the factors."""
     count = loadings.shape[1]
-    if method == "none" or count == 1:
-        return loadings, np.eye(count)
+    transform = np.eye(count) if method == "none" or count == 1 else _transform(loadings, method)
+    transform = transform[:, np.argsort(-((loadings @ transform) ** 2).sum(axis=0), kind="stable")]
+    transform *= positive_largest(loadings @ transform)
+    return loadings @ transform, np.linalg.inv(transform.T @ transform)
+
+
+def _transform(loadings: Array, method: str) -> Array:
     lengths = np.linalg.norm(loadings, axis=1, keepdims=True)
     rows = loadings / np.where(lengths > 0, lengths, 1)  # Kaiser's normalisation
     transform = _oblimin(rows) if method == "oblimin" else _varimax(rows)
@@ -19,7 +26,7 @@ def rotate(loadings: Array, method: str) -> tuple[Array, Array]:
         rows = rows @ transform
         transform = transform @ np.linalg.lstsq(loadings @ transform, np.sign(rows) * rows**PROMAX_POWER)[0]
         transform *= np.sqrt(np.diag(np.linalg.inv(transform.T @ transform)))
-    return loadings @ transform, np.linalg.inv(transform.T @ transform)
+    return transform
 
 
 def _varimax(rows: Array) -> Array:

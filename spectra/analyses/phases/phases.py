@@ -66,9 +66,8 @@ class Phases(Analysis):
     def analyse(self, study: Study) -> xr.DataTree:
         data = study.table
         example = gathered(data[:EXAMPLES])
-        compression = compression_of(
-            total(data, partial(Sums.of, has_counting_noise(example))), example, self.count or 1
-        )
+        sums = total(data, partial(Sums.of, has_counting_noise(example)))
+        compression = compression_of(sums, example, self.count or 1)
         if (most := len(compression.directions)) < (self.count or 1):
             raise DataError(f"phases: these data hold at most {counted(most, 'phase')}. Lower `count`.")
         scores = study.store.keep(mapped(data, partial(_compressed, compression)))
@@ -81,9 +80,8 @@ class Phases(Analysis):
         spectra = np.maximum(phases[order] @ np.linalg.lstsq(products[:, :most], products[:, most:])[0], 0)
         exposure = present[order] * np.nanmedian(example.flags.get("divisor", 1))
         found = Chunk.of(spectra, example.axis).having(technique=example.technique).with_flags(divisor=exposure)
-        described = over(f"phase {example.axis.name}", spectra=spectra) | over(
-            "phase", elements=texts(main_parts(found))
-        )
+        described = over(f"phase {example.axis.name}", spectra=spectra)
+        described |= over("phase", elements=texts(main_parts(found)))
         result = _unmixed(study, scores, phases[order], along(example.axis, described, units=example.units))
         model = as_dataset(compression).assign(over("phase score", phases=phases[order]))
         return tree(result, model=model)

@@ -1,16 +1,38 @@
-"""Whether there are clusters at all. Any method will cut one cloud in two, but only clusters have a valley between."""
+"""How many clusters there are. Any method will cut one cloud in two, but only clusters have a valley between."""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy.cluster.hierarchy import linkage
 
+from spectra.analyses.cluster.partitions import silhouette_of
 from spectra.analyses.groups import some_rows
 from spectra.core.arrays import Array
+from spectra.core.labelled import over
 
+FEW_CLUSTERS, MOST_CLUSTERS = 10, 50  # past the first, counts are tried only while the silhouette rises
 MOST_ROWS = 400
 MOST_COLUMNS = 100
 CLOUDS = 99
 CUTS = 9
 BANDWIDTH = 0.12  # of the distance between two centres
+
+
+def count_of_clusters(x: Array, between: Array, labels_for: Callable[[int], Array]) -> tuple[int, dict[str, Any]]:
+    """With the evidence. `between` are the distances among the rows."""
+    widths: dict[int, float] = {}
+    eligible = []
+    for count in range(2, min(MOST_CLUSTERS, len(x) - 1) + 1):
+        labels = labels_for(count)
+        widths[count] = silhouette_of(between, labels)
+        if np.sum(np.bincount(labels) > 1) > 1:  # a stray against all the rest has a fine silhouette
+            eligible.append(count)
+        if count >= FEW_CLUSTERS and widths[count] < widths[count - 1]:
+            break
+    chance = chance_of_one_group(x)
+    evidence = over("tried", tried=[*widths], silhouette_by_count=[*widths.values()]) | {"one_group_p": chance}
+    return max(eligible or widths, key=widths.__getitem__) if chance <= 0.05 else 1, evidence
 
 
 def chance_of_one_group(x: Array) -> float:
