@@ -173,9 +173,9 @@ ROWS: dict[Callable[[bool], Trials], list[tuple[str, str]]] = {
     ],
     factoring: [("`factor` finds a factor in unrelated variables", "5 %")],
     clustering: [
-        ("`cluster` cuts up one normal cloud", "5 %"),
+        ("`cluster` cuts up one normal cloud", "at most 5 %"),
         ("... one skewed cloud", "at most 5 %"),
-        ("... one flat cloud", ""),
+        ("... one flat cloud", "5 %"),
     ],
 }
 

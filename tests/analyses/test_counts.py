@@ -26,6 +26,12 @@ def test_a_skewed_cloud_is_one_group():
     assert sum(chance_of_one_group(x) <= 0.05 for x in clouds) <= 1
 
 
+def test_an_even_series_of_mixtures_is_one_group():
+    rng = np.random.default_rng(0)
+    series = rng.random((8, 200, 1)) * [10, 5, 2] + rng.normal(0, 0.1, (8, 200, 3))
+    assert np.median([chance_of_one_group(x) for x in series]) > 0.25
+
+
 def test_a_gross_outlier_does_not_hide_the_clusters():
     x = np.random.default_rng(0).normal(size=(60, 5)) + 7 * np.eye(5)[np.arange(60) % 3]
     x[0, 4] = 100

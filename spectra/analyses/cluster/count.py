@@ -36,14 +36,21 @@ def count_of_clusters(x: Array, between: Array, labels_for: Callable[[int], Arra
 
 
 def chance_of_one_group(x: Array) -> float:
-    """How often a normal cloud of the same shape has valleys as deep. Skew and long tails make none deeper."""
+    """How often one cloud of the same shape has valleys as deep. Skew and long tails make none deeper."""
     rng = np.random.default_rng(0)
     x = x[some_rows(len(x), MOST_ROWS)]
     left, spreads, _ = np.linalg.svd(x - x.mean(axis=0), full_matrices=False)
     scores = (left * spreads)[:, :MOST_COLUMNS]
-    clouds = (rng.normal(size=scores.shape) * spreads[:MOST_COLUMNS] for _ in range(CLOUDS))
+    clouds = (_cloud(scores.shape, rng) * spreads[:MOST_COLUMNS] for _ in range(CLOUDS))
     depths = np.array([_valleys(points) for points in (scores, *clouds)])
     return float(np.mean(depths >= depths[0]))
+
+
+def _cloud(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+    """Of unit variances. It is flat along its length, as a series of mixtures is, where chance leaves more valleys."""
+    cloud = rng.normal(size=shape)
+    cloud[:, 0] = rng.uniform(-np.sqrt(3), np.sqrt(3), len(cloud))
+    return cloud
 
 
 def _valleys(points: Array) -> float:
