@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import spectra
-from spectra.analyses.consistency.comparison import compared
+from spectra.analyses.consistency.comparison import Spread, compared
 from spectra.analyses.groups import holm
 from spectra.analyses.ordering import sortable
 from tests import simulated
@@ -95,3 +95,8 @@ def test_a_run_outside_the_limit_of_one_compound_fails(tmp_path):
     assert result.control_high.values == pytest.approx(13.3, abs=1.2)
     with pytest.raises(spectra.UsageError, match="Did you mean 'propanol'"):
         spectra.run({"analyses": [{"consistency": {"limits": {"propanal": 1}}}]}, runs)
+
+
+def test_a_small_group_that_scatters_in_one_variable_has_its_spread_in_one_direction():
+    residuals = np.outer([-1, 0, 1], [5, 0, 0, 0])
+    assert Spread.of(residuals.T @ residuals, 3).directions == pytest.approx(1)

@@ -21,8 +21,8 @@ class Spread(NamedTuple):
         """From the sum of the products of a group's residuals."""
         freedom, total = size - 1, np.trace(scatter) + 1e-100
         square = np.vdot(scatter, scatter) / total**2
-        # Few residuals seem to lie in few directions, which is allowed for. One says nothing of that.
-        square = (square - 1 / freedom) * freedom**2 / ((freedom + 2) * (freedom - 1)) if freedom > 1 else 0.5
+        # Few residuals seem to lie in few directions, so each term of the ratio is corrected. One says nothing of them.
+        square = (freedom * square - 1) / (freedom + 1 - 2 * square) if freedom > 1 else 0.5
         directions = 1 / np.clip(square, 1 / len(scatter), 1)
         return cls(total / freedom / size, directions, freedom * directions)
 
