@@ -154,7 +154,7 @@ class Correspondence(Analysis):
 
 def _require_counts(table: Chunk) -> None:
     def places(cells: Array) -> str:
-        return listing((position_name(table.axis, place) for place in np.flatnonzero(cells.any(axis=0))), 3)
+        return listing((position_name(table.axis, place) for place in np.flatnonzero(cells.any(axis=0)).tolist()), 3)
 
     if not np.isfinite(table.values).all():
         raise DataError(
