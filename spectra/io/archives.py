@@ -57,9 +57,7 @@ def zip_member(data: bytes, name: str) -> bytes:
 
 def require_small_file(size: int) -> None:
     if size > MOST_BYTES:
-        raise DataError(
-            f"it is larger than the limit of {MOST_BYTES >> 30} GiB. Split it, or store the spectra as HDF5"
-        )
+        raise DataError(f"it is larger than the limit of {MOST_BYTES >> 30} GiB. Split it, or use HDF5")
 
 
 def _require_small(size: int) -> None:

@@ -134,18 +134,14 @@ def _one_signal(found: Inventory, options: Input, wanted: str | None, target: Ax
     else:
         chosen, axis = common_axis(chosen, found)
     records = [record for _, record in chosen]
-    found.notes += [
-        note for note in dict.fromkeys(n for record in records for n in record.notes) if note not in found.notes
-    ]
+    notes = dict.fromkeys(note for record in records for note in record.notes)
+    found.notes += [note for note in notes if note not in found.notes]
     sizes = np.array([record.values.shape[0] for record in records])
     count, coords = int(sizes.sum()), source_coords(chosen, sizes)
     if options.samples or options.exclude or options.reference or len(options.signals) > 1:  # these look at every label
         coords = {name: np.asarray(values) for name, values in coords.items()}
-    flags = {
-        name.removeprefix(f"{FLAG}:"): np.asarray(coords.pop(name))
-        for name in list(coords)
-        if name.startswith(f"{FLAG}:")
-    }
+    marked = [name for name in coords if name.startswith(f"{FLAG}:")]
+    flags = {name.removeprefix(f"{FLAG}:"): np.asarray(coords.pop(name)) for name in marked}
     reference = flags.pop(REFERENCE, np.broadcast_to(True, count)).astype(bool, copy=False)
     labels = Chunk(np.empty((count, 0)), axis, coords, reference, {}, flags, _units(chosen), technique)
     resampled = not all(own.same_as(axis) for own in {id(r.axis): r.axis for r in records}.values())

@@ -106,11 +106,8 @@ def spectrum(
         counts = counts.astype(np.int32)
     calibrated = gain > 0 and isfinite(gain)
     offset = offset if isfinite(offset) else 0.0
-    axis = (
-        linear_axis("energy", len(counts), offset, gain, quadratic)
-        if calibrated
-        else linear_axis("channel", len(counts))
-    )
+    size = len(counts)
+    axis = linear_axis("energy", size, offset, gain, quadratic) if calibrated else linear_axis("channel", size)
     meta |= {"gain": gain, "offset": offset} if calibrated else {}
     voltage = meta.get("voltage", np.nan)
     signal = f"{voltage:.0f} kV {beam}".strip() if voltage > 0 else beam

@@ -90,6 +90,11 @@ def test_a_long_row_is_refused_wherever_the_text_is_cut(monkeypatch):
             read_columns(text, 0, ",", ".", [False, False])
 
 
+def test_an_endless_quoted_cell_is_our_error():
+    with pytest.raises(DataError, match="table cannot be read"):
+        Grid.of_text(b'Sample,Fe\n"' + b"x" * 200_000 + b'",1\n', Input())
+
+
 def test_a_rival_decimal_mark_far_down_a_table_is_noticed():
     rows = b"Sample;Fe;Rb\n" + b"s;0,5;1,25\n" * 150
     assert Grid.of_text(rows, Input()).matrix([1, 2])[-1].tolist() == [0.5, 1.25]

@@ -16,19 +16,8 @@ from spectra.io.combine.signals import Signal
 from spectra.io.record import OnDisk
 from spectra.io.tables.measurements import unique_names
 
-RESERVED = (
-    "sample",
-    "file",
-    "checksum",
-    "energy",
-    "time",
-    "channel",
-    "variable",
-    "component",
-    "error",
-    "gross",
-    "given_name",
-)
+AXES = ("energy", "time", "channel", "variable", "component")
+RESERVED = (*AXES, "sample", "file", "checksum", "error", "gross", "given_name")
 MANY = 2**16  # rows, from which labels that follow from the file alone are derived
 
 
@@ -55,11 +44,8 @@ def source_coords(signals: Sequence[Signal], sizes: Array) -> dict[str, Array]:
     paths = [legible(source.path) for source, _ in signals]
     places = [path.rpartition(os.sep) for path in paths]
     folders = {folder for folder, _, _ in places}
-    root = (
-        len(os.path.commonpath([folder + os.sep for folder in folders]).rstrip(os.sep)) + 1
-        if _one_drive(folders)
-        else 0
-    )
+    on_one_drive = len({os.path.splitdrive(folder)[0] for folder in folders}) == 1
+    root = len(os.path.commonpath([folder + os.sep for folder in folders]).rstrip(os.sep)) + 1 if on_one_drive else 0
     files = [path[root:].replace(os.sep, "/") for path in paths]
     keys = dict.fromkeys(key for _, record in signals for key in record.meta)
     coords = {key: _joined([record.meta.get(key) for _, record in signals], sizes) for key in keys if key != "sample"}
@@ -68,10 +54,8 @@ def source_coords(signals: Sequence[Signal], sizes: Array) -> dict[str, Array]:
         return coords | {"sample": names if len(signals) == 1 else unique_names(as_text(names))}
     coords = {f"{key}_" if key in RESERVED or key == "folder" else key: values for key, values in coords.items()}
     folder_names = {folder: os.path.basename(folder) for folder in folders}
-    if (
-        all(isinstance(record.values, OnDisk) and "sample" not in record.meta for _, record in signals)
-        and min(sizes) > 1
-    ):
+    are_arrays = all(isinstance(record.values, OnDisk) and "sample" not in record.meta for _, record in signals)
+    if are_arrays and min(sizes) > 1:
         stems = _unique(texts(_stem(name) for _, _, name in places), files, np.ones(len(files), int))
         names = given = _derived(partial(_numbered, stems, np.cumsum(sizes)), sizes)
     else:
@@ -84,10 +68,6 @@ def source_coords(signals: Sequence[Signal], sizes: Array) -> dict[str, Array]:
         | coords
         | {"checksum": _joined([source.checksum for source, _ in signals], sizes)}
     )
-
-
-def _one_drive(folders: set[str]) -> bool:
-    return len({os.path.splitdrive(folder)[0] for folder in folders}) == 1
 
 
 def _joined(entries: list[Any], sizes: Array) -> Array:

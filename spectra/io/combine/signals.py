@@ -62,17 +62,9 @@ def _of_one_signal(found: Inventory, wanted: str | None) -> tuple[list[Signal], 
     name = _resolve(wanted, names) if wanted is not None else _plain_choice(found, names)
     signals, lacking, others = [], [], 0
     for source in found.sources:
-        records = [
-            record
-            for record in source.records
-            if record.signal == name
-            or (
-                not record.signal
-                and len(source.records) == 1
-                and record.technique != "peaks"
-                and not name.endswith("peaks")
-            )
-        ]
+        first, *more = source.records
+        is_unnamed_trace = not (first.signal or more or first.technique == "peaks" or name.endswith("peaks"))
+        records = [record for record in source.records if record.signal == name or is_unnamed_trace]
         signals += [(source, record) for record in records]
         several = len({record.signal for record in _traces(source.records)}) > 1
         if not records and (several or source.format == "Agilent .D" or (source.named and wanted is None)):

@@ -58,17 +58,10 @@ def read_source(path: str, options: Input, *, with_reports: bool = False) -> Sou
         source.problem = error
     if source.problem:
         source.records = []
-        if (
-            isinstance(source.problem, (NotData, TableError))
-            and not source.format.startswith("HDF5")
-            and _is_export(path)
-        ):
+        is_foreign = isinstance(source.problem, (NotData, TableError)) and not source.format.startswith("HDF5")
+        if is_foreign and path.lower().endswith(EXPORT_SUFFIXES):
             source.problem = DataError(f"it is not in the format that its name promises ({source.problem})")
     return source
-
-
-def _is_export(path: str) -> bool:
-    return path.lower().endswith(EXPORT_SUFFIXES)
 
 
 def _read_run(source: Source, options: Input, with_reports: bool) -> None:
@@ -122,7 +115,7 @@ def _read_file(source: Source, options: Input) -> None:
         source.checksum = checksum_of_bytes("".join([source.checksum, *map(checksum_of_path, source.linked)]).encode())
     if source.records[0].converted:
         source.format = CONVERTED_FORMAT
-    if source.records[0].technique == "table" and _is_export(path) and not known.lazy:
+    if source.records[0].technique == "table" and path.lower().endswith(EXPORT_SUFFIXES) and not known.lazy:
         raise NotData("it holds a table")
 
 

@@ -1,6 +1,5 @@
-"""Binary fields, XML and quoted cells, with damage to them reported as such."""
+"""Binary fields, XML and rows of cells, with damage to them reported as such."""
 
-import csv
 import re
 import struct
 from typing import Any
@@ -37,13 +36,6 @@ def xml_root(data: bytes) -> ElementTree.Element:
 def fields_in(element: ElementTree.Element | None) -> Header:
     children = () if element is None else element
     return Header.of((child.tag.encode(), (child.text or "").strip().encode()) for child in children)
-
-
-def csv_rows(text: str, separator: str = ",") -> list[list[str]]:
-    """The rows that are not empty."""
-    lines = [line.strip(" ") for line in text.splitlines()]
-    with as_damage("table", csv.Error):
-        return list(filter(any, csv.reader(lines, delimiter=separator, skipinitialspace=True)))
 
 
 def column_of(rows: list[list[str]], place: int) -> list[str]:

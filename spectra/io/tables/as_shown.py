@@ -8,7 +8,7 @@ from zipfile import ZipFile
 from spectra.core.errors import DataError
 
 NUMBER = rb"-?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?"
-XLSX_PLACE = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>/]*>')  # of a cell that is filled
+XLSX_PLACE = re.compile(rb'r="(?<=\sr=")([A-Z]+)(\d+)"[^>/]*>')  # of a cell that is filled
 XLSX_NUMBER = rb'(<(?:\w+:)?c (?![^>]*\bt="[^n])[^>/]*\bs="(?:%s)"[^>/]*>%s<(?:\w+:)?v>)(%s)(?=<)'
 XLSX_FORMULA = rb"(?:<(?:\w+:)?f\b[^>]*>(?:[^<]*</[\w:]+>)?)?"
 ODS_PERCENTAGE = re.compile(rb'(<table:table-cell (?=[^>]*value-type="percentage")[^>]*?office:value=")(%s)' % NUMBER)

@@ -15,8 +15,11 @@ import pandas as pd
 from spectra.core.arrays import Array
 from spectra.core.errors import DataError
 from spectra.core.scheduling import slots
+from spectra.io.damage import as_damage
 from spectra.io.record import NotData
+from spectra.io.text import decode
 
+HEAD_LINES = 100
 MOST_CELLS_PER_BYTE = 100
 PIECE_BYTES = 2**21  # the least that is worth a thread
 SEPARATOR_HINT = re.compile(rb'\A\s*"?sep ?=[^\r\n]*', re.I)
@@ -50,10 +53,17 @@ def find_separator(lines: Sequence[str]) -> str:
 def split_line(line: str, separator: str) -> list[str]:
     """One line at a time, so that an open quote in a title cannot swallow the rest."""
     line = " ".join(line.split()) if separator == " " else line
-    cells = (
-        next(csv.reader([line], delimiter=separator, skipinitialspace=True)) if '"' in line else line.split(separator)
-    )
-    return [cell.strip() for cell in cells] if line else []
+    if '"' not in line:
+        return [cell.strip() for cell in line.split(separator)] if line else []
+    with as_damage("table", csv.Error):
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+
+
+def split_rows(data: bytes, separator: str = "") -> list[list[str]]:
+    """The rows that are not empty, as trimmed cells. Without a `separator`, it is found and rulers are dropped."""
+    lines = decode(data).splitlines() if separator else decode(plain_lines(data)).split("\n")
+    separator = separator or find_separator(lines[:HEAD_LINES])
+    return [row for line in lines if any(row := split_line(line, separator))]
 
 
 def read_columns(text: bytes, first: int, separator: str, mark: str, typed: Sequence[bool]) -> list[Array]:

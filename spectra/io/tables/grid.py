@@ -16,13 +16,11 @@ from spectra.io.decimals import PLAIN_DECIMAL, find_decimal_mark, is_contested, 
 from spectra.io.options import Input
 from spectra.io.record import TableError
 from spectra.io.tables.cells import Cells, parse_cells
-from spectra.io.tables.dialect import find_separator, plain_lines, read_columns, split_line
+from spectra.io.tables.dialect import HEAD_LINES, find_separator, plain_lines, read_columns, split_line
 from spectra.io.tables.header import find_header, lined_up, shown
 from spectra.io.tables.roles import BOOKKEEPING, naming_rank
 from spectra.io.tables.tidying import summary_rows, with_cells_split, without_blanks
-from spectra.io.text import decode
 
-HEAD_LINES = 100
 MOST_VOTES = 2000  # cells that are asked for the decimal mark
 LEADING_NUMBER = re.compile(r"<? ?([-+]?\d[\d.,]*)(?: ?(?:±|\+/-|%|pp[mb]|\w?g/).*| \D{1,6})?", re.I)
 CODE_OR_WORD = re.compile(r"0\d+|.*[^-+\d.,eE].*")
@@ -84,11 +82,8 @@ class Grid:
         mark = options.decimal or _decimal_mark(header, written, "\t")
         columns = []
         for title, (_, *column) in zip(header, cells, strict=True):
-            if (
-                as_typed
-                or _stays_text(title, [], options)
-                or not all(type(c) in (int, float) or c == "" for c in column)
-            ):
+            are_numbers = all(type(cell) in (int, float) or cell == "" for cell in column)
+            if as_typed or _stays_text(title, [], options) or not are_numbers:
                 columns.append(texts(_spelt(cell, mark if naming_rank(title) is None else ".") for cell in column))
             else:
                 columns.append(np.array([np.nan if cell == "" else cell for cell in column], float))
@@ -180,13 +175,6 @@ class Grid:
         """The error for a layout that the evidence does not settle. It shows how the first lines were understood."""
         rows = zip(*(as_text(values[:3]) for values in self.columns), strict=True)
         return TableError(f"{doubt}. {shown(self.header, rows)}{remedy}")
-
-
-def split_rows(data: bytes) -> list[list[str]]:
-    """The rows that are not empty, as trimmed cells."""
-    lines = decode(plain_lines(data)).split("\n")
-    separator = find_separator(lines[:HEAD_LINES])
-    return [row for line in lines if any(row := split_line(line, separator))]
 
 
 def _bear_out(mark: str, columns: list[Array], spelt: list[tuple[str, ...]], separator: str) -> bool:

@@ -120,7 +120,7 @@ def _titles_from(rows: Rows, top: int, *, stated: bool) -> tuple[list[str], int]
     best = top if stated else max(range(end), key=lambda line: (_likeness(rows[line], line >= top), line == top))
     captions = list(takewhile(lambda row: _is_caption(row, example), rows[best + 1 : end]))
     above = rows[:best][-1:]
-    titles = _told_apart(rows[best], captions + above, example)
+    titles = _told_apart(rows[best], captions + above)
     units_above = [row for row in above if sum(map(bool, map(unit_named, row))) > 1]
     return _completed(titles, captions + units_above), best + 1 + len(captions)
 
@@ -128,11 +128,8 @@ def _titles_from(rows: Rows, top: int, *, stated: bool) -> tuple[list[str], int]
 def _likeness(row: list[str], wide: bool) -> tuple[float, bool, int]:
     """How much a line looks like the column titles, rather than like a title, group names or units."""
     names_samples = wide and any(naming_rank(cell) is not None for cell in row[:3])
-    return (
-        element_share(row) * len(row),
-        names_samples,
-        wide * len({cell for cell in row if cell and not _is_unit(cell)}),
-    )
+    distinct = {cell for cell in row if cell and not _is_unit(cell)}
+    return element_share(row) * len(row), names_samples, wide * len(distinct)
 
 
 def _spanning(row: list[str]) -> list[str]:
@@ -143,7 +140,7 @@ def _spanning(row: list[str]) -> list[str]:
     return spanned[1:]
 
 
-def _told_apart(titles: list[str], others: Rows, example: list[str]) -> list[str]:
+def _told_apart(titles: list[str], others: Rows) -> list[str]:
     """Where "Area" heads several columns, a line above or below says whose area each is."""
     uses = Counter(titles)
     repeated = [c for c, title in enumerate(titles) if title and uses[title] > 1 and not quantity_of(title).subject]

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from spectra.core.errors import DataError
 from spectra.io.damage import damaged, unreadable
-from spectra.io.formats.parsing import column_of, csv_rows, place_of, xml_root
+from spectra.io.formats.parsing import column_of, place_of, xml_root
 from spectra.io.record import Export, Format, NotData, Record, peak_list
+from spectra.io.tables.dialect import split_rows
 from spectra.io.text import cell_numbers, decode, timestamp
 
 RULED_TABLE = re.compile(
@@ -62,31 +63,26 @@ def read_csv(export: Export) -> list[Record]:
     position = int(path.stem[-2:])
     if position == 0:
         raise NotData("it describes the peak reports beside it. Give REPORT01.CSV or the folder")
-    index, text = _index_beside(path)
-    fields = {row[0]: row[1] for row in csv_rows(text) if len(row) > 1}
-    if f"Signal {position}" not in fields:
-        raise DataError(f"Report00.CSV beside it names no signal {position}. Copy both from the same run")
-    heading = [value.strip() for key, value in fields.items() if re.fullmatch(r"Column \d+", key)]
-    meta = {"sample_name": fields.get("Sample Name", ""), "date": timestamp(fields.get("Injection Date", ""))}
-    record = _table(heading, csv_rows(decode(export.data)), "", fields[f"Signal {position}"], meta)
-    record.linked = [str(index)]
-    return [record]
-
-
-def _index_beside(path: Path) -> tuple[Path, str]:
     try:
-        for file in path.parent.iterdir():
-            if file.name.lower() == "report00.csv":
-                return file, decode(file.read_bytes())
+        index = next(file for file in path.parent.iterdir() if file.name.lower() == "report00.csv")
+        fields = {row[0]: row[1] for row in split_rows(index.read_bytes(), ",") if len(row) > 1}
     except OSError as error:
         raise DataError(f"Report00.CSV beside it: {unreadable(error)}") from None
-    raise DataError("its columns are named in Report00.CSV, which is missing. Copy that file beside it")
+    except StopIteration:
+        raise DataError("its columns are named in Report00.CSV, which is missing. Copy that file beside it") from None
+    if f"Signal {position}" not in fields:
+        raise DataError(f"Report00.CSV beside it names no signal {position}. Copy both from the same run")
+    heading = [value for key, value in fields.items() if re.fullmatch(r"Column \d+", key)]
+    meta = {"sample_name": fields.get("Sample Name", ""), "date": timestamp(fields.get("Injection Date", ""))}
+    record = _table(heading, split_rows(export.data, ","), "", fields[f"Signal {position}"], meta)
+    record.linked = [str(index)]
+    return [record]
 
 
 def read_msd(export: Export) -> list[Record]:
     records = []
     for section in re.split(r"(?m)^\[INT ", "\n".join(decode(export.data).splitlines()))[1:]:
-        rows = csv_rows(section)
+        rows = split_rows(section.encode(), ",")
         heading = next((row for row in rows if row[0] == "Header="), None)
         if heading is None:
             raise damaged("a peak table lacks its 'Header=' line")

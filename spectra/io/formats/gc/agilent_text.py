@@ -4,8 +4,8 @@ import re
 from pathlib import PureWindowsPath
 
 from spectra.io.damage import damaged
-from spectra.io.formats.parsing import csv_rows
 from spectra.io.record import Export, Format, Record, trace
+from spectra.io.tables.dialect import split_rows
 from spectra.io.text import decode, number_rows, timestamp
 
 
@@ -13,7 +13,7 @@ def read(export: Export) -> list[Record]:
     records = []
     for run in re.split(rb'(?i)"?Path"?,"?File"?,[^\r\n]*\s*', export.data)[1:]:
         details, *signals = re.split(rb'(?i)"?(TIC|Signal): ([^"\r\n]*)"?', run)
-        rows = csv_rows(decode(details))
+        rows = split_rows(details, ",")
         if not signals or not rows or len(rows[0]) < 4:
             raise damaged("one of its runs lacks its description or its signals")
         _, folder, date, name, *_ = rows[0]

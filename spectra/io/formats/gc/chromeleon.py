@@ -4,7 +4,7 @@ import re
 
 from spectra.io.damage import damaged
 from spectra.io.record import Export, Format, Record, require_count, trace
-from spectra.io.tables.grid import split_rows
+from spectra.io.tables.dialect import split_rows
 from spectra.io.text import Header, decimal_mark, decode, number_rows, timestamp
 
 TITLES = (b"chrom://", b"injection information:", b"chromatogram data:", b"raw data header information:")

@@ -8,7 +8,7 @@ from spectra.io.axes import time_units
 from spectra.io.damage import damaged
 from spectra.io.formats.parsing import column_of, place_of
 from spectra.io.record import Export, Format, Record, peak_list, trace
-from spectra.io.tables.grid import split_rows
+from spectra.io.tables.dialect import split_rows
 from spectra.io.text import cell_numbers, decimal_mark, decode, number_rows
 
 PEAKS_TITLE = re.compile(rb'"?#Peaks:([^\r\n]*)', re.I)

@@ -6,7 +6,8 @@ from itertools import zip_longest
 from spectra.core.arrays import texts
 from spectra.io.damage import damaged
 from spectra.io.record import Export, Format, Record, peak_list
-from spectra.io.tables.grid import Grid, split_rows
+from spectra.io.tables.dialect import split_rows
+from spectra.io.tables.grid import Grid
 from spectra.io.text import decimal_mark
 
 HEADING = re.compile(rb'\s*[^\r\n]+[\r\n]+"?(time|rt)"?[\t,;]"?area"?[\t,; ]*[\r\n]')

@@ -6,8 +6,9 @@ from pathlib import PureWindowsPath
 
 from spectra.core.errors import DataError
 from spectra.io.damage import damaged
-from spectra.io.formats.parsing import column_of, csv_rows, place_of
+from spectra.io.formats.parsing import column_of, place_of
 from spectra.io.record import Export, Format, Record, peak_list, require_count, trace
+from spectra.io.tables.dialect import split_rows
 from spectra.io.text import Header, cell_numbers, decimal_mark, decode, number, number_rows, split_at, timestamp
 
 SECTION = re.compile(rb"\[([^\]\r\n]+)\][ \t,;]*(?=[\r\n])")
@@ -61,7 +62,7 @@ def _chromatogram(section: bytes, separator: bytes, units: str, channel: str, me
 
 
 def _peaks(section: bytes, separator: bytes, units: str, channel: str, meta: dict[str, str]) -> list[Record]:
-    lines = csv_rows(decode(section), separator.decode())
+    lines = split_rows(section, separator.decode())
     if not lines:
         raise damaged("a peak table is empty")
     count = number(column_of(lines[:1], 1)[0].encode())

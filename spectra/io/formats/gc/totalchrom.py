@@ -5,8 +5,9 @@ from itertools import pairwise, zip_longest
 
 from spectra.core.errors import DataError
 from spectra.io.damage import damaged
-from spectra.io.formats.parsing import column_of, csv_rows, place_of
+from spectra.io.formats.parsing import column_of, place_of
 from spectra.io.record import Export, Format, Record, peak_list
+from spectra.io.tables.dialect import split_rows
 from spectra.io.text import cell_numbers, decode, timestamp
 
 OPENING = re.compile(rb'====[\s",;]+software version:[" ]*([,;\t])', re.I)
@@ -15,8 +16,7 @@ CLIPPED = "Signal level out-of-range"
 
 def read(export: Export) -> list[Record]:
     opening = OPENING.search(export.data)
-    separator = decode(opening[1]) if opening else ","
-    rows = [list(map(str.strip, row)) for row in csv_rows(decode(export.data), separator)]
+    rows = split_rows(export.data, decode(opening[1]) if opening else ",")
     rulers = [place for place, row in enumerate(rows) if re.fullmatch(r"-{4,}", "".join(row))]
     if not rulers or rulers[0] < 2:
         raise damaged("it holds no peak table")

@@ -9,7 +9,7 @@ from spectra.core.errors import DataError, counted
 from spectra.core.xray import SYMBOLS
 from spectra.io.damage import damaged
 from spectra.io.record import Export, Format, NotData, Record, require_count, spectrum
-from spectra.io.tables.grid import split_rows
+from spectra.io.tables.dialect import split_rows
 from spectra.io.text import Header, decimal_mark, number_rows, timestamp
 
 DELTA_COUNTS = re.compile(rb'[\r\n][ "]*(?=[\t,;][ "]*\d)')

@@ -10,7 +10,8 @@ from spectra.core.errors import DataError
 from spectra.core.labelled import FLAG
 from spectra.io.damage import damaged
 from spectra.io.record import Export, Format, Record
-from spectra.io.tables.grid import Grid, split_rows
+from spectra.io.tables.dialect import split_rows
+from spectra.io.tables.grid import Grid
 from spectra.io.tables.measurements import table_in
 from spectra.io.text import as_utf8
 
