@@ -25,6 +25,7 @@ from spectra.preprocessing.stage import Stage
 
 EVERY = 3  # of the drawn runs, these are candidates for the reference
 POOR_MATCH = 0.5  # of the usual match
+AROUND_KNOT = np.linspace(-0.5, 0.5, 24)  # in spacings: where the baseline is sampled
 
 
 class Align(Stage):
@@ -103,9 +104,8 @@ def _with_shared(typical: PeakList, others: list[PeakList]) -> PeakList:
 
 def _floor(smooth: Array) -> Array:
     """A rough baseline, at the knots."""
-    spread = np.linspace(-0.5, 0.5, 24)
-    places = (np.arange(KNOTS)[:, None] + spread).clip(0, KNOTS - 1) * ((len(smooth) - 1) / (KNOTS - 1))
-    return np.sort(smooth[places.astype(int)], axis=1)[:, 3].copy()
+    places = (np.arange(KNOTS)[:, None] + AROUND_KNOT).clip(0, KNOTS - 1) * ((len(smooth) - 1) / (KNOTS - 1))
+    return np.sort(smooth[places.astype(int)], axis=1)[:, len(AROUND_KNOT) // 8].copy()
 
 
 @kernel

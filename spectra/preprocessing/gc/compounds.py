@@ -68,9 +68,10 @@ class Compounds:
         unparted = np.append(outlines["kind"] == RIDER, True)[own]
         for compound in np.flatnonzero((self.host >= 0) & (hosts >= 0) & unparted):
             split |= self._split_off(int(compound), run.integration, int(hosts[compound]), int(own[compound]))
-        if split:
-            run.integration.settle()
-        return assign(run.aligned, self.peaks, self.reach) if split else found
+        if not split:
+            return found
+        run.settle()
+        return assign(run.aligned, self.peaks, self.reach)
 
     def are_new(self, found: Array, run: Run) -> Array:
         """The peaks that are unknown, or far taller than the compound that they lie on ever was."""

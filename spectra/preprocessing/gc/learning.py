@@ -19,7 +19,7 @@ from spectra.preprocessing.gc.naming import locate
 from spectra.preprocessing.gc.retention_index import Ladder
 from spectra.preprocessing.gc.run import Run, runs_of
 from spectra.preprocessing.gc.settings import trace_settings
-from spectra.preprocessing.gc.solvent import NO_FRONT, Front, find_front, solvent_limits
+from spectra.preprocessing.gc.solvent import NO_FRONT, find_front, solvent_limits
 from spectra.preprocessing.gc.usual import every_compound, note_sizes, worth_keeping
 
 if TYPE_CHECKING:
@@ -36,7 +36,8 @@ def learn(stage: Peaks, reference: Chunk, others: Chunk, alkanes: Chunk) -> xr.D
     runs = list(runs_of(reference, settings, events))
     runs = [run for run in runs if run.analytes.any()] or runs
     front = find_front([run.integration for run in runs], stage.solvent_time) if stage.solvent else NO_FRONT
-    _set_front(runs, front)
+    for run in runs:
+        run.mark_solvent(front)
     runs = [run for run in runs if run.analytes.any()] or runs
     every = [*runs, *runs_of(others, settings, events, front)]
     ladder, ladder_note = stage.ladder_in(alkanes, settings) if len(alkanes) else (None, "")
@@ -49,7 +50,9 @@ def learn(stage: Peaks, reference: Chunk, others: Chunk, alkanes: Chunk) -> xr.D
         chosen, times, naming_note = locate(names, given, every, compounds.peaks, found_in, tolerance)
         compounds = _with_names(compounds, chosen, times, width)
         if front.holds(compounds.peaks.take(compounds.column >= 0)).any():  # what has a name is no solvent
-            _set_front(runs, front := NO_FRONT)
+            front = NO_FRONT
+            for run in runs:
+                run.mark_solvent(front)
     compounds = worth_keeping(compounds, found_in * len(every), runs, stage.threshold)
     deserving, threshold = note_sizes(compounds, runs, stage.threshold, named=bool(names))
     if not names:
@@ -80,11 +83,6 @@ def _require_inside(events: list[Event], axis: Axis) -> None:
         start, end = (event.start, event.end) if event.time is None else (event.time, event.time)
         if (start is not None and start > last) or (end is not None and end < first):
             raise UsageError(f"peaks: the run covers {axis.extent}, which leaves out event {number}. Give minutes.")
-
-
-def _set_front(runs: list[Run], front: Front) -> None:
-    for run in runs:
-        run.front = front
 
 
 def _given_times(compounds: dict[str, float], axis: Axis, ladder: Ladder | None) -> Array:

@@ -24,7 +24,8 @@ class Ladder(NamedTuple):
     @classmethod
     def of(cls, run: Run, first: int | Sequence[int], name: str) -> Self:
         """`first` is the first alkane's carbon number, or those of all."""
-        run.front, outlines = find_front([run.integration]), run.integration.outlines
+        run.mark_solvent(find_front([run.integration]))
+        outlines = run.integration.outlines
         distinct = run.analytes & (outlines["height"] > 0) & (outlines["topless"] == 0)
         return cls(*_alkanes(run.observed.take(distinct), first, name))
 

@@ -1,7 +1,6 @@
 """One integrated run among the others of its batch."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,14 +14,23 @@ from spectra.preprocessing.gc.integration import Integration, integrations, warp
 from spectra.preprocessing.gc.solvent import NO_FRONT, Front
 
 
-@dataclass
 class Run:
     """`align` has warped its trace, or else its peaks' times are warped here."""
 
-    integration: Integration
-    trace_warp: Warp
-    front: Front
-    own_warp: Warp = NO_WARP
+    def __init__(self, integration: Integration, trace_warp: Warp, front: Front) -> None:
+        self.integration, self.trace_warp, self.own_warp = integration, trace_warp, NO_WARP
+        self.mark_solvent(front)
+
+    def mark_solvent(self, front: Front) -> None:
+        """Which peaks are `solvent`, the clear `analytes` among the rest, and each peak's share of the rest's area."""
+        self.front, self.solvent = front, front.holds(self.peaks)
+        self.analytes = self.integration.clear & ~self.solvent
+        self.shares = self.peaks.area / (self.peaks.area[~self.solvent].sum() or np.inf)
+
+    def settle(self) -> None:
+        """After a peak was split."""
+        self.integration.settle()
+        self.mark_solvent(self.front)
 
     @property
     def peaks(self) -> PeakList:
@@ -38,22 +46,8 @@ class Run:
         return self.peaks.at(self.trace_warp.observed(self.peaks.time))
 
     @property
-    def solvent(self) -> Array:
-        return self.front.holds(self.peaks)
-
-    @property
-    def analytes(self) -> Array:
-        """Which peaks are clear, and no solvent."""
-        return np.asarray(self.integration.clear & ~self.solvent)
-
-    @property
     def solvent_and_rest(self) -> tuple[float, float]:
-        areas, solvent = self.peaks.area, self.solvent
-        return areas[solvent].sum(), areas[~solvent].sum()
-
-    @property
-    def shares(self) -> Array:
-        return np.asarray(self.peaks.area / (self.peaks.area[~self.solvent].sum() or np.inf))
+        return self.peaks.area[self.solvent].sum(), self.peaks.area[~self.solvent].sum()
 
     @property
     def heights(self) -> tuple[Array, Array]:
