@@ -113,3 +113,13 @@ def test_real_spectra_have_their_niobium_and_no_cobalt(shared):
 def test_too_few_channels_are_refused(stage):
     with pytest.raises(spectra.DataError, match="too few to tell lines apart"):
         spectra.Lines().fit(stage.fit_transform(measured(3)[0]))
+
+
+@pytest.mark.parametrize("zinc", [0, 12])
+def test_a_grains_minor_element_is_found_though_no_pixel_shows_it(zinc):
+    energy = ENERGY[:2000:2]
+    rock = fluorescence(energy, {"Si": 60, "Ca": 80, "Fe": 200}, scatter=120)
+    grain = fluorescence(energy, {"Fe": 200, "Cu": 400, "Zn": zinc}, scatter=120)
+    counts = np.random.default_rng(0).poisson(np.where(np.arange(3000)[:, None] < 15, grain, rock))
+    found = spectra.Lines().fit(labelled(counts, positions=energy)).elements_
+    assert found == ["Si", "Ca", "Fe", "Cu"] + ["Zn"] * bool(zinc)

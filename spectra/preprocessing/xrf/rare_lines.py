@@ -17,12 +17,16 @@ UNUSUAL = 4  # robust standard deviations above the other spectra
 REAL = 6  # counting errors, which no spectrum in a hundred million reaches by chance
 FEWEST_TO_COMPARE = 8
 MOST_TRIED = 10
+GRAIN = 0.02  # of the spectra, at most
 CERTAIN = 1.5 * PRESENT  # since many spectra are tried
 
 
 @dataclass(frozen=True)
 class RareSearch:
-    """One pass adds up the spectra that stand out at each missing line. Each sum is then fitted in full."""
+    """One pass adds up the spectra that stand out at each missing line. Each sum is then fitted in full.
+
+    So are those of a grain whose main line is known, since its minor ones may be too weak in any one spectrum.
+    """
 
     model: Model
     candidates: list[Family]
@@ -36,15 +40,19 @@ class RareSearch:
         missing = [family for family in self.candidates if known.get(family, 0) < PRESENT]
         if not missing:
             return {}
-        screen = self._screen([family for family in known if family not in missing], missing)
+        clear = [family for family in known if family not in missing]
+        screen = self._screen(clear, missing)
         areas = sample.values[:, self.used] @ screen.astype(sample.values.dtype)
         usual = np.median(areas, axis=0)
         spread = 1.48 * np.median(np.abs(areas - usual), axis=0) * (len(areas) >= FEWEST_TO_COMPARE)
-        sums = total(data, partial(_standing_out, screen, usual + UNUSUAL * spread, self.used, self.dispersion))
+        least = usual + UNUSUAL * spread
+        sought = (usual < spread) & (np.mean(areas > least, axis=0) < GRAIN)
+        sought[: len(missing)] = True
+        sums = total(data, partial(_standing_out, screen[:, sought], least[sought], self.used, self.dispersion))
         found: dict[Family, float] = {}
         counts, evidence = sums[0, :, 0], sums[0, :, 1] / np.maximum(sums[0, :, 0], 1)
         for place in np.argsort(-evidence)[: min(np.count_nonzero(counts), MOST_TRIED)]:
-            if missing[place] not in found:
+            if place >= len(missing) or missing[place] not in found:
                 spectrum, gross, variance = sums[1:, place] / counts[place]
                 model = mean_model(self.model.energy, spectrum, gross, variance / counts[place])
                 present = eliminate(model, self.candidates, self.scatter, self.detector, [])
@@ -52,11 +60,14 @@ class RareSearch:
         return found
 
     def _screen(self, known: list[Family], missing: list[Family]) -> Array:
-        """A column for each missing family, which gives its area if it alone were added to the model."""
+        """A column for each missing family, which gives its area if it alone were added to the model. Then one for
+        each known family.
+        """
         fit = self.model.fit(complete(self.model, known, self.scatter, self.detector), self.detector)
         shapes = self.model.design(list(map(family_term, missing)), self.detector) / self.model.deviation
         new = shapes - shapes @ fit.weighted.T @ fit.covariance @ fit.weighted
-        return (new / (np.vecdot(new, shapes)[:, None] + 1e-300) / self.model.deviation).T
+        alone = new / (np.vecdot(new, shapes)[:, None] + 1e-300) / self.model.deviation
+        return np.vstack([alone, self.model.estimator(fit, np.eye(len(known)))]).T
 
 
 def _standing_out(screen: Array, least: Array, used: slice, dispersion: float, chunk: Chunk) -> Array:
