@@ -68,12 +68,11 @@ class Calibrate(Stage):
             for number, content in enumerate(contents)
         ]
         dropped = np.delete(axis.values, places)
-        notes = _spoilers(contents, fits, chunk.names)
-        notes.insert(0, _in_words(contents, fits, method))
-        notes += [f"Left out for want of standards: {listing(dropped, 40)}."] * bool(len(dropped))
-        notes += [f"With under {FEWEST_LEVELS} different contents, and so not used: {listing(scant, 40)}."] * bool(
-            scant
-        )
+        notes = [_in_words(contents, fits, method), *_spoilers(contents, fits, chunk.names)]
+        if len(dropped):
+            notes.append(f"Left out for want of standards: {listing(dropped, 40)}.")
+        if scant:
+            notes.append(f"With under {FEWEST_LEVELS} different contents, and so not used: {listing(scant, 40)}.")
         fitted = terms.saved() | _stacked([fit.curve for fit in fits]) | _stacked([fit.law for fit in fits])
         fitted |= over("variable", slope=[fit.curve.slopes.sum() for fit in fits], r2=[fit.r2 for fit in fits])
         fitted |= over("variable", rmsecv=[fit.rmsecv for fit in fits])
@@ -87,27 +86,17 @@ class Calibrate(Stage):
         if "slopes" not in self.state:  # a model of format 1 is a straight line, with the counting error alone
             cells = {name: cell if cell.dtype == bool else cell * abs(self.slope_) for name, cell in own.cells.items()}
             return own.having(values=own.values * self.slope_ + self.intercept_, axis=axis, cells=cells, units="")
-        terms, values, sensitivity = (
-            MatrixTerms.load(self.state),
-            np.empty(own.values.shape),
-            np.empty(own.values.shape),
-        )
+        terms, (values, sensitivity) = MatrixTerms.load(self.state), np.empty((2, *own.values.shape))
         for number in range(len(axis)):
-            curve, signals = (
-                Curve(*(getattr(self, f"{name}_")[number] for name in Curve._fields)),
-                terms.signals(chunk, number),
-            )
+            curve = Curve(*(getattr(self, f"{name}_")[number] for name in Curve._fields))
+            signals = terms.signals(chunk, number)
             values[:, number], sensitivity[:, number] = curve.predict(signals), curve.sensitivity(signals).sum(axis=0)
         counting = np.nan_to_num(own.cells.get("error", 0)) * np.abs(sensitivity)
         law = ErrorLaw(*(getattr(self, f"{name}_") for name in ErrorLaw._fields))
         least = DETECTED * counting if "line" in axis.coords else self.detection_limit_
-        below = own.cells.get("below_detection", False) | (values < least)
-        cells = {
-            "error": law.error(values, counting),
-            "counting_error": counting,
-            "outside_range": law.is_outside(values),
-        }
-        cells["below_detection"] = below
+        cells = {"error": law.error(values, counting), "counting_error": counting}
+        cells["outside_range"] = law.is_outside(values)
+        cells["below_detection"] = own.cells.get("below_detection", False) | (values < least)
         return own.having(values=values, axis=axis, cells=cells, units="")
 
     def _contents(self, axis: Axis, labels: Mapping[str, Array]) -> tuple[Array, list[Content], list[str]]:

@@ -119,8 +119,8 @@ class Transfer(Stage):
                 f"The check standards {listing(names)} are several materials, and none has a name that the model "
                 f"knows: {listing(dict.fromkeys(self.name_))}. Name them alike."
             )
-        means = (values.groupby(keys).mean().loc[shared] for values, keys in [(then, old_keys), (now, new_keys)])
-        return next(means).to_numpy(), next(means).to_numpy()
+        then, now = then.groupby(old_keys).mean(), now.groupby(new_keys).mean()
+        return then.loc[shared].to_numpy(), now.loc[shared].to_numpy()
 
 
 def _names(chunk: Chunk) -> Array:

@@ -62,15 +62,11 @@ class Transform(Stage):
         values = chunk.values
         if self.method == "sqrt":
             replaced, result = values < 0, np.sqrt(np.maximum(values, 0))
-        elif self.method == "elements":
-            replaced = (values <= 0) & self.logged_
-            result = np.where(replaced, self.low_.astype(values.dtype), values)
-            np.log10(result, out=result, where=self.logged_)
         else:
-            replaced = values <= 0
-            logarithm = np.log if self.method == "clr" else np.log10
+            logged = self.logged_ if self.method == "elements" else True
+            replaced = (values <= 0) & logged
             result = np.where(replaced, self.low_.astype(values.dtype), values)
-            logarithm(result, out=result)
+            (np.log if self.method == "clr" else np.log10)(result, out=result, where=logged)
         if self.method == "clr":
             if (gaps := np.isnan(result)).any():
                 with np.errstate(invalid="ignore"):

@@ -61,13 +61,10 @@ class Model:
         inside = (channels >= 0) & (channels < len(self.energy))
         channels = channels.clip(0, len(self.energy) - 1)
         height = np.concatenate([term.shares for term in terms]) * self.step / (sigma * np.sqrt(2 * np.pi))
-        shapes = (
-            inside * height[:, None] * np.exp(-0.5 * ((self.energy[channels] - centres[:, None]) / sigma[:, None]) ** 2)
-        )
-        size = len(self.energy)
-        return np.bincount((owner[:, None] * size + channels).ravel(), shapes.ravel(), len(terms) * size).reshape(
-            -1, size
-        )
+        distance = (self.energy[channels] - centres[:, None]) / sigma[:, None]
+        shapes, size = inside * height[:, None] * np.exp(-0.5 * distance**2), len(self.energy)
+        cells = owner[:, None] * size + channels
+        return np.bincount(cells.ravel(), shapes.ravel(), len(terms) * size).reshape(-1, size)
 
     def fit(self, terms: Sequence[Term], detector: Detector) -> Fit:
         """Where lines crowd, the data cannot tell how the continuum runs, so it is asked to bend little. Each round

@@ -62,25 +62,14 @@ class Lines(Stage):
 
     def learn_from(self, data: Data, sample: Data) -> xr.Dataset:
         chunk = gathered(sample).reference_rows()
-        if chunk.axis.name != "energy":
-            raise DataError("lines needs an energy axis. Give input.calibration: {gain: ..., offset: ...}, in keV.")
-        used = chunk.axis.between(LOWEST_KEV, None)
+        used = _usable(chunk.axis)
         part = chunk.columns(used)
-        if (
-            len(part.axis) < FEWEST_CHANNELS
-            or np.ptp(part.axis.values) < NARROWEST_KEV
-            or part.axis.step > COARSEST_KEV
-        ):
-            raise DataError(
-                f"lines: {counted(len(part.axis), 'channel')} above {LOWEST_KEV} keV, from {part.axis.extent}, "
-                "are too few to tell lines apart. Check the energy calibration, and any crop or bin."
-            )
         energy, mean, width = part.axis.values, part.values.mean(axis=0, dtype=float), peak_width(part)
         if not mean.any():
             raise DataError("lines: the spectra hold no counts. Check that the right signal is read.")
-        gross, noise = gross_of(part).mean(axis=0, dtype=float), dispersion(part)
-        variance = noise * (1 / divisor_of(part) / len(part)).astype(part.values.dtype) @ gross_of(part)
-        model = mean_model(energy, mean, np.abs(gross), np.abs(variance) / len(part))
+        gross, noise = np.abs(gross_of(part).mean(axis=0, dtype=float)), dispersion(part)
+        variance = np.abs(noise * (1 / divisor_of(part) / len(part)).astype(part.values.dtype) @ gross_of(part))
+        model = mean_model(energy, mean, gross, variance / len(part))
         sigma = width * part.axis.step / 2.355
         detector = Detector(0.6 * sigma, 0.64 * sigma**2 / 7)
         standards = elements_with_contents(chunk.coords)
@@ -94,7 +83,7 @@ class Lines(Stage):
         detector = tune(model, list(map(family_term, families)) + scatter, detector)
         significance = eliminate(model, families, scatter, detector, wanted)
         # Areas are weighted as in one spectrum.
-        single = Model(energy, mean, np.abs(gross), smoothed(np.abs(variance)) + (WEIGHED_SHAPE * mean) ** 2)
+        single = Model(energy, mean, gross, smoothed(variance) + (WEIGHED_SHAPE * mean) ** 2)
         detector = tune(single, complete(single, list(significance), scatter, detector), detector)
         if len(part) > 1:
             search = RareSearch(single, families, scatter, detector, used, noise)
@@ -110,18 +99,17 @@ class Lines(Stage):
         estimator = np.zeros((len(elements), len(chunk.axis)))
         estimator[:, used] = single.estimator(fit, rows)
         peaks = fit.areas[: len(terms), None] * fit.weighted[: len(terms)] * single.deviation
-        without_own = np.abs(variance) * np.clip(1 - rows @ peaks / (np.abs(gross) + 1e-300), 0, 1)
+        without_own = variance * np.clip(1 - rows @ peaks / (gross + 1e-300), 0, 1)
         limits = DETECTED * np.sqrt(np.vecdot(estimator[:, used] ** 2, without_own))
         fwhm = 2.355 * np.sqrt(detector.noise**2 + abs(detector.fano) * 5.9)
         note = f"Fitted {listing(elements, 40)}, with a {tube} tube and a resolution of {1000 * fwhm:.0f} eV at Mn Kα."
         names = texts(f"{element} {best[element].shell}α" for element in elements)
-        fitted = (
-            over("variable channel", estimator=estimator) | WholeFit.of(single, fit, terms, gross, width, tube).saved()
-        )
-        fitted |= line_labels(terms, fit, part.axis)
+        fitted = over("variable channel", estimator=estimator) | line_labels(terms, fit, part.axis)
+        fitted |= WholeFit.of(single, fit, terms, gross, width, tube).saved()
         axis = Axis.of_variables(elements, line=names, detection_limit=limits)
         return along(axis, fitted, elements=elements, tube=tube, note=note, dispersion=noise, **detector._asdict())
 
+    @np.errstate(invalid="ignore")  # infinite values are refused below
     def apply(self, chunk: Chunk) -> Chunk:
         estimator = self.estimator_.astype(chunk.values.dtype).T
         if "gross" in chunk.cells:
@@ -133,7 +121,7 @@ class Lines(Stage):
             chunk.require_finite()
         errors = np.sqrt(np.maximum(variances * self._one_count(chunk), 0))
         if "fit_basis" in self.state:  # models of format 1 have none
-            flags = WholeFit.load(self.state).flags(chunk.columns(self._used(chunk)), self._one_count(chunk))
+            flags = WholeFit.load(self.state).flags(_above_noise(chunk), self._one_count(chunk))
             chunk = chunk.with_flags(**flags)
         cells = {"error": errors, "below_detection": areas < DETECTED * errors}
         return chunk.having(values=areas, axis=axis_of(self.state), cells=cells)
@@ -141,11 +129,8 @@ class Lines(Stage):
     def illustrate(self, before: Chunk) -> dict[str, Any]:
         if "fit_basis" not in self.state:
             return {}
-        shown = WholeFit.load(self.state).shown(before.columns(self._used(before)), self._one_count(before))
+        shown = WholeFit.load(self.state).shown(_above_noise(before), self._one_count(before))
         return shown | over("fitted_line", line_name=self.line_name_, line_energy=self.line_energy_)
-
-    def _used(self, chunk: Chunk) -> slice:
-        return chunk.axis.between(LOWEST_KEV, None)
 
     def _one_count(self, chunk: Chunk) -> Array:
         """What one count is worth, in each spectrum's values."""
@@ -153,9 +138,9 @@ class Lines(Stage):
 
     def settings(self) -> dict[str, object]:
         settings = super().settings()
-        return settings | {
-            "elements": None if settings["elements"] is None else np.atleast_1d(settings["elements"]).tolist()
-        }
+        if settings["elements"] is not None:  # a file gives a list of one as its item
+            settings["elements"] = np.atleast_1d(settings["elements"]).tolist()
+        return settings
 
     def _candidates(self, axis: Axis, standards: list[str]) -> list[Family]:
         wanted = self.elements or []
@@ -172,3 +157,20 @@ class Lines(Stage):
                 f"lines: no line of {listing(outside)} lies within {axis.extent}. Widen the crop, or drop it."
             )
         return families
+
+
+def _above_noise(chunk: Chunk) -> Chunk:
+    return chunk.columns(chunk.axis.between(LOWEST_KEV, None))
+
+
+def _usable(axis: Axis) -> slice:
+    if axis.name != "energy":
+        raise DataError("lines needs an energy axis. Give input.calibration: {gain: ..., offset: ...}, in keV.")
+    used = axis.between(LOWEST_KEV, None)
+    part = axis[used]
+    if len(part) < FEWEST_CHANNELS or np.ptp(part.values) < NARROWEST_KEV or part.step > COARSEST_KEV:
+        raise DataError(
+            f"lines: {counted(len(part), 'channel')} above {LOWEST_KEV} keV, from {part.extent}, "
+            "are too few to tell lines apart. Check the energy calibration, and any crop or bin."
+        )
+    return used

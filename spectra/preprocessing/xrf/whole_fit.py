@@ -51,10 +51,10 @@ class WholeFit(NamedTuple):
     def flags(self, chunk: Chunk, one_count: Array) -> dict[str, Array]:
         """The scatter is kept as counted, so that it holds through any later normalisation."""
         chi2, scatter = np.empty((2, len(chunk)))
-        projection = self._projection(chunk.values.dtype)
+        projection, scattered = self._projection(chunk.values.dtype), self.scattered.astype(chunk.values.dtype)
         for rows in cached_rows(chunk.values):
             gross, residual, variance = self._fitted(chunk.rows(rows), one_count[rows], projection)
-            chi2[rows], scatter[rows] = np.vecdot(residual, residual / variance), gross[:, self.scattered].sum(axis=1)
+            chi2[rows], scatter[rows] = np.vecdot(residual, residual / variance), gross @ scattered
         freedom = max(len(self.basis) - (self.basis**2).sum(), 1)
         return {"fit_chi2": chi2 / freedom, "scatter": scatter * divisor_of(chunk)}
 
