@@ -41,10 +41,8 @@ def export(results: Any, path: str | os.PathLike[str], *, force: bool = False) -
         Replace files that exist.
     """
     tree, path = opened(results), Path(path)
-    tables, summary = (
-        all_tables(tree),
-        f"{summary_text(abridged(tree, to_draw=False))}\n\n{portable_recipe(tree, path.parent)}",
-    )
+    tables = all_tables(tree)
+    summary = f"{summary_text(abridged(tree, to_draw=False))}\n\n{portable_recipe(tree, path.parent)}"
     spare_inputs(tree, path)
     if path.suffix.lower() == ".xlsx":
         _write_workbook(path, {EXPORT_SHEET: {"summary": texts(summary.splitlines())}, **tables}, force)

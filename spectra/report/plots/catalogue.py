@@ -11,7 +11,7 @@ from spectra.report.plots import analyses, causes, charts, integration, maps, pc
 from spectra.report.plots.cores import Core
 from spectra.report.plots.groups import Cloud
 from spectra.report.plots.plot import Choice, Plot
-from spectra.report.samples import class_result, fitted_on, is_judged_within_classes, row_of_most_interest
+from spectra.report.samples import class_result, fitted_on, is_judged_within_classes, names_of, row_of_most_interest
 from spectra.report.summary import analyses_of, title_of, verdicts
 from spectra.report.traces import Traces, around, unscaled_steps
 
@@ -57,7 +57,7 @@ def usual_plot(results: xr.DataTree, view: View) -> Plot:
         return next(iter(view.plots.values()))
     row = row_of_most_interest(results)
     if ANY_ROW in view.plots:
-        return causes.contributions(results)
+        return causes.one_row(view.plots[ANY_ROW], row, names_of(results)[row])
     return view.plots.get(row) or next(iter(view.plots.values()))
 
 
@@ -75,9 +75,11 @@ def _of_sample(results: xr.DataTree, traces: Traces | None) -> Iterator[View]:
         caption = "Its own, before any scaling, over the median of the reference."
         yield View(SAMPLE, "spectrum", caption, signals.over_usual(results, traces), menu=BY_SAMPLE)
     if "table" in results.children:
+        caption = "Why it is flagged: what correcting each cause (orange), and then any other, removes. Left is low."
+        yield View(SAMPLE, "causes", caption, causes.corrections(results), menu=BY_SAMPLE, may_lack_samples=True)
         model = results.children.get("reference")
         alone = results.attrs["kind"] == "apply" and (model is None or "table_values" not in model.dataset)
-        caption = "The variables that differ most. Orange are those named as the cause, which best explain the rest."
+        caption = "The variables that differ most. Orange are those named as the cause."
         caption += " This file lacks the model's values, so the usual is that of this batch." * alone
         yield View(SAMPLE, "contributions", caption, {ANY_ROW: causes.deviations(results)}, menu=BY_SAMPLE)
     elif causes.has_own_contributions(results):
@@ -132,7 +134,7 @@ def _of_stages(results: xr.DataTree, traces: Traces | None) -> Iterator[View]:
 def _of_pca(results: xr.DataTree) -> Iterator[View]:
     model = results["pca"].dataset
     count, is_table = model.sizes["component"], axis_of(model).is_table
-    whose = "The model's l" if results.attrs["kind"] == "apply" else "L"
+    whose = "The model's loadings" if results.attrs["kind"] == "apply" else "Loadings"
     if count > 1:
         caption = "Scores. An ellipse holds 95 % of samples like those that it is drawn from."
         if results.attrs["kind"] == "run" and (fitted_on(results) != reference_of(results["samples"].dataset)).any():
@@ -142,7 +144,7 @@ def _of_pca(results: xr.DataTree) -> Iterator[View]:
     if count > 1 or not is_table:
         kind = "as a biplot: rays are variables, and grey points samples" if is_table else "with their likeliest peaks"
         is_crowded = is_table and len(axis_of(model)) > MOST_RAYS_IN_HALF
-        yield _one(COMPONENTS, "loadings", f"{whose}oadings, {kind}.", pca.loadings(results), wide=is_crowded)
+        yield _one(COMPONENTS, "loadings", f"{whose}, {kind}.", pca.loadings(results), wide=is_crowded)
     yield _one(
         COMPONENTS, "scree", "The variance that each component holds, in the model's samples.", pca.scree(results)
     )

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from spectra.core.arrays import Array
+from spectra.core.arrays import Array, texts
 from spectra.core.errors import UsageError
 from spectra.core.labelled import axis_of, flags_of
 from spectra.decomposition.contributions import position_name, strongest
@@ -33,12 +33,13 @@ MOST_BARS, MOST_VARIABLES = 14, 2000
 def contributions(results: xr.DataTree, *, sample: object = None) -> Plot:
     """What makes a sample unusual: by default, the worst.
 
-    For spectra, its contributions to Q or T². For a table, how far each variable lies from its usual value, since
-    contributions smear a fault over the variables that correlate with it.
+    For spectra, its contributions to Q or T². For a flagged row of a table, what correcting each variable would
+    remove, since contributions smear a fault over the variables that correlate with it. For any other row, how far
+    each variable lies from its usual value.
     """
     row = row_of_most_interest(results) if sample is None else row_named(results, sample)
     if "table" in results.children:
-        return replace(_one_row(deviations(results), row), title=names_of(results)[row])
+        return corrections(results).get(row) or one_row(deviations(results), row, names_of(results)[row])
     plots = contribution_plots(results, results["pca"].dataset)
     if sample is not None and row not in plots:
         raise UsageError(
@@ -73,6 +74,20 @@ def _as_in_cause(name: str, cause: str) -> str:
     return energy.replace(")", "") if energy and not re.search(rf"\b{line.split()[0]}\b", cause) else name
 
 
+def corrections(results: xr.DataTree) -> dict[int, Plot]:
+    """For the flagged rows of a table: the very figures that their causes were chosen by."""
+    judged = verdicts(results)
+    if "cause_share" not in judged or is_judged_within_classes(results):
+        return {}
+    axis, rows, names = axis_of(judged), judged["worst_row"].values, names_of(results)
+    lines = texts(position_name(axis, place) for place in range(len(axis)))
+    marked = _named_causes(judged["cause"].values, axis.values, lines)
+    bars = Bars(shortened(axis.values), 100 * judged["cause_share"].values, colour=FAIL, marked=marked)
+    every = Plot(Scale("Distance removed (%)"), [Scale()], [bars])
+    flagged = np.flatnonzero(marked.any(axis=1))
+    return {int(rows[place]): one_row(every, place, names[rows[place]]) for place in flagged}
+
+
 def deviations(results: xr.DataTree) -> Plot:
     """Bars for every sample: each variable's distance from the usual, or from the nearest part of its class."""
     table = results["table"].dataset
@@ -91,20 +106,20 @@ def deviations(results: xr.DataTree) -> Plot:
         lengths[rows[is_nearer]], nearest[rows[is_nearer]] = offsets[is_nearer], distances[is_nearer]
     names = table["variable"].values[kept]
     lines = table["line"].values[kept] if "line" in table else names
-    bars = Bars(shortened(names), lengths, colour=FAIL, marked=_named_causes(results, names, lines))
+    bars = Bars(shortened(names), lengths, colour=FAIL, marked=_named_causes(_causes(results), names, lines))
     usual = "its class" if _has_members(results) else "the usual"
     rules = [Rule(at, upright=True, colour=GREY, dashed=True) for at in (-2, 2)]
     return Plot(Scale(f"Standard deviations from {usual}"), [Scale()], [bars, *rules])
 
 
-def _one_row(plot: Plot, row: int) -> Plot:
+def one_row(plot: Plot, row: int, title: str) -> Plot:
     """As the page shows a chosen sample: the causes and the longest bars, in the variables' order."""
     bars, *rest = plot.layers
     assert isinstance(bars, Bars) and bars.marked is not None
     lengths, marked = bars.lengths[row], bars.marked[row]
     shown = np.sort(np.lexsort((-np.abs(lengths), ~marked))[:MOST_BARS])
     own = replace(bars, names=[bars.names[place] for place in shown], lengths=lengths[shown], marked=marked[shown])
-    return replace(plot, layers=[own, *rest])
+    return replace(plot, layers=[own, *rest], title=title)
 
 
 def _is_transformed(results: xr.DataTree) -> bool:
@@ -142,10 +157,14 @@ def _reference(results: xr.DataTree) -> tuple[Array, Array, Array]:
     return values, np.full(len(values), ""), np.zeros(len(values))
 
 
-def _named_causes(results: xr.DataTree, names: Array, lines: Array) -> Array:
+def _causes(results: xr.DataTree) -> Array:
     causes, classified = reasons(results), class_result(results)
-    if classified is not None and is_judged_within_classes(results):
-        causes = np.where(causes == "", classified["reason"].values, causes)
+    if classified is None or not is_judged_within_classes(results):
+        return causes
+    return np.where(causes == "", classified["reason"].values, causes)
+
+
+def _named_causes(causes: Array, names: Array, lines: Array) -> Array:
     places = {name: place for words in (lines, names) for place, name in enumerate(words)}
     marked = np.zeros((len(causes), len(names)), bool)
     for row, cause in enumerate(causes):

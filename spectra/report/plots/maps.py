@@ -54,29 +54,33 @@ class Images:
 
     def elements(self) -> dict[str, Plot]:
         """The one with the most structure first, since the table's first may be only noise."""
-        plots = self._elements()
-        first = [list(plots)[place] for place in self._telling[:1]] if plots else []
-        return {name: plots[name] for name in [*first, *plots]}
+        first = [list(self._elements)[place] for place in self._telling[:1]] if self._elements else []
+        return {name: self._elements[name] for name in [*first, *self._elements]}
+
+    @cached_property
+    def _ranges(self) -> list[tuple[float, float]]:
+        return [_limits(image) for image in self.folded["values"].values]
 
     @cached_property
     def _telling(self) -> list[int]:
-        return _most_telling(self.folded["values"].values)
+        return _most_telling(self.folded["values"].values, np.array([high or 1 for _, high in self._ranges]))
 
+    @cached_property
     def _elements(self) -> dict[str, Plot]:
         if "values" not in self.folded:
             return {}
-        table = self.results["table"].dataset
-        layers = zip(table["variable"].values, variable_titles(table), self.folded["values"].values, strict=False)
-        return {name: self._shaded(image, title, "inferno") for name, title, image in layers}
+        table, images = self.results["table"].dataset, self.folded["values"].values
+        layers = zip(table["variable"].values, variable_titles(table), images, self._ranges, strict=False)
+        return {name: self._shaded(image, title, "inferno", limits) for name, title, image, limits in layers}
 
     def composite(self, elements: Sequence[str] = ()) -> Plot:
-        names = list(self._elements())
+        names = list(self._elements)
         if len(names) < 2:
             raise UsageError("Colours need the maps of two or three elements. Add the stage lines.")
         for name in set(elements) - set(names):
             raise UsageError(f"There is no map of '{name}'. {suggestion(name, names)}")
         images = list(self.folded["values"].values)
-        tops = [_limits(image)[1] for image in images]
+        tops = [high for _, high in self._ranges]
         places = [names.index(name) for name in elements] or self._telling
         slots = dict(zip(CHANNELS, [*places, -1, -1], strict=False))
         grids = [
@@ -121,8 +125,8 @@ class Images:
         across, down = (float(np.diff(self.folded[key].values[:2]).sum()) or 1 for key in "xy")
         return across, down
 
-    def _shaded(self, image: Array, title: str, palette: str) -> Plot:
-        return self._plot([self._grid(image, *_limits(image), label=title, palette=palette)])
+    def _shaded(self, image: Array, title: str, palette: str, limits: tuple[float, float] | None = None) -> Plot:
+        return self._plot([self._grid(image, *(limits or _limits(image)), label=title, palette=palette)])
 
     def _grid(self, image: Array, low: float, high: float, **style: Any) -> Grid:
         origin = float(self.folded["x"].values[0]), float(self.folded["y"].values[0])
@@ -192,9 +196,8 @@ def _limits(image: Array) -> tuple[float, float]:
     return float(low), float(high if high > low else low + 1)
 
 
-def _most_telling(images: Array) -> list[int]:
+def _most_telling(images: Array, tops: Array) -> list[int]:
     """Each is the image with the most structure that those before it do not explain."""
-    tops = np.array([_limits(image)[1] or 1 for image in images])
     shown = images.reshape(len(images), -1)[:, :: images[0].size // 50_000 + 1] / tops[:, None]
     shown = np.nan_to_num(shown.clip(0, 1))
     shown -= shown.mean(axis=1, keepdims=True)
