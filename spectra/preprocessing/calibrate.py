@@ -68,7 +68,8 @@ class Calibrate(Stage):
             for number, content in enumerate(contents)
         ]
         dropped = np.delete(axis.values, places)
-        notes = [_in_words(contents, fits, method), *_spoilers(contents, fits, chunk.names)]
+        notes = [_in_words(contents, fits, method)]
+        notes += _spoilers(contents, fits, chunk.names)
         if len(dropped):
             notes.append(f"Left out for want of standards: {listing(dropped, 40)}.")
         if scant:

@@ -84,7 +84,7 @@ def corrections(results: xr.DataTree) -> dict[int, Plot]:
     marked = _named_causes(judged["cause"].values, axis.values, lines)
     bars = Bars(shortened(axis.values), 100 * judged["cause_share"].values, colour=FAIL, marked=marked)
     every = Plot(Scale("Distance removed (%)"), [Scale()], [bars])
-    flagged = np.flatnonzero(marked.any(axis=1))
+    flagged = np.flatnonzero(marked.any(axis=1)).tolist()
     return {int(rows[place]): one_row(every, place, names[rows[place]]) for place in flagged}
 
 
