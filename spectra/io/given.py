@@ -14,11 +14,12 @@ from spectra.core.inputs import as_samples
 from spectra.core.labelled import packed, unpacked
 from spectra.io.axes import guess_technique
 from spectra.io.discovery.source import Source
-from spectra.io.formats import delimited
 from spectra.io.formats.arrays.converted import record_of
+from spectra.io.formats.delimited import records_in
 from spectra.io.options import Input
-from spectra.io.record import Export, Record
+from spectra.io.record import Record
 from spectra.io.tables.evidence import FEWEST_CHANNELS
+from spectra.io.tables.grid import Grid
 
 
 def is_paths(given: object) -> bool:
@@ -44,9 +45,10 @@ def source_of(given: Any, options: Input) -> Source:
 
 
 def _as_its_file_would_read(frame: pd.DataFrame, options: Input) -> list[Record]:
-    named = frame.index.name is not None or frame.index.dtype.kind not in "iu"
-    text = frame.to_csv(index=named, index_label=frame.index.name or "sample", sep="\t")
+    if frame.index.name is not None or frame.index.dtype.kind not in "iu":
+        names = [name or "sample" for name in frame.index.names]
+        frame = frame.copy().reset_index(names=names, allow_duplicates=True)  # a copy is never "highly fragmented"
     try:
-        return delimited.FORMAT.read(Export(text.encode(), "DataFrame", options.model_copy(update={"decimal": "."})))
+        return records_in(Grid.of_frame(frame, options), options)
     except DataError as error:
         raise DataError(f"The DataFrame cannot be used: {error}.") from None

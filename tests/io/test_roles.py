@@ -3,10 +3,13 @@
 from zipfile import ZipFile
 
 import numpy as np
+import pandas as pd
 import pytest
 from xlsxwriter import Workbook
 
 import spectra
+from spectra.io.discovery.source import read_source
+from spectra.io.given import source_of
 from spectra.io.options import Input
 from spectra.pipeline.info import describe
 
@@ -359,3 +362,14 @@ def test_thousands_far_down_a_spectrum_are_not_taken_for_decimals(write, separat
 def test_peak_lists_side_by_side_lose_no_peak(write, last, fault):
     with pytest.raises(spectra.DataError, match=fault):
         spectra.read(write("a\tb", "time\tarea", "1.5\t10\t1.51\t12", last))
+
+
+@pytest.mark.parametrize("units", [[], [["", "", "%", "ppm", "ppm", "", None]]])
+def test_a_frame_reads_as_its_file_does(tmp_path, units):
+    rows = [["007", "a", 1.5, 3, "<LOD", True, 4], ["1.10", None, np.nan, 40, "2.5", False, None]] * 2
+    frame = pd.DataFrame(units + rows, columns=["ID", "site", "Fe", "Rb", "Sr", "burnt", "depth"]).set_index("ID")
+    frame.astype({"depth": "Int64"}).to_csv(tmp_path / "t.csv")
+    [expected] = read_source(str(tmp_path / "t.csv"), Input()).records
+    [found] = source_of(frame.astype({"depth": "Int64"}), Input(separator=";", header=3)).records
+    np.testing.assert_array_equal(found.values, [[1.5, 3, 0], [np.nan, 40, 2.5]] * 2)
+    np.testing.assert_equal((found.meta, found.axis.coords), (expected.meta, expected.axis.coords))

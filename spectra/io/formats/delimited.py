@@ -31,7 +31,7 @@ def read_text(export: Export) -> list[Record]:
     is_stated = options.header is not None or options.separator or options.decimal
     with as_table_error():
         grid = (None if is_stated else _bare_numbers(export.data)) or Grid.of_text(as_utf8(export.data), options)
-    return _records(grid, options)
+    return records_in(grid, options)
 
 
 def read_book(export: Export) -> list[Record]:
@@ -48,7 +48,7 @@ def read_book(export: Export) -> list[Record]:
         # The signal that names a sheet says nothing about the columns within it.
         within = options.model_copy(update={"signal": None}) if len(usable) > 1 or asked else options
         try:
-            found[sheet.name] = _records(Grid.of_rows(sheet.rows, within), within)
+            found[sheet.name] = records_in(Grid.of_rows(sheet.rows, within), within)
         except DataError as error:  # the smaller sheets may be notes
             if asked or (sheet.filled > fullest.filled / 2 and not isinstance(error, NotData)) or len(usable) == 1:
                 raise type(error)(f"sheet '{sheet.name}': {error}") from None
@@ -89,7 +89,7 @@ def _bare_numbers(data: bytes) -> Grid | None:
     return Grid(titles if len(titles) == columns else [""] * columns, [first, *others])
 
 
-def _records(grid: Grid, options: Input) -> list[Record]:
+def records_in(grid: Grid, options: Input) -> list[Record]:
     if grid.header[:4] == OWN_HEADING and "checksum" in grid.header:
         columns = [texts(INERT.sub("", cell) for cell in one) if one.dtype == object else one for one in grid.columns]
         grid = replace(grid, header=[INERT.sub("", title) for title in grid.header], columns=columns)

@@ -9,6 +9,7 @@ from itertools import chain, islice, zip_longest
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from spectra.core.arrays import Array, as_text, folded, texts
 from spectra.core.errors import DataError, counted, listing
@@ -88,6 +89,20 @@ class Grid:
             else:
                 columns.append(np.array([np.nan if cell == "" else cell for cell in column], float))
         return cls.tidied(header, columns, mark, options, as_typed=as_typed)
+
+    @classmethod
+    def of_frame(cls, frame: pd.DataFrame, options: Input) -> Self:
+        """The keys that describe a file's text do not apply."""
+        if frame.columns.nlevels > 1 or frame[:1].select_dtypes("number").isna().all(axis=None):
+            text = frame.to_csv(index=False, sep="\t").encode()  # titles or units may stand in several rows
+            return cls.of_text(text, options.model_copy(update={"decimal": ".", "separator": "\t", "header": None}))
+        header, columns = [str(title).strip() for title in frame.columns], []
+        for title, (_, cells) in zip(header, frame.items(), strict=True):
+            if cells.dtype.kind in "iuf" and not _stays_text(title, [], options):
+                columns.append(cells.to_numpy(float if cells.dtype.kind == "f" or cells.hasnans else np.int64))
+            else:
+                columns.append(texts(map(str.strip, cells.astype(str).fillna("").tolist())))
+        return cls.tidied(header, columns, ".", options, as_typed=False)
 
     @classmethod
     def tidied(cls, header: list[str], columns: list[Array], mark: str, options: Input, *, as_typed: bool) -> Self:
