@@ -73,6 +73,11 @@ def test_plots_use_the_model_that_gave_the_summary(plants):
     assert marked == set(cause.partition(": ")[2].split(", "))
 
 
+def test_the_solvent_does_not_flatten_the_example_traces(plants):
+    plot = signals.spectra(plants)
+    assert 200 < plot.y[0].limits[1] < plot.layers[0].y.max() / 20
+
+
 def test_the_longest_bar_is_the_cause(brewery):
     bars = causes.contributions(abridged(brewery / "r.h5"), sample="week38").layers[0]
     assert bars.names[np.abs(bars.lengths).argmax()] == "acetaldehyde"

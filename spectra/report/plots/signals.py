@@ -29,7 +29,17 @@ def spectra(results: xr.DataTree, *, processed: bool = False) -> Plot:
         Curve(axis_of(step).values, values, colour=colour_of(place), label=name, row=row)
         for place, (values, name, row) in enumerate(zip(step["values"].values, names, rows.tolist(), strict=True))
     ]
-    return by_signal(step, curves)
+    plot = by_signal(step, curves)
+    if traces := Traces.of(results):
+        _cut_solvent(plot, step["values"].values, traces.ceiling)
+    return plot
+
+
+def _cut_solvent(plot: Plot, values: Array, ceiling: float) -> None:
+    """Or it would flatten every other peak."""
+    if np.isfinite(ceiling):
+        floor = float(np.median(values))
+        plot.y[0].limits = floor - 0.05 * (ceiling - floor), floor + 1.1 * (ceiling - floor)
 
 
 def baseline(results: xr.DataTree) -> Plot:
@@ -117,9 +127,7 @@ def over_usual(results: xr.DataTree, traces: Traces) -> dict[int, Plot]:
         if others and traces.axis.name != "time" and len(plots[row].y) == 1:
             plots[row].y = [replace(plots[row].y[0], share=1.6), Scale("Difference")]
             plots[row].layers.append(replace(own, y=own.y - others[-1].y, panel=1))
-        if np.isfinite(traces.ceiling):
-            floor = float(np.median(own.y))
-            plots[row].y[0].limits = floor - 0.05 * (traces.ceiling - floor), floor + 1.1 * (traces.ceiling - floor)
+        _cut_solvent(plots[row], own.y, traces.ceiling)
     return plots
 
 
