@@ -7,7 +7,7 @@ import numpy as np
 from spectra.core.arrays import Array
 from spectra.core.chunk import cached_rows
 
-MOST_TREES, FEWEST_TREES = 100, 40
+MOST_TREES, FEWEST_TREES = 200, 40
 DRAWS = 120_000  # of rows, for all the trees together: many rows need fewer trees, as do very few
 MOST_ROWS = 20_000
 
