@@ -28,20 +28,22 @@ class Forest(NamedTuple):
         The bagging is ours, since scikit-learn's draws rows, and replicates would then vouch for each other.
         """
         from sklearn import config_context
-        from sklearn.tree import DecisionTreeClassifier
+        from sklearn.tree import DecisionTreeRegressor
 
         rng, x = np.random.RandomState(0), np.ascontiguousarray(x, np.float32)
         owner = np.unique(objects, return_inverse=True)[1]
         count, votes = owner.max() + 1, np.zeros((len(x), len(weights)))
+        # The variance of indicators is Gini's impurity, and a small tree spends most of its time on checking labels.
+        indicators = np.eye(len(weights))[codes]
         trees: list[tuple[Array, ...]] = []
         start = 0
         with config_context(skip_parameter_validation=True, assume_finite=True):
             for _ in range(min(max(DRAWS // len(x), FEWEST_TREES), FEWEST_TREES + len(x), MOST_TREES)):
                 drawn = np.bincount(rng.randint(count, size=min(int(count), MOST_ROWS)), minlength=count)[owner]
                 seen, unseen = np.flatnonzero(drawn), np.flatnonzero(drawn == 0)[:MOST_ROWS]
-                tree = DecisionTreeClassifier(max_features="sqrt", random_state=rng)
-                tree.fit(x[seen], codes[seen], (drawn * weights[codes])[seen], check_input=False)
-                trees.append(_nodes(tree, start, rng))
+                tree = DecisionTreeRegressor(max_features="sqrt", random_state=rng)
+                tree.fit(x[seen], indicators[seen], (drawn * weights[codes])[seen], check_input=False)
+                trees.append(_nodes(tree.tree_, start, rng))
                 start += tree.tree_.node_count
                 votes[unseen, trees[-1][-1][tree.apply(x[unseen], check_input=False)]] += 1
         out_of_bag = np.where(votes.any(axis=1), votes.argmax(axis=1), -1)
@@ -64,11 +66,10 @@ class Forest(NamedTuple):
         return shares
 
 
-def _nodes(fitted: Any, start: int, rng: np.random.RandomState) -> tuple[Array, ...]:
+def _nodes(tree: Any, start: int, rng: np.random.RandomState) -> tuple[Array, ...]:
     """A gap goes either way as the training rows did, so that over the forest it favours no class."""
-    tree = fitted.tree_
     left, right, weight = tree.children_left, tree.children_right, tree.weighted_n_node_samples
     either = np.where(rng.random_sample(len(left)) * weight < weight[left], left, right)
     children = (start + np.column_stack([left, right, either])).astype(np.int32)
-    vote = fitted.classes_[tree.value[:, 0].argmax(axis=1)].astype(np.int32)
+    vote = tree.value[:, :, 0].argmax(axis=1).astype(np.int32)
     return np.array([start]), tree.feature.astype(np.int32), tree.threshold, children, vote

@@ -46,7 +46,7 @@ def _split(x: Array, objects: Array) -> Array:
             break
         start = fcluster(merges, count, "maxclust") - 1
         scores = _mixture(x, some, np.eye(start.max() + 1)[start])
-        criterion = -2 * special.logsumexp(scores[some], axis=1).sum() + count * (p + 1) * np.log(n)
+        criterion = -2 * np.logaddexp.reduce(scores[some], axis=1).sum() + count * (p + 1) * np.log(n)
         if criterion < least:
             # A stray or two are no sub-source: they join the nearest part.
             large = np.bincount(scores[some].argmax(axis=1), minlength=scores.shape[1]) >= FEWEST_IN_PART
