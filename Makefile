@@ -8,6 +8,7 @@ demo: .venv/installed
 	@echo "Open out/demo.html in a browser."
 
 test: .venv/installed-test
+	$(BIN)/python -m compileall -q spectra # once, for the many tests that start the command
 	$(BIN)/pytest -n 2 --dist loadgroup
 
 lint: .venv/installed-lint
