@@ -19,5 +19,5 @@ def rebin(content: Array, old_edges: Array, new_edges: Array) -> Array:
 def binned(values: Array, factor: int, share: float = 1) -> Array:
     """Sums of `factor` channels, times `share`. Leftover channels are dropped."""
     bins = values.shape[-1] // factor
-    groups = values[..., : bins * factor].reshape(-1, factor)
-    return (groups @ np.full(factor, share, np.result_type(values, 1.0))).reshape(*values.shape[:-1], bins)
+    groups = values[..., : bins * factor].reshape(*values.shape[:-1], bins, factor)
+    return groups @ np.full(factor, share, np.result_type(values, 1.0))

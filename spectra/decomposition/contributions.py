@@ -27,14 +27,15 @@ def explained(pca: PCA, values: Array, ratios: Array, weight: Array | None) -> d
     of_t2, residuals = pca.contributions(values)
     by_q = (q > np.minimum(t2, 1)) & (q > t2 / 3)
     flagged = int((np.fmax(t2, q) > 1).sum())
+    parts = over(f"worst {axis.name}", t2_contribution=of_t2, q_contribution=residuals**2, q_residual=residuals)
     if "fault_direction" in pca.state:
-        causes = best_corrections(values[:flagged], pca)
+        causes, removed = best_corrections(values[:flagged], pca)
+        parts |= over(f"worst {axis.name}", cause_share=np.pad(removed, [(0, len(values) - flagged), (0, 0)]))
     else:
         shares = np.where(by_q[:, None], residuals**2, of_t2)
         signs = np.where(by_q[:, None], residuals, values - pca.mean_)
         causes = [largest_shares(shares[row], signs[row], axis, weight) for row in range(flagged)]
     causes += [""] * (len(values) - flagged)
-    parts = over(f"worst {axis.name}", t2_contribution=of_t2, q_contribution=residuals**2, q_residual=residuals)
     return over("worst", cause=texts(causes), cause_of=texts(np.where(by_q, "Q", "T²"))) | parts
 
 
@@ -69,16 +70,17 @@ def largest_shares(shares: Array, signs: Array, axis: Axis, weight: Array | None
     if axis.name != "energy":
         return _in_words([(place, signs[place]) for place in strongest(shares, axis, CAUSES)], axis)
     causes: dict[str, str] = {}
+    differences: dict[str, Difference] = {}
+    weight = np.ones(len(axis)) if weight is None else weight
     for place in strongest(shares, axis, 2 * CAUSES):
         signal = axis.coords["signal"][place] if "signal" in axis.coords else ""
-        own = axis.coords["signal"] == signal if signal else EVERYTHING
-        difference = Difference(
-            axis.values[own], signs[own], np.ones(len(axis))[own] if weight is None else weight[own]
-        )
-        if feature := difference.feature_at(axis.values[place]):
+        if signal not in differences:
+            own = axis.coords["signal"] == signal if signal else EVERYTHING
+            differences[signal] = Difference(axis.values[own], signs[own], weight[own])
+        if len(causes) < CAUSES and (feature := differences[signal].feature_at(axis.values[place])):
             words = f"{feature.name}{f' [{signal}]' if signal else ''} {'high' if feature.is_high else 'low'}"
             causes.setdefault(feature.element or feature.name, words)
-    return ", ".join(list(causes.values())[:CAUSES]) or "small differences over the whole spectrum"
+    return ", ".join(causes.values()) or "small differences over the whole spectrum"
 
 
 def fault_directions(table: Chunk, stages: Sequence[Stage]) -> Array:
@@ -92,34 +94,39 @@ def fault_directions(table: Chunk, stages: Sequence[Stage]) -> Array:
     return np.nan_to_num(moved.values[1:] - moved.values[0])
 
 
-def best_corrections(values: Array, pca: PCA) -> list[str]:
+def best_corrections(values: Array, pca: PCA) -> tuple[list[str], Array]:
     """The causes in a table: the variables whose correction brings each row furthest back (Alcala and Qin, 2009).
 
     Plain contributions smear a fault over the variables that correlate with it, and can rank an innocent one first.
+    Also gives the signed share of the row's distance that each cause removes, and that each other variable then would.
     """
     loadings, axis = pca.components_, axis_of(pca.state)
     within = np.sqrt(pca.t2(np.eye(len(loadings))) / pca.t2_limit_new_[0])[:, None] * loadings
     metric = np.vstack([within, (np.eye(len(axis)) - loadings.T @ loadings) / np.sqrt(pca.q_limit_new_[0])])
-    directions, causes = pca.fault_direction_ @ metric.T, []
-    for row in values - pca.mean_:
+    directions, causes, removed = pca.fault_direction_ @ metric.T, [], np.zeros(values.shape)
+    for row, shares in zip(values - pca.mean_, removed, strict=True):
         gaps = np.isnan(row)
         # A gap may hold anything, so whatever it could explain is set aside.
         target, options = np.nan_to_num(row) @ metric.T, directions * ~gaps[:, None]
         settled = metric.T[gaps]
         sizes = (options**2).sum(axis=1)
         found: list[tuple[int, float]] = []
-        while len(found) < CAUSES:
+        while True:
             basis = np.linalg.qr(settled.T)[0]
             rest, free = target - basis @ (basis.T @ target), options - options @ basis @ basis.T
             pull, size = free @ rest, (free**2).sum(axis=1)
             gains = pull**2 / np.where(size > 1e-12 * sizes, size, np.inf)
             place = int(gains.argmax())
-            if not gains[place] or (found and (rest @ rest < 1.5 or gains[place] < 0.3 * rest @ rest)):
+            shares[:] = np.sign(pull) * gains / (target @ target or 1)
+            is_minor = found and (rest @ rest < 1.5 or gains[place] < 0.3 * rest @ rest)
+            if not gains[place] or is_minor or len(found) == CAUSES:
                 break
-            found.append((place, pull[place]))
+            found.append((place, shares[place]))
             settled = np.vstack([settled, options[place]])
+        for place, share in found:
+            shares[place] = share
         causes.append(_in_words(found, axis))
-    return causes
+    return causes, removed
 
 
 def _in_words(found: Sequence[tuple[int, float]], axis: Axis) -> str:

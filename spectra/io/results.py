@@ -45,20 +45,20 @@ def write_tree(path: Path, results: xr.DataTree) -> None:
             _stream(*zip(*pairs, strict=True))
 
 
-def read_tree(path: str | os.PathLike[str], leave: Sequence[str] = ()) -> xr.DataTree:
-    """As written. Variables with very many samples stay in the file, as Dask arrays."""
+def read_tree(path: str | os.PathLike[str], leave: Sequence[str] = (), rows: Array | None = None) -> xr.DataTree:
+    """As written. Variables with very many samples stay in the file, as Dask arrays, or give only `rows`."""
     with h5netcdf.File(path, "r", decode_vlen_strings=True) as file:
-        return xr.DataTree.from_dict(dict(_groups(file, os.path.abspath(path), leave)))
+        return xr.DataTree.from_dict(dict(_groups(file, os.path.abspath(path), leave, rows)))
 
 
-def read_results(path: str | os.PathLike[str]) -> xr.DataTree:
+def read_results(path: str | os.PathLike[str], rows: Array | None = None) -> xr.DataTree:
     try:
         with h5py.File(path, "r") as file:
             if "recipe" not in file.attrs:
                 raise DataError(f"{path}: it is not a results file. Give the file that `spectra run` wrote.")
             if file.attrs["format_version"] > FORMAT_VERSION:
                 raise DataError(f"{path}: a newer release of spectra wrote it. Upgrade to open it.")
-        results = read_tree(path)
+        results = read_tree(path, rows=rows)
     except BlockingIOError:
         raise DataError(f"{path}: it is locked, since another program has it open. Close it there.") from None
     except OSError, KeyError, RuntimeError:
@@ -139,7 +139,7 @@ def _stream(targets: Sequence[Any], arrays: Sequence[Any]) -> None:
             target[start : start + len(part)] = part
 
 
-def _groups(group: Any, path: str, leave: Sequence[str]) -> Iterator[tuple[str, xr.Dataset]]:
+def _groups(group: Any, path: str, leave: Sequence[str], rows: Array | None) -> Iterator[tuple[str, xr.Dataset]]:
     """Not through xarray's decoding, which would load all text at once, and take units such as "min" for times."""
     stored, attrs = xr.backends.H5NetCDFStore(group, lock=False).load()
     attrs = {name: value.item() if isinstance(value, np.generic) else value for name, value in attrs.items()}
@@ -148,20 +148,22 @@ def _groups(group: Any, path: str, leave: Sequence[str]) -> Iterator[tuple[str, 
     for name, variable in stored.items():
         if name in leave:
             continue
-        if variable.dims[:1] == ("sample",) and len(variable) > LONG:
+        if variable.dims[:1] != ("sample",) or len(variable) <= LONG:
+            values = variable.values
+        elif rows is not None:
+            values = _read_rows(path, f"{group.name}/{name}", rows)
+        else:
             sizes = even_sizes(len(variable), RESULT_ROWS)
             parts = [partial(_read_rows, path, f"{group.name}/{name}", run) for run in runs(sizes)]
             values = from_parts(parts, sizes, variable, Cost.LOW.label("results"))
-        else:
-            values = variable.values
         own = {key: value for key, value in variable.attrs.items() if key not in ("dtype", "coordinates")}
         variables[name] = xr.Variable(variable.dims, values.astype(bool) if "dtype" in variable.attrs else values, own)
     names = sample_names({"sample": variables.pop("sample")}) if "sample" in variables else None
     yield group.name, xr.Dataset(variables, names, attrs).set_coords(labels)
     for child in group.groups.values():
-        yield from _groups(child, path, leave)
+        yield from _groups(child, path, leave, rows)
 
 
-def _read_rows(path: str, name: str, rows: slice) -> Array:
+def _read_rows(path: str, name: str, rows: slice | Array) -> Array:
     with h5py.File(path, "r") as file:
         return (file[name].asstr() if file[name].dtype == object else file[name])[rows]

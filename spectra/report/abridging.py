@@ -30,7 +30,7 @@ def abridged(results: Any, *, to_draw: bool = True) -> xr.DataTree:
 
     The attribute `totals` counts them all.
     """
-    results = opened(results)
+    source, results = results, opened(results)
     if "totals" in results.attrs:
         return results
     samples = results["samples"].dataset
@@ -50,6 +50,8 @@ def abridged(results: Any, *, to_draw: bool = True) -> xr.DataTree:
         named = [group["worst_row"].values for group in results.children.values() if "worst_row" in group]
         named += [results["traces"].dataset["row"].values] if "traces" in results.children else []
         rows = np.unique(np.concatenate([spread, *named, first]))
+        if source is not results and count > LONG:  # far sooner than picking them from all the file's text
+            results = read_results(source, rows)
         groups = {node.path: _only(node.to_dataset(inherit=False), count, rows) for node in results.subtree}
         results = xr.DataTree.from_dict(groups)
     results = loaded(results).copy()
@@ -89,7 +91,7 @@ def _folded(one: Map, sources: dict[str, Any], side: int) -> xr.Dataset:
 
 
 def _only(group: xr.Dataset, count: int, rows: Array) -> xr.Dataset:
-    if group.sizes.get("sample") != count:
+    if group.sizes.get("sample") not in (count, len(rows)):
         return group
-    group = picked(group, rows)
+    group = picked(group, rows) if group.sizes["sample"] == count else group
     return group.assign(worst_row=("worst", rows.searchsorted(group["worst_row"]))) if "worst_row" in group else group

@@ -83,6 +83,18 @@ def test_the_longest_bar_is_the_cause(brewery):
     assert bars.names[np.abs(bars.lengths).argmax()] == "acetaldehyde"
 
 
+def test_a_cause_that_is_usual_in_itself_still_has_the_longest_bar():
+    rng = np.random.default_rng(0)
+    size = np.append(2.0, rng.normal(size=59))
+    table = pd.DataFrame(10 + size[:, None] + rng.normal(0, 0.05, (60, 5)), columns=["a", "b", "c", "d", "e"])
+    table.loc[0, "c"] = 10
+    results = abridged(spectra.run({"pca": {"components": 1}}, table))
+    bars = causes.contributions(results).layers[0]
+    assert results["pca/cause"].values[0] == "c low"
+    assert bars.lengths[bars.names.index("c")] < -90
+    assert np.abs(causes.deviations(results).layers[0].lengths[0]).argmin() == 2
+
+
 def test_an_apply_report_names_its_model_and_shows_new_runs_over_the_usual(brewery):
     page, results = html.unescape((brewery / "r.html").read_text(encoding="utf-8")), abridged(brewery / "r.h5")
     assert '<pre>spectra apply "good model.h5" ' in page
