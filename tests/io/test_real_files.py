@@ -210,3 +210,19 @@ def test_fur_seal_colonies_differ(shared):
         return (pdist(rows, "braycurtis") ** 2).sum() / len(rows)
 
     assert 1 - sum(squares(values[data.colony == name]) for name in ("FWB", "SSB")) / squares(values) >= 0.06
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_weak_detector_is_not_idle_beside_a_strong_one(tmp_path, sign):
+    time, rng = np.linspace(0, 10, 6000), np.random.default_rng(0)
+    peak, drift = np.exp(-0.5 * ((time - 4) / 0.02) ** 2), 2 * time**2
+
+    def read(height):
+        signals = rng.normal(size=(2, len(time))) + np.array([1e6 * peak, drift + sign * height * peak])
+        header = "Time (min),FID1A (pA),TCD2B (uV)"
+        np.savetxt(tmp_path / "run.csv", np.c_[time, signals.T], "%.4f", ",", header=header, comments="")
+        return spectra.read(tmp_path / "run.csv")
+
+    assert "TCD2B (uV) is idle" in read(0).notes
+    with pytest.raises(spectra.UsageError, match="several signals"):
+        read(50)

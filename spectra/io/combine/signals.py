@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from spectra.core.arrays import folded
+from spectra.core.arrays import Array, folded
 from spectra.core.errors import DataError, UsageError, counted, listing
 from spectra.core.rebin import edges, rebin
 from spectra.io.discovery.batch import in_full
@@ -18,7 +18,8 @@ from spectra.io.record import POINT, Record
 
 Signal = tuple[Source, Record]  # one record, with the source that it came from
 SUM = "sum"
-IDLE = 0.01  # of the best detector's signal-to-noise ratio
+IDLE = 25  # times its own noise: a detector that shows nothing taller is idle. Noise alone reaches about 8
+NOISE_POINTS = 1000  # that noise is measured between, since a fast detector filters it from point to point
 
 
 class MissingSignal(UsageError):
@@ -117,26 +118,31 @@ def _plain_choice(found: Inventory, names: list[str]) -> str:
         found.notes.append(f"Used {names[0]}, of {len(names)}. To add up the detector's elements, pass --signal sum.")
         return names[0]
     records = [record for source in found.sources[:: len(found.sources) // 4 + 1] for record in source.records]
-    strengths: dict[str, float] = {}
-    for record in _traces(records):
-        strengths[record.signal] = max(strengths.get(record.signal, 0), _strength(record))
-    active = [name for name, strength in strengths.items() if strength >= IDLE * max(strengths.values())]
-    in_every_file = all(len(source.records) > 1 for source in found.sources) or len(strengths) == 1
+    signals = {record.signal for record in _traces(records)}
+    active = {record.signal for record in _traces(records) if not _is_idle(record)} or signals
+    in_every_file = all(len(source.records) > 1 for source in found.sources) or len(signals) == 1
     if len(active) != 1 or not in_every_file:
         raise UsageError(f"The input holds several signals, which cannot be mixed. {_menu(names)}")
-    if len(strengths) > 1:
-        found.notes.append(
-            f"Used the signal {active[0]}, since {listing(sorted(set(strengths) - set(active)))} is idle."
-        )
-    return active[0]
+    [name] = active
+    if idle := sorted(signals - active):
+        found.notes.append(f"Used the signal {name}, since {listing(idle)} is idle.")
+    return name
 
 
-def _strength(record: Record) -> float:
+def _is_idle(record: Record) -> bool:
+    """By its own noise, since one detector may be a thousand times as sensitive as the next. Drift is no peak."""
     if record.technique != "gc":
-        return float(record.values.shape[1] > 0)
+        return not record.values.shape[1]
     values = record.values[np.arange(1)][0].astype(float)
-    steps = np.abs(np.diff(values))
-    return float((values.max() - np.median(values)) / np.median(steps[steps > 0])) if steps.any() else 0.0
+    bends = np.abs(np.diff(values[:: len(values) // NOISE_POINTS + 1], 2))
+    noise = np.median(bends[bends > 0]) / 1.65 if bends.any() else 0.0  # as a standard deviation
+    return bool(max(_prominence(values), _prominence(-values)) <= IDLE * noise)
+
+
+def _prominence(values: Array) -> float:
+    """The most that a trace rises and then falls again."""
+    feet = np.maximum(np.minimum.accumulate(values), np.minimum.accumulate(values[::-1])[::-1])
+    return float((values - feet).max())
 
 
 def _menu(names: list[str]) -> str:
