@@ -16,6 +16,8 @@ from spectra.preprocessing.chain import applied
 from spectra.preprocessing.stage import Stage
 
 CAUSES = 3
+STILL_OUTSIDE = 1.5  # T² and Q together, each over its 95 % limit
+ENOUGH_REMOVED = 0.5  # of that distance, by the corrections
 
 
 def explained(pca: PCA, values: Array, ratios: Array, weight: Array | None) -> dict[str, Any]:
@@ -98,35 +100,44 @@ def best_corrections(values: Array, pca: PCA) -> tuple[list[str], Array]:
     """The causes in a table: the variables whose correction brings each row furthest back (Alcala and Qin, 2009).
 
     Plain contributions smear a fault over the variables that correlate with it, and can rank an innocent one first.
-    Also gives the signed share of the row's distance that each cause removes, and that each other variable then would.
+    Where no few corrections will do, many variables have moved together, and those furthest from usual are named.
+    Also gives each variable's signed share of the distance, by which it was chosen.
     """
     loadings, axis = pca.components_, axis_of(pca.state)
     within = np.sqrt(pca.t2(np.eye(len(loadings))) / pca.t2_limit_new_[0])[:, None] * loadings
     metric = np.vstack([within, (np.eye(len(axis)) - loadings.T @ loadings) / np.sqrt(pca.q_limit_new_[0])])
+    precisions = pca.communality_ / (pca.explained_variance_ @ loadings**2 + 1e-300)  # of each variable alone
     directions, causes, removed = pca.fault_direction_ @ metric.T, [], np.zeros(values.shape)
     for row, shares in zip(values - pca.mean_, removed, strict=True):
-        gaps = np.isnan(row)
         # A gap may hold anything, so whatever it could explain is set aside.
-        target, options = np.nan_to_num(row) @ metric.T, directions * ~gaps[:, None]
-        settled = metric.T[gaps]
-        sizes = (options**2).sum(axis=1)
-        found: list[tuple[int, float]] = []
-        while True:
-            basis = np.linalg.qr(settled.T)[0]
-            rest, free = target - basis @ (basis.T @ target), options - options @ basis @ basis.T
-            pull, size = free @ rest, (free**2).sum(axis=1)
-            gains = pull**2 / np.where(size > 1e-12 * sizes, size, np.inf)
-            place = int(gains.argmax())
-            shares[:] = np.sign(pull) * gains / (target @ target or 1)
-            is_minor = found and (rest @ rest < 1.5 or gains[place] < 0.3 * rest @ rest)
-            if not gains[place] or is_minor or len(found) == CAUSES:
-                break
-            found.append((place, shares[place]))
-            settled = np.vstack([settled, options[place]])
-        for place, share in found:
-            shares[place] = share
-        causes.append(_in_words(found, axis))
+        gaps, row = np.isnan(row), np.nan_to_num(row)
+        places, shares[:], left = _corrections(row @ metric.T, directions * ~gaps[:, None], metric.T[gaps])
+        if left > STILL_OUTSIDE and np.abs(shares[places]).sum() < ENOUGH_REMOVED:
+            shares[:] = row * np.abs(row) * precisions / (row**2 @ precisions)
+            places = strongest(np.abs(shares), axis, CAUSES)
+        causes.append(_in_words([(place, shares[place]) for place in places], axis))
     return causes, removed
+
+
+def _corrections(target: Array, options: Array, settled: Array) -> tuple[list[int], Array, float]:
+    """Gives the options chosen, the signed share of the squared distance that each removes, and what is left of it.
+
+    An option that was not chosen gets the share that it would remove next.
+    """
+    sizes = (options**2).sum(axis=1)
+    chosen: dict[int, float] = {}
+    while True:
+        basis = np.linalg.qr(settled.T)[0]
+        rest, free = target - basis @ (basis.T @ target), options - options @ basis @ basis.T
+        pull, size = free @ rest, (free**2).sum(axis=1)
+        gains = pull**2 / np.where(size > 1e-12 * sizes, size, np.inf)
+        place, shares = int(gains.argmax()), np.sign(pull) * gains / (target @ target or 1)
+        is_minor = chosen and (rest @ rest < STILL_OUTSIDE or gains[place] < 0.3 * rest @ rest)
+        if not gains[place] or is_minor or len(chosen) == CAUSES:
+            shares[list(chosen)] = list(chosen.values())
+            return list(chosen), shares, rest @ rest
+        chosen[place] = shares[place]
+        settled = np.vstack([settled, options[place]])
 
 
 def _in_words(found: Sequence[tuple[int, float]], axis: Axis) -> str:

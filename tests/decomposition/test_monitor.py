@@ -1,4 +1,7 @@
+import re
+
 import numpy as np
+import pandas as pd
 import pytest
 
 import spectra
@@ -33,6 +36,19 @@ def test_a_count_in_a_channel_that_was_empty_fails_no_spectrum():
         monitor = spectra.Monitor([spectra.Scale(method="poisson")], spectra.PCA(2)).fit(data[:40])
         failed.append((monitor.judge(data[40:]).status == "fail").mean())
     assert np.mean(failed) < 0.03
+
+
+def test_variables_that_move_together_are_named_and_not_a_bystander():
+    rng, family = np.random.default_rng(0), np.arange(20) % 4  # the last family's members are unrelated
+
+    def table(count, shift):
+        shared = np.c_[rng.normal(size=(count, 3)) + shift, np.zeros(count)][:, family]
+        values = 20 + shared + rng.normal(size=(count, 20)) * np.where(family < 3, 0.3, 1)
+        return pd.DataFrame(values, columns=[f"{'abcd'[kind]}{place}x" for place, kind in enumerate(family)])
+
+    judged = spectra.Monitor([spectra.Scale()], spectra.PCA(3)).fit(table(40, 0)).judge(table(100, [-6, 0, 0]))
+    right = [all(re.fullmatch(r"a\d+x low", part) for part in cause.split(", ")) for cause in judged.cause.values]
+    assert np.mean(right) > 0.97
 
 
 def test_textbook_t2_limits():

@@ -51,8 +51,8 @@ def test_it_gives_new_samples_the_answers_that_it_gave(folder, name):
     for key, values in stored(folder / f"{name}-applied.h5").items():
         if key.startswith(("preview/", "history/", "reference/")) or key == "samples/checksum":
             continue  # examples and records of the inputs, which are no answers
-        if key.endswith("/cause") and "energy" in results["pca"].dims:
-            continue  # the wording of a spectrum's causes is no part of the model
+        if key.endswith("/cause") and ("energy" in results["pca"].dims or name in ("gc", "gaps")):
+            continue  # no part of the model. In these tables, that release named bystanders of a common shift
         if values.dtype.kind == "f":
             size = np.abs(values[np.isfinite(values)]).max(initial=0)
             rounding = 1e-4 if name == "large" else 1e-6  # float32 spectra, or only Whittaker's weights

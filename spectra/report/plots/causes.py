@@ -83,7 +83,7 @@ def corrections(results: xr.DataTree) -> dict[int, Plot]:
     lines = texts(position_name(axis, place) for place in range(len(axis)))
     marked = _named_causes(judged["cause"].values, axis.values, lines)
     bars = Bars(shortened(axis.values), 100 * judged["cause_share"].values, colour=FAIL, marked=marked)
-    every = Plot(Scale("Distance removed (%)"), [Scale()], [bars])
+    every = Plot(Scale("Share of the distance (%)"), [Scale()], [bars])
     flagged = np.flatnonzero(marked.any(axis=1)).tolist()
     return {int(rows[place]): one_row(every, place, names[rows[place]]) for place in flagged}
 
