@@ -7,17 +7,14 @@ import numpy as np
 
 from spectra.core.arrays import EVERYTHING, Array, texts
 from spectra.core.axis import Axis
-from spectra.core.chunk import Chunk
 from spectra.core.labelled import axis_of, over
 from spectra.core.xray import name_line
+from spectra.decomposition.corrections import best_corrections
 from spectra.decomposition.line_causes import Difference
 from spectra.decomposition.pca import PCA
-from spectra.preprocessing.chain import applied
-from spectra.preprocessing.stage import Stage
 
 CAUSES = 3
-STILL_OUTSIDE = 1.5  # T² and Q together, each over its 95 % limit
-ENOUGH_REMOVED = 0.5  # of that distance, by the corrections
+UNUSUAL, PLAINLY_UNUSUAL = 2.5, 4  # standard deviations
 
 
 def explained(pca: PCA, values: Array, ratios: Array, weight: Array | None) -> dict[str, Any]:
@@ -31,14 +28,41 @@ def explained(pca: PCA, values: Array, ratios: Array, weight: Array | None) -> d
     flagged = int((np.fmax(t2, q) > 1).sum())
     parts = over(f"worst {axis.name}", t2_contribution=of_t2, q_contribution=residuals**2, q_residual=residuals)
     if "fault_direction" in pca.state:
-        causes, removed = best_corrections(values[:flagged], pca)
+        chosen, removed = best_corrections(values[:flagged], pca, CAUSES)
+        causes = [_in_words(places, shares, axis) for places, shares in zip(chosen, removed, strict=True)]
         parts |= over(f"worst {axis.name}", cause_share=np.pad(removed, [(0, len(values) - flagged), (0, 0)]))
     else:
         shares = np.where(by_q[:, None], residuals**2, of_t2)
         signs = np.where(by_q[:, None], residuals, values - pca.mean_)
+        shares[:flagged] *= _suspects(pca, values[:flagged], residuals[:flagged])
         causes = [largest_shares(shares[row], signs[row], axis, weight) for row in range(flagged)]
     causes += [""] * (len(values) - flagged)
     return over("worst", cause=texts(causes), cause_of=texts(np.where(by_q, "Q", "T²"))) | parts
+
+
+def _suspects(pca: PCA, values: Array, residuals: Array) -> Array:
+    """Where each spectrum is unusual in itself, or everywhere if it is plainly so nowhere.
+
+    Contributions smear a change in one line over the others that usually move with it.
+    """
+    window = _window(axis_of(pca.state))
+    along_components = pca.explained_variance_ @ _smoothed(pca.components_, window) ** 2
+    noise = (residuals**2).mean(axis=1, keepdims=True) * (window @ window)
+    distances = np.abs(_smoothed(values - pca.mean_, window)) / np.sqrt(along_components + noise + 1e-300)
+    return (distances > UNUSUAL) | (distances.max(axis=1, keepdims=True) < PLAINLY_UNUSUAL)
+
+
+def _reach(axis: Axis) -> int:
+    """About the width of a peak."""
+    return max(len(axis) // 150, 2) if axis.is_spectral else 0
+
+
+def _window(axis: Axis) -> Array:
+    return np.hanning(_reach(axis) | 1)[1:-1] if _reach(axis) > 4 else np.ones(1)
+
+
+def _smoothed(rows: Array, window: Array) -> Array:
+    return np.reshape([np.convolve(row, window, "same") for row in rows], rows.shape)
 
 
 def position_name(axis: Axis, place: int) -> str:
@@ -55,10 +79,7 @@ def position_name(axis: Axis, place: int) -> str:
 
 def strongest(shares: Array, axis: Axis, count: int) -> list[int]:
     """The places of the largest shares, down to a sixth of the first. In a spectrum, each peak counts once."""
-    reach = max(len(axis) // 150, 2) if axis.is_spectral else 0
-    if reach:
-        shares = np.convolve(shares, np.hanning(reach | 1)[1:-1] if reach > 4 else np.ones(1), "same")
-    shares = np.array(shares, float)
+    reach, shares = _reach(axis), np.convolve(shares, _window(axis), "same")
     places: list[int] = []
     floor = max(shares.max() / 6, 0)
     while len(places) < count and shares.max() > floor:
@@ -70,7 +91,7 @@ def strongest(shares: Array, axis: Axis, count: int) -> list[int]:
 def largest_shares(shares: Array, signs: Array, axis: Axis, weight: Array | None = None) -> str:
     """The causes in a spectrum: its largest contributions. Each element is named once."""
     if axis.name != "energy":
-        return _in_words([(place, signs[place]) for place in strongest(shares, axis, CAUSES)], axis)
+        return _in_words(strongest(shares, axis, CAUSES), signs, axis)
     causes: dict[str, str] = {}
     differences: dict[str, Difference] = {}
     weight = np.ones(len(axis)) if weight is None else weight
@@ -85,60 +106,5 @@ def largest_shares(shares: Array, signs: Array, axis: Axis, weight: Array | None
     return ", ".join(causes.values()) or "small differences over the whole spectrum"
 
 
-def fault_directions(table: Chunk, stages: Sequence[Stage]) -> Array:
-    """How a typical row moves, after the stages, when one variable rises. If rows have a fixed sum, the others fall."""
-    typical, totals = np.nanmedian(table.values, axis=0), table.values.sum(axis=1)
-    rows = np.vstack([typical, typical + np.diag(1e-3 * np.nanstd(table.values, axis=0))])
-    totals = totals[np.isfinite(totals)]
-    if len(totals) and np.ptp(totals) < 1e-6 * np.abs(totals).max():
-        rows *= typical.sum() / rows.sum(axis=1, keepdims=True)
-    moved = applied(stages, table.rows(np.zeros(len(rows), int)).having(values=rows, cells={}))
-    return np.nan_to_num(moved.values[1:] - moved.values[0])
-
-
-def best_corrections(values: Array, pca: PCA) -> tuple[list[str], Array]:
-    """The causes in a table: the variables whose correction brings each row furthest back (Alcala and Qin, 2009).
-
-    Plain contributions smear a fault over the variables that correlate with it, and can rank an innocent one first.
-    Where no few corrections will do, many variables have moved together, and those furthest from usual are named.
-    Also gives each variable's signed share of the distance, by which it was chosen.
-    """
-    loadings, axis = pca.components_, axis_of(pca.state)
-    within = np.sqrt(pca.t2(np.eye(len(loadings))) / pca.t2_limit_new_[0])[:, None] * loadings
-    metric = np.vstack([within, (np.eye(len(axis)) - loadings.T @ loadings) / np.sqrt(pca.q_limit_new_[0])])
-    precisions = pca.communality_ / (pca.explained_variance_ @ loadings**2 + 1e-300)  # of each variable alone
-    directions, causes, removed = pca.fault_direction_ @ metric.T, [], np.zeros(values.shape)
-    for row, shares in zip(values - pca.mean_, removed, strict=True):
-        # A gap may hold anything, so whatever it could explain is set aside.
-        gaps, row = np.isnan(row), np.nan_to_num(row)
-        places, shares[:], left = _corrections(row @ metric.T, directions * ~gaps[:, None], metric.T[gaps])
-        if left > STILL_OUTSIDE and np.abs(shares[places]).sum() < ENOUGH_REMOVED:
-            shares[:] = row * np.abs(row) * precisions / (row**2 @ precisions)
-            places = strongest(np.abs(shares), axis, CAUSES)
-        causes.append(_in_words([(place, shares[place]) for place in places], axis))
-    return causes, removed
-
-
-def _corrections(target: Array, options: Array, settled: Array) -> tuple[list[int], Array, float]:
-    """Gives the options chosen, the signed share of the squared distance that each removes, and what is left of it.
-
-    An option that was not chosen gets the share that it would remove next.
-    """
-    sizes = (options**2).sum(axis=1)
-    chosen: dict[int, float] = {}
-    while True:
-        basis = np.linalg.qr(settled.T)[0]
-        rest, free = target - basis @ (basis.T @ target), options - options @ basis @ basis.T
-        pull, size = free @ rest, (free**2).sum(axis=1)
-        gains = pull**2 / np.where(size > 1e-12 * sizes, size, np.inf)
-        place, shares = int(gains.argmax()), np.sign(pull) * gains / (target @ target or 1)
-        is_minor = chosen and (rest @ rest < STILL_OUTSIDE or gains[place] < 0.3 * rest @ rest)
-        if not gains[place] or is_minor or len(chosen) == CAUSES:
-            shares[list(chosen)] = list(chosen.values())
-            return list(chosen), shares, rest @ rest
-        chosen[place] = shares[place]
-        settled = np.vstack([settled, options[place]])
-
-
-def _in_words(found: Sequence[tuple[int, float]], axis: Axis) -> str:
-    return ", ".join(f"{position_name(axis, place)} {'high' if sign > 0 else 'low'}" for place, sign in found)
+def _in_words(places: Sequence[int], signs: Array, axis: Axis) -> str:
+    return ", ".join(f"{position_name(axis, place)} {'high' if signs[place] > 0 else 'low'}" for place in places)

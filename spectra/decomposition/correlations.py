@@ -9,7 +9,7 @@ from spectra.core.arrays import Array
 from spectra.core.chunk import Chunk
 from spectra.core.engine import gathered, total
 from spectra.core.labelled import over
-from spectra.decomposition.contributions import fault_directions
+from spectra.decomposition.corrections import fault_directions
 from spectra.decomposition.solvers.exact import observed_mean
 from spectra.decomposition.training import Training
 

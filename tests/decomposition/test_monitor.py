@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import spectra
-from data.simulate import bell
+from data.simulate import bell, fluorescence
 from spectra.core.chunk import Chunk
 from spectra.decomposition import limits
 from spectra.validation import cross_validate, folds, objects_of
@@ -49,6 +49,18 @@ def test_variables_that_move_together_are_named_and_not_a_bystander():
     judged = spectra.Monitor([spectra.Scale()], spectra.PCA(3)).fit(table(40, 0)).judge(table(100, [-6, 0, 0]))
     right = [all(re.fullmatch(r"a\d+x low", part) for part in cause.split(", ")) for cause in judged.cause.values]
     assert np.mean(right) > 0.97
+
+
+def test_a_changed_line_is_named_and_not_those_that_usually_move_with_it():
+    rng, energy = np.random.default_rng(0), simulated.ENERGY
+    lines = np.array([fluorescence(energy, {element: area}, scatter=0) for element, area in simulated.USUAL.items()])
+
+    def measured(count, iron):
+        amounts = rng.lognormal(0, 0.06, (count, 1)) * rng.lognormal(0, 0.005, (count, 6)) * [1, iron, 1, 1, 1, 1]
+        return labelled(rng.poisson(amounts @ lines + fluorescence(energy, {})))
+
+    monitor = spectra.Monitor([spectra.Scale(method="poisson")], spectra.PCA(1)).fit(measured(60, 1))
+    assert np.mean(monitor.judge(measured(30, 1.6)).cause == "Fe Kα (6.41 keV) high") > 0.9
 
 
 def test_textbook_t2_limits():
