@@ -4,6 +4,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import norm
 
 import spectra
 from data.simulate import chromatogram
@@ -145,3 +146,13 @@ def test_the_sex_of_beetles(shared):
     recipe = {"preprocess": stages, "analyses": [{"classify": {"label": "Sex"}}]}
     results = spectra.run(recipe, folder / "traces.csv.xz", samples=folder / "published_areas.csv")
     assert results["classify/accuracy"] >= 34 / 36
+
+
+def test_warping_leaves_the_baseline_level_beside_a_broad_solvent():
+    times = (2.5, 4, 6, 8)
+    rows = [
+        1e5 * norm.pdf(TIME, stretch, 0.1) + sum(norm.pdf(TIME, at * stretch, 0.02) for at in times)
+        for stretch in np.linspace(0.99, 1.01, 5)
+    ]
+    aligned = spectra.Align().fit_transform(labelled(np.random.default_rng(0).normal(rows, 0.02), "time"))
+    assert aligned.min() > -0.1  # five times the noise

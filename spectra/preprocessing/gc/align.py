@@ -103,9 +103,10 @@ def _with_shared(typical: PeakList, others: list[PeakList]) -> PeakList:
 
 
 def _floor(smooth: Array) -> Array:
-    """A rough baseline, at the knots."""
+    """A rough baseline, at the knots. Each takes the lowest of three, or a broad solvent would lift it nearby."""
     places = (np.arange(KNOTS)[:, None] + AROUND_KNOT).clip(0, KNOTS - 1) * ((len(smooth) - 1) / (KNOTS - 1))
-    return np.sort(smooth[places.astype(int)], axis=1)[:, len(AROUND_KNOT) // 8].copy()
+    low = np.sort(smooth[places.astype(int)], axis=1)[:, len(AROUND_KNOT) // 8]
+    return np.asarray(low[(np.arange(KNOTS)[:, None] + [-1, 0, 1]).clip(0, KNOTS - 1)].min(axis=1))
 
 
 @kernel
