@@ -88,6 +88,19 @@ def test_riders_are_skimmed(height, decay, at):
     assert table["kind"].tolist() == ["resolved", "rider", "resolved"]
 
 
+def test_a_tailing_rider_is_skimmed_along_the_curve_of_the_tail():
+    rider = 0.5 * exponnorm.pdf(TIME, 1.5, 2.85, 0.02)
+    run = integrated(noisy(tail(3000) + rider + signal({6: 100, 8: 100})))
+    assert run.peaks.area[1] == pytest.approx(30, rel=0.05)
+
+
+def test_every_shoulder_of_a_crowded_run_is_parted():
+    time, places = np.arange(0, 60, 1 / 300), np.arange(1, 59, 0.4)
+    pairs = sum(norm.pdf(time, at, 0.02) + 0.5 * norm.pdf(time, at + 0.052, 0.02) for at in places)
+    run = integrated(noisy(pairs), time)
+    assert np.count_nonzero(run.outlines["topless"]) == len(places)
+
+
 def test_a_peak_far_down_a_long_tail_does_not_get_the_rest_of_it():
     assert integrated(noisy(tail(3000) + signal({2.8: 30, 8: 100}))).peaks.area[1] == pytest.approx(30, rel=0.03)
 

@@ -124,8 +124,12 @@ def _drop_between(y: Array, one: Outline, other: Outline) -> None:
 @kernel
 def follow_tails(y: Array, peaks: Array) -> None:
     """Find the apex and width of each peak on a steep tail anew, and bend its baseline as the tail bends."""
+    parent = 0
     for place in range(len(peaks)):
         peak = peaks[place]
+        parent = parent if peak.kind == RIDER else place
+        if parent != place:
+            _skim_exponentially(peak, peaks[parent])
         steep = abs(peak.baseline_start - peak.baseline_end) > STEEP * peak.height
         if peak.kind != RIDER and not (peak.kind == RESOLVED and steep):
             continue
@@ -145,6 +149,15 @@ def follow_tails(y: Array, peaks: Array) -> None:
             step = int(reach * (right - left)) // 6 + 1
             if earliest + step <= start < end <= latest - step and _bend_baseline(y, peak, start, end, step):
                 break
+
+
+@subroutine
+def _skim_exponentially(rider: Outline, parent: Outline) -> None:
+    """An exponential tail lies under its chord, by the gap between two means. It never turns upwards."""
+    first = rider.baseline_start - _level(parent, rider.start)
+    last = max(rider.baseline_end - _level(parent, rider.end), 0.0)
+    if first > last:
+        rider.sag = min((first + last) / 2 - (first * last) ** 0.5, (first - last) / 4)
 
 
 @subroutine

@@ -61,14 +61,7 @@ def _take(y: Array, parent: Outline, new: Outline, hollow: int, outer: int, lag:
         reach = min(4 * (new.top - hollow) // 3, 2 * int(new.width))
         new.kind, new.start, new.end = RIDER, max(new.top - reach, parent.top), min(new.top + reach, parent.end)
         new.baseline_start, new.baseline_end = y[new.start], y[new.end]
-        above = y[new.top] - _level(new, new.top)
-        if above <= SIGNIFICANT * noise:
-            return False
-        # An exponential tail lies under its chord, by the gap between two means.
-        first, last = y[new.start] - _level(parent, new.start), y[new.end] - _level(parent, new.end)
-        new.sag = (first + last) / 2 - (first * last) ** 0.5 if min(first, last) > 0 else 0.0
-        new.height = above + new.sag
-        return True
+        return y[new.top] - _level(new, new.top) > SIGNIFICANT * noise
     level = _level(parent, hollow)
     if behind:
         new.start, new.end, new.baseline_start, new.baseline_end = hollow, parent.end, level, parent.baseline_end
