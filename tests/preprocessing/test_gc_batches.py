@@ -229,10 +229,12 @@ def test_real_retention_indices(shared, studies, detector):
 def test_a_real_calibration_slope(shared, studies):
     study = studies["calibration"]
     traces = spectra.read(shared / "real/gc" / study["path"], samples=shared / "real/gc" / study["samples"])
-    areas = spectra.Peaks(compounds={"SAH": 8.09}).fit_transform(traces)[:, 0]
-    assert np.polyfit(traces["SAH (uM)"], areas, 1)[0] == pytest.approx(
-        study["fits_by_weight"]["none"]["slope"], rel=0.03
-    )
+    table, levels = spectra.Peaks(compounds={"SAH": 8.09}).fit_transform(traces), traces["SAH (uM)"].values
+    slopes = {weight: fit["slope"] for weight, fit in study["fits_by_weight"].items()}
+    for weight, power in {"none": 0, "1/x": 0.5, "1/x^2": 1}.items():
+        assert np.polyfit(levels, table[:, 0], 1, w=1 / levels**power)[0] == pytest.approx(slopes[weight], rel=0.03)
+    # It weights, and the unweighted reference reads its own lowest standard a quarter low.
+    assert 1 / spectra.Calibrate().fit(table).slope_[0] == pytest.approx(slopes["1/x^2"], rel=0.03)
 
 
 def test_real_analytes_are_not_cut_as_solvent(shared, studies):

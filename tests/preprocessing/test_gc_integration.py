@@ -88,6 +88,21 @@ def test_riders_are_skimmed(height, decay, at):
     assert table["kind"].tolist() == ["resolved", "rider", "resolved"]
 
 
+@pytest.mark.parametrize("baseline", [0, 30 * np.exp(-TIME / 4), TIME**2 / 4], ids=["level", "falling", "rising"])
+def test_the_rims_of_a_trough_are_no_peaks(baseline):
+    trough = 20 * expit((TIME - 4) / 0.01) * expit((4.4 - TIME) / 0.01)
+    run = integrated(noisy(baseline - trough + signal(dict.fromkeys([2, 3.7, 4.7, 8], 100))))
+    np.testing.assert_allclose(run.peaks.time, [2, 3.7, 4.2, 4.7, 8], atol=0.01)
+    np.testing.assert_allclose(run.peaks.area, [100, 100, 480, 100, 100], rtol=0.02)
+
+
+@pytest.mark.parametrize("area", [3, 40, 200])
+def test_a_peak_in_a_trough_is_kept(area):
+    trough = 20 * expit((TIME - 4) / 0.01) * expit((5 - TIME) / 0.01)
+    peaks = integrated(noisy(signal({2: 100, 4.5: area, 8: 100}) - trough)).peaks
+    assert peaks.area[np.abs(peaks.time - 4.5).argmin()] == pytest.approx(area, rel=0.05)
+
+
 def test_a_tailing_rider_is_skimmed_along_the_curve_of_the_tail():
     rider = 0.5 * exponnorm.pdf(TIME, 1.5, 2.85, 0.02)
     run = integrated(noisy(tail(3000) + rider + signal({6: 100, 8: 100})))
