@@ -38,6 +38,16 @@ def object_means(x: Array, objects: Array, codes: Array) -> tuple[Array, Array]:
     return group_means(x, units, len(first))[1], first
 
 
+def undo_merges(merges: Array, count: int) -> Array:
+    """A label for each leaf of a linkage, in `count` groups. Cutting by height fails where centroid heights fall."""
+    leaves = len(merges) + 1
+    parents, kept = np.arange(2 * leaves - 1), max(leaves - count, 0)
+    parents[merges[:kept, :2].astype(int)] = leaves + np.arange(kept)[:, None]
+    for _ in range(leaves.bit_length()):
+        parents = parents[parents]
+    return parents[:leaves]
+
+
 def holm(chances: Array) -> Array:
     """P-values adjusted for their number (Holm, 1979). NaN marks a test that was not made."""
     made = np.flatnonzero(np.isfinite(chances))

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from spectra.analyses.groups import group_rows
+from spectra.analyses.groups import group_rows, undo_merges
 from spectra.core.arrays import Array
 
 MEMBERS_PER_VARIABLE = 4  # that a class needs before it is split
@@ -31,7 +31,7 @@ def _split(x: Array, objects: Array) -> Array:
     whole, some = np.zeros(len(x), int), np.unique(objects, return_index=True)[1]
     if len(some) < max(FEWEST_TO_SPLIT, MEMBERS_PER_VARIABLE * x.shape[1]):
         return whole
-    from scipy.cluster.hierarchy import fcluster, linkage
+    from scipy.cluster.hierarchy import linkage
 
     some = some[:: len(some) // MOST_ROWS + 1]
     spread = x[some].std(axis=0)
@@ -44,28 +44,28 @@ def _split(x: Array, objects: Array) -> Array:
     for count in range(1, min(MOST_PARTS, n // (2 * FEWEST_IN_PART)) + 1):
         if count > chosen + PATIENCE:
             break
-        start = fcluster(merges, count, "maxclust") - 1
-        scores = _mixture(x, some, np.eye(start.max() + 1)[start])
-        criterion = -2 * np.logaddexp.reduce(scores[some], axis=1).sum() + count * (p + 1) * np.log(n)
+        start = undo_merges(merges, count)
+        scores = _mixture(x, some, np.unique(start)[:, None] == start)
+        criterion = -2 * np.logaddexp.reduce(scores[:, some]).sum() + count * (p + 1) * np.log(n)
         if criterion < least:
             # A stray or two are no sub-source: they join the nearest part.
-            large = np.bincount(scores[some].argmax(axis=1), minlength=scores.shape[1]) >= FEWEST_IN_PART
-            best, least, chosen = scores[:, large].argmax(axis=1), criterion, count
+            large = np.bincount(scores[:, some].argmax(axis=0), minlength=count) >= FEWEST_IN_PART
+            best, least, chosen = scores[large].argmax(axis=0), criterion, count
     return best
 
 
 def _mixture(x: Array, some: Array, shares: Array) -> Array:
-    """The log of each part's weighted density at every row, after some steps of EM on `some` of them.
+    """The log of each part's weighted density, shaped (part, row), after some steps of EM on `some` rows.
 
     scikit-learn's mixture takes ten times as long at these sizes, and every validation fold needs dozens.
     """
     rows = x[some]
     second_moment = rows.T @ rows / len(rows) + 1e-6 * np.eye(x.shape[1])
-    for _ in range(STEPS if shares.shape[1] > 1 else 1):
-        weights = shares.mean(axis=0) + 1e-12
-        means = shares.T @ rows / (len(rows) * weights[:, None])
-        precision = np.linalg.inv(second_moment - means.T * weights @ means)
-        slopes = precision @ means.T
-        offsets = np.log(weights) - np.vecdot(means, slopes.T) / 2
-        shares = special.softmax(rows @ slopes + offsets, axis=1)
-    return x @ slopes + offsets + (np.linalg.slogdet(precision)[1] - np.vecdot(x @ precision, x))[:, None] / 2
+    for _ in range(STEPS if len(shares) > 1 else 1):
+        weights = shares.mean(axis=1, keepdims=True) + 1e-12
+        means = shares @ rows / (len(rows) * weights)
+        precision = np.linalg.inv(second_moment - means.T @ (weights * means))
+        slopes = means @ precision
+        offsets = np.log(weights) - np.vecdot(means, slopes)[:, None] / 2
+        shares = special.softmax(slopes @ rows.T + offsets, axis=0)
+    return slopes @ x.T + offsets + (np.linalg.slogdet(precision)[1] - np.vecdot(x @ precision, x)) / 2

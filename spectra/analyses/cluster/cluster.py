@@ -13,11 +13,11 @@ from sklearn.metrics import adjusted_rand_score
 
 from spectra.analyses.analysis import Analysis, as_dataset, classes_of, from_dataset, list_marked, require_at_most
 from spectra.analyses.cluster.count import FEW_CLUSTERS, count_of_clusters
-from spectra.analyses.cluster.partitions import MOST_STARTS_ON_MANY, kmeans, silhouette_of, two_steps, undo_merges
+from spectra.analyses.cluster.partitions import MOST_STARTS_ON_MANY, kmeans, silhouette_of, two_steps
 from spectra.analyses.cluster.zones import MOST_ZONES, zones_of
 from spectra.analyses.distances import Metric, distances, in_space, squared_distances
 from spectra.analyses.gaps import Filler, without_gaps
-from spectra.analyses.groups import cross_table, group_means, some_rows
+from spectra.analyses.groups import cross_table, group_means, some_rows, undo_merges
 from spectra.analyses.ordering import sortable
 from spectra.analyses.study import Study
 from spectra.core.arrays import EVERYTHING, Array, Selection, as_text

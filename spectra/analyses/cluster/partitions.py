@@ -62,15 +62,5 @@ def _polished(x: Array, labels: Array) -> Array:
     return labels
 
 
-def undo_merges(merges: Array, count: int) -> Array:
-    """Labels with the last merges undone. Cutting by height would fail where centroid heights decrease."""
-    leaves = len(merges) + 1
-    parents, kept = np.arange(2 * leaves - 1), max(leaves - count, 0)
-    parents[merges[:kept, :2].astype(int)] = leaves + np.arange(kept)[:, None]
-    for _ in range(leaves.bit_length()):
-        parents = parents[parents]
-    return parents[:leaves]
-
-
 def silhouette_of(between: Array, labels: Array) -> float:
     return float(silhouette_score(between, labels, metric="precomputed")) if 1 < len(set(labels)) < len(labels) else 0.0
