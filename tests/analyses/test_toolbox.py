@@ -146,3 +146,19 @@ def test_apply_predicts_and_flags_extrapolation(tmp_path):
     )["regress"]
     np.testing.assert_allclose(result.predicted, [80.5, 134])
     assert result.outside_range.values.tolist() == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("analysis", "x", "y", "words"),
+    [
+        (spectra.Regress(), np.eye(6), np.full(6, 2.5), "is 2.5 in every reference sample"),
+        (spectra.Regress(), np.eye(3), np.arange(3), "but has 3 samples"),
+        (spectra.Classify(), np.eye(6), list("aaaaaa"), "has 1 class among 6 samples"),
+        (spectra.Classify(), np.eye(6), list("abcdef"), "needs classes of several members"),
+        (spectra.Factor(), pd.DataFrame({"Fe": range(6), "Rb": 1}), None, "finds only Fe. Name more"),
+        (spectra.Correspondence(), pd.DataFrame({"Fe": [1, 2], "Rb": [1, -2]}), None, "at Rb: .* Correct them"),
+    ],
+)
+def test_a_refusal_names_its_own_cause(analysis, x, y, words):
+    with pytest.raises(spectra.DataError, match=words):
+        analysis.fit(x, y)
