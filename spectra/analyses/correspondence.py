@@ -158,8 +158,8 @@ def _require_counts(table: Chunk) -> None:
 
     if not np.isfinite(table.values).all():
         raise DataError(
-            f"correspondence needs a count in every cell, but has gaps in {places(~np.isfinite(table.values))}. "
-            "Fill them in, or leave those variables or their samples out."
+            "correspondence needs a count in every cell, but has gaps or infinite values in "
+            f"{places(~np.isfinite(table.values))}. Fill them in, or leave those variables or their samples out."
         )
     if (table.values < 0).any():
         remedy = "Correct them, or leave those variables out"
