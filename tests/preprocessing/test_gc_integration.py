@@ -219,6 +219,14 @@ def test_a_shoulder_that_one_run_shows_is_split_in_all():
     assert results["table/below_detection"][:, 2].values.tolist() == [False] * 4 + [True]
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_shoulder_is_one_compound_with_or_without_a_maximum(seed):
+    rng, pair = np.random.default_rng(seed), {5: 100, 5.047: 85}
+    runs = [{at + run * 5e-4: area * rng.normal(1, 0.03) for at, area in pair.items()} for run in range(8)]
+    table = spectra.Peaks().fit_transform(labelled(noisy([signal({2: 80, 8: 80} | run) for run in runs], seed), "time"))
+    np.testing.assert_allclose(table, np.tile([80, 100, 85, 80], (8, 1)), rtol=0.2)
+
+
 def test_events_overrule_the_integrator_and_are_saved(tmp_path):
     trace = signal({0.5: 50, 3: 100, 3.03: 100, 5: 400, 5.08: 60, 7: 2, 8: 3}) + tail(3000) + signal({1.9: 30})
     usual = peaks_in(results_of(trace, solvent=False)).set_index("compound")

@@ -118,7 +118,8 @@ def _drop_between(y: Array, one: Outline, other: Outline) -> None:
     drop = one.end + round((drop - one.end) * min(2 * (shallow - UNRESOLVED) / (1 - UNRESOLVED), 1))  # with no jump
     one.baseline_end = other.baseline_start = _level(one, drop)
     one.end = other.start = drop
-    smaller.kind = SHOULDER
+    # Above so high a valley, only its cap was measured. It would then be sought too narrowly in other runs.
+    smaller.kind, smaller.width = SHOULDER, max(smaller.width, min(max(one.width, other.width), other.top - one.top))
 
 
 @kernel
