@@ -1,7 +1,7 @@
 from . import figures as figures
 from .analyses.classify.classify import Classify as Classify
-from .analyses.cluster import Cluster as Cluster
-from .analyses.consistency import Consistency as Consistency
+from .analyses.cluster.cluster import Cluster as Cluster
+from .analyses.consistency.consistency import Consistency as Consistency
 from .analyses.correspondence import Correspondence as Correspondence
 from .analyses.effects.effects import Effects as Effects
 from .analyses.factor.factor import Factor as Factor

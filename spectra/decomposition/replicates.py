@@ -8,10 +8,9 @@ import xarray as xr
 
 from spectra.core.arrays import Array, as_text
 from spectra.core.chunk import Chunk, cached_rows
-from spectra.core.engine import gathered
+from spectra.core.engine import first_marked, gathered
 from spectra.core.errors import counted
 from spectra.core.labelled import flags_of, packed, reference_of, unpacked
-from spectra.core.scheduling import compute
 from spectra.decomposition.solvers.choice import leading
 from spectra.decomposition.solvers.exact import observed_mean
 from spectra.preprocessing.chain import applied, fit_stages
@@ -44,8 +43,8 @@ def with_replicate_sets(
     """
     if REPLICATE_SET in flags_of(prepared) or len(sample) < 2 * FEWEST_SETS:
         return prepared, sample
-    reference, chunk = np.flatnonzero(compute(reference_of(prepared))[0]), gathered(sample)
-    if len(reference) != len(chunk) or not chunk.reference.any():
+    (reference, count), chunk = first_marked(reference_of(prepared), len(sample)), gathered(sample)
+    if count != len(chunk) or not chunk.reference.any():
         return prepared, sample
     usable = np.flatnonzero(chunk.reference & chunk.measured)
     rows, chunk = reference[usable], chunk.rows(usable)

@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from spectra.analyses.consistency import sortable
+from spectra.analyses.ordering import sortable
 from spectra.core.arrays import Array, column, folded
 from spectra.core.errors import DataError, UsageError
 from spectra.core.labelled import axis_of, labels_of
