@@ -24,6 +24,7 @@ from spectra.pipeline.history import earlier_history, history_of, identity, join
 from spectra.pipeline.input_data import InputData
 from spectra.pipeline.job import Job
 from spectra.pipeline.judging import findings, study_of
+from spectra.pipeline.late_peaks import with_late_peaks
 from spectra.pipeline.recipe import Recipe
 from spectra.pipeline.resume import Scratch
 from spectra.pipeline.stages import assemble
@@ -94,7 +95,7 @@ def apply(model: SavedRun, job: Job, history: Sequence[Path] = ()) -> Iterator[x
     """The results, once saved. Those of many samples are lazy, and last as long as the context."""
     saved, recipe = model.results, model.recipe
     earlier = [earlier_history(path, saved) for path in history] or [history_of(saved, "model")]
-    measurements = model.open(job)
+    measurements = with_late_peaks(model.open(job), model.stages)
     source = InputData.of(measurements, job.budget)
     stages = adapted(model.stages, source.data, source.notes)
     once, repeated = split(stages)

@@ -52,6 +52,19 @@ def test_a_main_product_that_passes_for_a_solvent_is_still_judged(tmp_path):
     assert others == ["", ""]
 
 
+@pytest.mark.parametrize("lazy", [False, True])
+@pytest.mark.parametrize(("crop", "alerted"), [([], [True, False]), ([{"crop": {"high": 7.9}}], [False, False])])
+def test_a_peak_past_the_models_end_is_new(tmp_path, crop, alerted, lazy):
+    usual = {2: 300, 3: 300, 5: 300, 7: 300}
+    shorter = labelled(noisy(list(map(signal, varied(usual, 12)))), "time").sel(time=slice(8))
+    recipe = {"preprocess": [*crop, "align", "peaks", "scale"]}
+    spectra.run(recipe, shorter, output=tmp_path / "m.h5", report=False)
+    longer = labelled(noisy([signal(usual | {9: 60}), signal(usual)]), "time")
+    results = spectra.apply(tmp_path / "m.h5", longer.chunk(sample=1) if lazy else longer)
+    assert ["9.00 min" in alert for alert in results["samples/alert"].values] == alerted
+    assert (results["pca/status"] == "fail").values.tolist() == alerted
+
+
 def test_a_first_peak_that_varies_is_the_sample():
     assert times_in(results_of([signal({2: area, 5: 30, 7: 30}) for area in (1e4, 2e4, 5e4)])) == [2, 5, 7]
 

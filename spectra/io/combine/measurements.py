@@ -247,7 +247,7 @@ def _put(own: Axis, target: Axis, values: Array, out: Array) -> None:
     if own.same_as(target):
         out[:] = values
     else:
-        regrid(values, own, target, out)
+        regrid(np.asarray(values), own, target, out)
 
 
 def _resampled(own: Axis, target: Axis, dtype: np.dtype, values: Array) -> Array:

@@ -37,4 +37,4 @@ def longer_runs(chosen: list[Signal], target: Axis) -> list[str]:
     longer = [os.path.basename(source.path) for source, record in chosen if record.axis.values[-1] > end]
     if target.name != "time" or not longer:
         return []
-    return [f"Runs in {listing(longer, 3)} go on past the model's {target.extent}. Later peaks were not looked at."]
+    return [f"Runs in {listing(longer, 3)} go on past the model's {target.extent}. The scores stop there."]
