@@ -5,6 +5,7 @@
 
 from spectra.report.figures.drawing import figure
 from spectra.report.plots import analyses, causes, charts, cores, integration, maps, pca, planes, signals
+from spectra.report.plots import calibration as calibrations
 
 spectra = figure(signals.spectra)
 spectrum = figure(signals.spectrum)
@@ -12,7 +13,7 @@ baseline = figure(signals.baseline)
 alignment = figure(signals.alignment)
 line_fit = figure(signals.line_fit)
 peaks = figure(integration.peaks)
-calibration = figure(integration.calibration)
+calibration = figure(calibrations.calibration)
 correlation = figure(pca.correlation)
 pair = figure(planes.pair)
 

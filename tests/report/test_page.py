@@ -90,7 +90,10 @@ def test_zooming_keeps_the_names_right_and_a_double_click_goes_back(page, proven
     scores, markers = spectra.open_results(provenance / "r.h5")["pca/scores"], page.markers("scores")
     at = markers[np.abs(markers[:, :2] - scores.sel(sample="s100").values[:2]).sum(axis=1).argmin(), 2:]
     assert page.point(at) == "s100"
-    page.click(page.boxes("#scores .nsewdrag")[0, :2] + 3, times=2)
+    for _ in range(20):  # on a busy machine, two clicks can come too far apart to be a double one
+        page.click(page.boxes("#scores .nsewdrag")[0, :2] + 3, times=2)
+        if page.layout("scores")["xaxis"]["range"] != [low, high]:
+            break
     assert page.layout("scores")["xaxis"]["range"] == pytest.approx(whole)
 
 

@@ -19,7 +19,7 @@ from spectra.report.abridging import abridged
 from spectra.report.html.listings import spelt
 from spectra.report.html.packing import Packer
 from spectra.report.methods import SOURCES
-from spectra.report.plots import causes, charts, cores, integration, maps, planes, signals
+from spectra.report.plots import calibration, causes, charts, cores, integration, maps, planes, signals
 from spectra.report.plots.catalogue import catalogue
 from spectra.report.plots.naming import shortened
 from spectra.report.plots.plot import Curve, Labels, Points
@@ -166,7 +166,7 @@ def test_line_fits_and_calibration_curves():
     assert names.texts[0] == "Fe Kα"
     assert names.x[0] == pytest.approx(measured.x[measured.y.argmax()], abs=0.06)
     np.testing.assert_array_equal(np.sign(residual.y), np.sign(measured.y - model.y))
-    line, standards, *_ = integration.calibration(results, variable="Fe").layers
+    line, standards, *_ = calibration.calibration(results, variable="Fe").layers
     np.testing.assert_allclose(standards.x, iron)
     np.testing.assert_allclose(np.interp(iron, line.x, line.y), standards.y, rtol=0.03)
     assert spectra.figures.calibration(results).child_axes[-1].get_xlabel() == "Given Fe (%)"

@@ -7,7 +7,7 @@ from typing import Any
 import xarray as xr
 
 from spectra.core.labelled import axis_of, reference_of
-from spectra.report.plots import analyses, causes, charts, integration, maps, pca, planes, signals
+from spectra.report.plots import analyses, calibration, causes, charts, integration, maps, pca, planes, signals
 from spectra.report.plots.cores import Core
 from spectra.report.plots.groups import Cloud
 from spectra.report.plots.plot import Choice, Plot
@@ -75,7 +75,7 @@ def _of_sample(results: xr.DataTree, traces: Traces | None) -> Iterator[View]:
         caption = "Its own, before any scaling, over the median of the reference."
         yield View(SAMPLE, "spectrum", caption, signals.over_usual(results, traces), menu=BY_SAMPLE)
     if "table" in results.children:
-        caption = "Why it is flagged: what correcting each cause (orange), and then any other, removes. Left is low."
+        caption = "Why it is flagged: each variable's share of its distance. Orange are the causes, and left is low."
         yield View(SAMPLE, "causes", caption, causes.corrections(results), menu=BY_SAMPLE, may_lack_samples=True)
         model = results.children.get("reference")
         alone = results.attrs["kind"] == "apply" and (model is None or "table_values" not in model.dataset)
@@ -127,7 +127,7 @@ def _of_stages(results: xr.DataTree, traces: Traces | None) -> Iterator[View]:
         caption = "The fitted lines, and the residual in standard deviations of the counts."
         yield View("Line fit", "line-fit", caption, signals.line_fits(traces), menu=BY_SAMPLE, wide=True)
     caption = "The standards with their line, and the error of each when it is held out of the fit."
-    curves = integration.calibrations(results)
+    curves = calibration.calibrations(results)
     yield View("Calibration", "calibration", caption, curves, menu="Of", wide=True, each_is_a_figure=True)
 
 
