@@ -202,9 +202,10 @@ def report(
 @app.command()
 def export(results: Results, output: Output = None, force: Force = False) -> None:
     """Write the result tables as a workbook (.xlsx), or as CSV files in a folder."""
+    from spectra.io.results import read_results
     from spectra.report.inputs import default_output
 
-    tree = spectra.open_results(results)
+    tree = read_results(results)
     print(f"Wrote {spectra.export(tree, output or default_output(results, tree, '.xlsx'), force=force)}")
 
 
