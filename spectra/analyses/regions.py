@@ -7,7 +7,7 @@ import xarray as xr
 
 from spectra.analyses.study import Study
 from spectra.core.arrays import Array, texts
-from spectra.core.engine import Fetch, gathered, slabs, take
+from spectra.core.engine import Fetch, gathered, slabs
 from spectra.core.errors import counted
 from spectra.core.labelled import numbered, over, reference_of
 from spectra.core.places import FEWEST_SCATTERED, Map, Points, maps_of
@@ -36,7 +36,7 @@ class Region(NamedTuple):
         return self.ratios.max(axis=1)
 
 
-def regions_group(study: Study, fetch: Fetch | None = None) -> dict[str, xr.Dataset]:
+def regions_group(study: Study, fetch: Fetch) -> dict[str, xr.Dataset]:
     """Empty unless the samples are a map. `fetch` is a quick way to rows of `study.prepared`."""
     maps = maps_of(study.prepared)
     if not maps or study.judged is None or "within" in study.judged.attrs:
@@ -120,12 +120,12 @@ def _furthest_by_chance(scattered: Array, limits: Array, trials: float) -> Array
     return np.exp(CAUTION * np.fmax(of_limits, observed) * np.log(USUAL_RATES[0] * trials))
 
 
-def _causes(study: Study, regions: list[Region], limits: Array, fetch: Fetch | None) -> list[str]:
+def _causes(study: Study, regions: list[Region], limits: Array, fetch: Fetch) -> list[str]:
     assert study.pca is not None
     worst = [np.argsort(-region.excess, kind="stable")[:EXAMPLES] for region in regions]
     chosen = [region.rows[own] for region, own in zip(regions, worst, strict=True)]
     rows = np.sort(np.concatenate(chosen))
-    examples = gathered(applied(study.stages, fetch(rows) if fetch else take(study.prepared, rows)))
+    examples = gathered(applied(study.stages, fetch(rows)))
     weight, causes = study.weighting.weight_ if study.weighting else None, []
     for region, own, places in zip(regions, worst, map(rows.searchsorted, chosen), strict=True):
         ratios = region.ratios[own].max(axis=0) * limits[:, 1] / limits[:, 0]

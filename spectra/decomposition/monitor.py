@@ -109,7 +109,8 @@ class Monitor(Estimator):
         if "noise_laws" in state:
             state["noise_weight"] = "noise_column", weights
         kept = gathered(training.kept_sample)
-        unscaled, some = (one.rows(kept.reference).spread(MOST_FOR_CONDITIONS) for one in (gathered(sample), kept))
+        unscaled = gathered(sample).having(reference=kept.reference)
+        unscaled, some = (one.reference_rows().spread(MOST_FOR_CONDITIONS) for one in (unscaled, kept))
         state.attrs["conditions"] = conditions_followed(unscaled, pca.diagnosed(some, training.weighting))
         if axis_of(state).is_table and axis_of(prepared).same_as(axis_of(state)):
             state = state.assign(table_statistics(training, state["constant"].values))
